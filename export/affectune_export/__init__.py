@@ -1,0 +1,1 @@
+"""The workstation side: training, export, evaluation and the hypergraph learner."""

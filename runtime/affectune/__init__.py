@@ -1,0 +1,1 @@
+"""Live valence and arousal from a wearable and a microphone, tuned to one person."""

@@ -1,0 +1,5 @@
+import sys
+
+from affectune.cli import main
+
+sys.exit(main())

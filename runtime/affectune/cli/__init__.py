@@ -1,0 +1,71 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(args)`.
+
+A command imports what is heavy inside `run`, so that help is instant and thread limits come before NumPy.
+"""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from affectune.errors import AffectuneError, log
+
+COMMANDS = {
+    "demo": "calibrate a simulated wearer and show the live reading",
+    "calibrate": "tune the reading to one person, from their ratings",
+    "run": "read valence and arousal from sensors or recordings",
+    "record": "save sensors to a recording",
+    "people": "list, show, export, import or delete calibrated people",
+    "devices": "list the sensors that can be found",
+    "inspect": "show what is understood of a recording or file",
+    "doctor": "check this machine, with a remedy for each failure",
+    "bench": "measure this machine against its profile",
+    "service": "write a systemd unit that keeps a reading running",
+    "train": "train a model on a corpus",
+    "shrink": "cut a model down for a board",
+    "evaluate": "compare personalisation methods on a corpus",
+    "hypergraph": "fill in or evaluate trial ratings with VM2HL",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"affectune: {message}; see `{self.prog} --help`\n")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = Parser(prog="affectune", description="Live valence and arousal, tuned to one person.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"affectune.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv or ["--help"])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parse(sys.argv[1:] if argv is None else argv)
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    # Stopping a service unwinds like Ctrl-C, so that files are flushed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = args.run(args) or 0
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough; keep Python from flushing into the closed pipe at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (AffectuneError, OSError) as error:
+        log.error("affectune: %s", " ".join(str(error).splitlines()))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,1 @@
+"""Causal, streaming features: samples in, one row every half second out."""

@@ -1,0 +1,87 @@
+"""What flows between sources, the pipeline and sinks. Every time is in seconds from the stream's start."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+ROW_SECONDS = 0.5
+AXES = ("valence", "arousal")
+BODY_SIGNALS = ("ecg", "ppg", "rr", "hr", "eda", "resp")
+TABLE_SUFFIX = ".features"
+# The longest that a row waits for a late signal.
+MAX_WAIT_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """Stamped samples of a body signal, shape (n,), or of a feature table `NAME.features`, shape (n, k).
+
+    Never empty. Times rise strictly, from one chunk of a signal to the next too. A value may be NaN.
+    Units: `eda` microsiemens, `hr` beats a minute, `rr` milliseconds (stamped at its closing beat).
+    """
+
+    signal: str
+    times: np.ndarray
+    values: np.ndarray
+    columns: tuple[str, ...] = ()
+
+    @property
+    def start(self) -> float:
+        return float(self.times[0])
+
+    @property
+    def end(self) -> float:
+        return float(self.times[-1])
+
+
+@dataclass(frozen=True, slots=True)
+class Audio:
+    """Mono float32 sound, full scale 1. Never empty. A start later than the last chunk's end is a gap."""
+
+    signal: ClassVar[str] = "audio"
+    start: float
+    rate: float
+    values: np.ndarray
+
+    @property
+    def end(self) -> float:
+        return self.start + len(self.values) / self.rate
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Anything on the clock that is no sample, such as `start` (with `utc`), `marker` or `rating`."""
+
+    time: float
+    kind: str
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Rows up to this time need wait for nothing more."""
+
+    time: float
+
+
+Chunk = Samples | Audio
+Item = Chunk | Event | Tick
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """One row of output. With no usable signal, valence, arousal and their spreads are None."""
+
+    time: float
+    valence: float | None
+    arousal: float | None
+    valence_sd: float | None
+    arousal_sd: float | None
+    # Each encoder that had a usable signal, with its own (valence, arousal).
+    encoders: Mapping[str, tuple[float, float]]
+    # Each signal used, with its quality above 0 and up to 1.
+    signals: Mapping[str, float]
+    # Unix seconds, when the source knows them.
+    utc: float | None = None

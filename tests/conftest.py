@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+settings.register_profile("quick", max_examples=20, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings."""
+    folder = Path(os.environ.get("AFFECTUNE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("real recordings are absent: set AFFECTUNE_DATA")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test touches the user's own people."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("AFFECTUNE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command. With `fails=True`, expect a user's error: its last line, and no traceback."""
+
+    def run(*args, fails=False, **options):
+        command = [sys.executable, "-m", "affectune", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert bool(done.returncode) == fails, done.stderr
+        if fails:
+            assert done.stderr.splitlines()[-1].startswith("affectune: "), done.stderr
+        return done
+
+    return run
