@@ -1,0 +1,56 @@
+"""Writing files so that a power cut leaves the old one or the new one, and nothing is overwritten unasked."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from affectune.errors import AffectuneError
+
+
+def refuse_overwrite(path: Path, force: bool = False) -> None:
+    holds_data = any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size > 0
+    if holds_data and not force:
+        raise AffectuneError(f"{path} already exists; choose another name, or add --force to replace it")
+
+
+def sync(path: Path) -> None:
+    """Put a file, or a folder's list of names, on the disk."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Give a finished file or folder its real name, in one step."""
+    for part in (*draft.rglob("*"), draft):
+        sync(part)
+    draft.replace(path)
+    sync(path.parent)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield a hidden place to build a file or folder, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".draft-", dir=path.parent))
+    try:
+        yield scratch / "new"
+        if path.is_dir() and (scratch / "new").is_dir():
+            path.replace(scratch / "old")
+        publish(scratch / "new", path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_atomic(path: Path, data: bytes) -> None:
+    if path.exists() and not path.is_file():  # A pipe or a device must stay one.
+        path.write_bytes(data)
+        return
+    with drafting(path.resolve()) as draft:
+        draft.write_bytes(data)
