@@ -1,0 +1,105 @@
+"""A bounded queue and a thread between the reading and a receiver that may be slow or dead."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import Protocol
+
+from affectune.errors import log
+from affectune.signals import Estimate
+
+# An hour of rows.
+MAX_ROWS = 7200
+BATCH_ROWS = 50
+# A receiver that takes nothing for this long is not waited for.
+PATIENCE_SECONDS = 2.0
+
+
+class Sink(Protocol):
+    def write(self, rows: Sequence[Estimate]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Queued:
+    """When the queue is full the oldest rows are dropped, and counted.
+
+    Rows from files come faster than any network, so unless `live` they wait for a receiver that keeps up.
+    A failure of the sink is raised by the next call.
+    """
+
+    def __init__(self, sink: Sink, name: str, live: bool) -> None:
+        self.dropped = 0
+        self._sink, self._name, self._live = sink, name, live
+        self._rows: deque[Estimate] = deque()
+        self._sending = 0
+        self._busy_since: float | None = None
+        self._due = self._closing = self._finished = False
+        self._failure: Exception | None = None
+        self._changed = threading.Condition()
+        threading.Thread(target=self._deliver, name=f"output {name}", daemon=True).start()
+
+    def write(self, rows: Sequence[Estimate]) -> None:
+        with self._changed:
+            self._raise_failure()
+            self._rows.extend(rows)
+            self._due = True
+            self._changed.notify_all()
+            while not self._live and len(self._rows) > MAX_ROWS and self._wait():
+                pass
+            while len(self._rows) > MAX_ROWS:
+                self._rows.popleft()
+                self.dropped += 1
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+            while self._wait():
+                pass
+            self.dropped += len(self._rows) + self._sending
+            self._rows.clear()
+            self._raise_failure()
+        if self.dropped:
+            log.warning(
+                "%s: %d rows were dropped, as the receiver did not take them", self._name, self.dropped
+            )
+
+    def _wait(self) -> bool:
+        """Wait for the thread's next step. False once it has ended or is stuck."""
+        stuck_for = 0.0 if self._busy_since is None else time.monotonic() - self._busy_since
+        if self._finished or stuck_for >= PATIENCE_SECONDS:
+            return False
+        self._changed.wait(PATIENCE_SECONDS - stuck_for)
+        return True
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _take(self) -> list[Estimate] | None:
+        with self._changed:
+            self._sending, self._busy_since = 0, None
+            self._changed.wait_for(lambda: self._due or self._closing)
+            self._busy_since = time.monotonic()
+            if not self._due:
+                return None
+            batch = [self._rows.popleft() for _ in range(min(len(self._rows), BATCH_ROWS))]
+            self._due = bool(self._rows)
+            self._sending = len(batch)
+            self._changed.notify_all()
+            return batch
+
+    def _deliver(self) -> None:
+        try:
+            try:
+                while (batch := self._take()) is not None:
+                    self._sink.write(batch)
+            finally:
+                self._sink.close()
+        except Exception as error:
+            self._failure = error
+        with self._changed:
+            self._finished = True
+            self._changed.notify_all()
