@@ -1,0 +1,100 @@
+"""Heart rate and its variability, from the best of ECG, beat intervals, PPG and a plain rate."""
+
+import math
+from collections import deque
+from statistics import median
+
+from ..signals import Samples
+from .beats import BeatFinder
+from .body import Averages, BodyExtractor, Inbox
+
+# Best first. Watches report a rate only every five or ten seconds, and drop the intervals that they doubt.
+MAX_AGE_SECONDS = {"ecg": 3.0, "rr": 12.0, "ppg": 3.0, "hr": 12.0}
+RATE_SECONDS = 5.0
+# Beats a minute. Anything else, such as a strap's zero for "lost", is no reading.
+SLOWEST, FASTEST = 25.0, 240.0
+
+
+class Pulse:
+    """One signal's heart rate over the last RATE_SECONDS, and the changes between successive intervals."""
+
+    def __init__(self, signal: str) -> None:
+        self.signal = signal
+        self.source = BeatFinder(signal) if signal in ("ecg", "ppg") else Inbox()
+        self.rate = self.quality = 0.0
+        # Seconds by which each interval that is new in this row differs from the one before it.
+        self.changes: list[float] = []
+        self._recent: deque[tuple[float, float]] = deque(maxlen=9)
+        self._accepted: deque[tuple[float, float]] = deque()
+
+    def advance(self, time: float) -> None:
+        self.changes = []
+        if isinstance(self.source, BeatFinder):
+            if time % 1 == 0:  # Searching once a second halves the cost.
+                for beat, interval in self.source.advance(time):
+                    self._add_interval(beat, interval)
+            quality = self.source.quality if time - self.source.end <= MAX_AGE_SECONDS[self.signal] else 0.0
+            max_age = RATE_SECONDS
+        else:
+            stamps, values = self.source.take(time)
+            for stamp, value in zip(stamps.tolist(), values.tolist(), strict=True):
+                if self.signal == "rr":
+                    self._add_interval(stamp, value / 1000)
+                elif SLOWEST <= value <= FASTEST:
+                    self._accept(stamp, 60 / value)
+            quality, max_age = 1.0, MAX_AGE_SECONDS[self.signal]
+        self.quality = quality if self._accepted and time - self._accepted[-1][0] <= max_age else 0.0
+
+    def _add_interval(self, beat: float, interval: float) -> None:
+        if not 60 / FASTEST <= interval <= 60 / SLOWEST:
+            return
+        self._recent.append((beat, interval))
+        usual = median(seconds for stamp, seconds in self._recent if beat - stamp < 30)
+        if not 0.75 * usual < interval < 1.3 * usual:  # A missed, extra or ectopic beat.
+            return
+        if self._accepted and beat - self._accepted[-1][0] < 1.4 * interval:
+            self.changes.append(interval - self._accepted[-1][1])
+        self._accept(beat, interval)
+
+    def _accept(self, stamp: float, interval: float) -> None:
+        self._accepted.append((stamp, interval))
+        while self._accepted[0][0] < stamp - RATE_SECONDS + 0.1:
+            self._accepted.popleft()
+        self.rate = 60 * len(self._accepted) / sum([seconds for _, seconds in self._accepted])
+
+
+class Heart(BodyExtractor):
+    columns = ("rate_15s", "rate_60s", "rate_240s", "variability_15s", "variability_60s")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pulses: dict[str, Pulse] = {}
+        self._best = Pulse("hr")
+
+    def push(self, chunk: Samples) -> None:
+        if chunk.signal not in self._pulses:
+            self._pulses[chunk.signal] = Pulse(chunk.signal)
+        self._pulses[chunk.signal].source.push(chunk)
+
+    def _read(self, time: float) -> tuple[str, float]:
+        best = None
+        for signal in MAX_AGE_SECONDS:
+            if pulse := self._pulses.get(signal):
+                pulse.advance(time)
+                if pulse.quality > (2 * best.quality if best else 0):
+                    best = pulse
+        self._best = best or self._best
+        return self._best.signal, self._best.quality
+
+    def _restart(self) -> None:
+        self._rates = Averages(5, 15, 60, 240)
+        self._changes = Averages(10, 40, 160)
+        self._variability = [0.0, 0.0]
+
+    def _describe(self) -> list[float]:
+        now, *baselines = self._rates.add(self._best.rate)
+        for change in self._best.changes:
+            *recent, usual = self._changes.add(abs(change) + 0.002)
+            self._variability = [math.log(mean / usual) for mean in recent]
+        variability = [0.0, 0.0] if self._best.signal == "hr" else self._variability
+        return [math.asinh((now - base) / 5) for base in baselines] + variability
