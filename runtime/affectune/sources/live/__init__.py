@@ -1,0 +1,1 @@
+"""Sensors, captured in their own threads and put on one clock."""

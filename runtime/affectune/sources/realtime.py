@@ -1,0 +1,65 @@
+"""Cutting chunks at a time, and playing stored items as fast as they happened."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from affectune.signals import ROW_SECONDS, Audio, Chunk, Event, Item, Tick
+
+
+def count_until(chunk: Chunk, until: float) -> int:
+    """How many of the chunk's samples a row at `until` may use."""
+    if isinstance(chunk, Audio):
+        return int(min(max((until - chunk.start) * chunk.rate + 1 + 1e-6, 0), len(chunk.values)))
+    return int(chunk.times.searchsorted(until + 1e-6, "right"))
+
+
+def cut(chunk: Chunk, count: int) -> tuple[Chunk | None, Chunk | None]:
+    """The first `count` samples and the rest; None for a part that is empty."""
+    if count <= 0:
+        return None, chunk
+    if count >= len(chunk.values):
+        return chunk, None
+    head, tail = chunk.values[:count], chunk.values[count:]
+    if isinstance(chunk, Audio):
+        return replace(chunk, values=head), replace(
+            chunk, start=chunk.start + count / chunk.rate, values=tail
+        )
+    return (
+        replace(chunk, times=chunk.times[:count], values=head),
+        replace(chunk, times=chunk.times[count:], values=tail),
+    )
+
+
+def by_rows(items: Iterable[Item]) -> Iterator[tuple[float, list[Item]]]:
+    """Regroup rounds of any length into one for each row: its time, and its items with their Tick."""
+    held: list[Chunk | Event] = []
+    reached = 0.0
+    for item in items:
+        if not isinstance(item, Tick):
+            held.append(item)
+            continue
+        while (row := (math.floor(reached / ROW_SECONDS) + 1) * ROW_SECONDS) < item.time:
+            parts = [_divide(waiting, row) for waiting in held]
+            held = [tail for _, tail in parts if tail]
+            reached = row
+            yield row, [*(head for head, _ in parts if head), Tick(row)]
+        reached = max(reached, item.time)
+        yield reached, [*held, item]
+        held = []
+    yield reached, [*held]
+
+
+def _divide(item: Chunk | Event, row: float) -> tuple[Chunk | Event | None, Chunk | Event | None]:
+    if isinstance(item, Event):
+        # A recorded correction acts between the same two rows as it did live, whatever its own time.
+        return (None, item) if item.kind == "marker" and item.time > row else (item, None)
+    return cut(item, count_until(item, row))
+
+
+def paced(items: Iterable[Item], sleep: Callable[[float], object] = time.sleep) -> Iterator[Item]:
+    start = time.monotonic()
+    for due, group in by_rows(items):
+        sleep(max(start + due - time.monotonic(), 0))
+        yield from group

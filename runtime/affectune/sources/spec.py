@@ -1,0 +1,53 @@
+"""What a user types for a sensor: `KIND[:NAME][,OPTION=VALUE]...`."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from affectune.errors import AffectuneError
+
+# Each kind of sensor, with the options that it takes.
+OPTIONS = {
+    "mic": (),
+    "ble": ("ecg",),
+    "lsl": ("signal", "channel", "convert"),
+    "serial": ("signal", "baud", "convert", "open", "full", "rate"),
+    "sim": ("seconds",),
+    "-": (),
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    kind: str
+    name: str
+    options: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.name}" if self.name else self.kind
+
+    def number(self, option: str, default: float) -> float:
+        """An option that is a number above zero."""
+        if option not in self.options:
+            return default
+        try:
+            value = float(self.options[option])
+        except ValueError:
+            value = math.nan
+        if not 0 < value < 1e9:
+            raise AffectuneError(f"{self}: {option}={self.options[option]} must be a number above zero")
+        return value
+
+
+def parse_spec(text: str) -> Spec | None:
+    """None for a file. A name may hold commas and colons, as `USB Audio (hw:1,0)` does."""
+    head, *pairs = re.split(r",\s*(?=[A-Za-z]+=)", text)
+    kind, _, name = head.partition(":")
+    if kind not in OPTIONS:
+        return None
+    options = {key.lower(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs)}
+    for option in options.keys() - OPTIONS[kind]:
+        raise AffectuneError(
+            f"{kind} has no option {option!r}; it takes {', '.join(OPTIONS[kind]) or 'none'}"
+        )
+    return Spec(kind, name, options)
