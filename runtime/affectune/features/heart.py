@@ -64,7 +64,7 @@ class Pulse:
 
 
 class Heart(BodyExtractor):
-    columns = ("rate_15s", "rate_60s", "rate_240s", "variability_15s", "variability_60s")
+    columns = ("rate_6s", "rate_30s", "variability_15s", "variability_60s")
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,14 +87,17 @@ class Heart(BodyExtractor):
         return self._best.signal, self._best.quality
 
     def _restart(self) -> None:
-        self._rates = Averages(5, 15, 60, 240)
+        self._baseline = Averages(400)
+        self._rates = Averages(6, 30)
         self._changes = Averages(10, 40, 160)
         self._variability = [0.0, 0.0]
 
     def _describe(self) -> list[float]:
-        now, *baselines = self._rates.add(self._best.rate)
+        (baseline,) = self._baseline.add(self._best.rate)
+        # Saturating first keeps a wild reading from swamping the means.
+        rates = self._rates.add(math.tanh((self._best.rate - baseline) / 8))
         for change in self._best.changes:
             *recent, usual = self._changes.add(abs(change) + 0.002)
             self._variability = [math.log(mean / usual) for mean in recent]
         variability = [0.0, 0.0] if self._best.signal == "hr" else self._variability
-        return [math.asinh((now - base) / 5) for base in baselines] + variability
+        return rates + variability
