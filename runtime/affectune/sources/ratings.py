@@ -1,24 +1,109 @@
 """Reading a person's ratings."""
 
-import csv
+import re
 from pathlib import Path
 
 import numpy as np
 
+from affectune.errors import AffectuneError
 from affectune.labels import Labels
 from affectune.signals import AXES
+from affectune.sources.columns import find_time, time_column
+from affectune.sources.limits import MAX_RATINGS
+from affectune.sources.tables import Table
+
+NAMES = {
+    "start": ("start", "start time", "starttime", "onset", "begin", "from"),
+    "end": ("end", "end time", "endtime", "offset", "stop", "to"),
+    "duration": ("duration",),
+    "encoder": ("encoder",),
+    **{axis: (axis, f"{axis} rating", f"{axis} score") for axis in AXES},
+}
+# The longest that a rating given at one moment reaches back.
+POINT_SECONDS = 15.0
+SCALE = re.compile(r"(-?\d+(?:\.\d+)?)(?:\.\.|to|[:,\u2013-])\+?(-?\d+(?:\.\d+)?)")
 
 
-def read_labels(path: Path, scale: tuple[float, float] | None = None, utc: float | None = None) -> Labels:
-    with Path(path).open() as text:
-        rows = list(csv.DictReader(text))
+def _spans(times: np.ndarray) -> np.ndarray:
+    """Where each rating of a moment begins: at the one before, or after a gap, one usual step earlier."""
+    moments, index = np.unique(times, return_inverse=True)
+    steps = np.diff(moments, prepend=-np.inf)
+    usual = min(np.sort(steps)[max(len(steps) - 2, 0) // 2], POINT_SECONDS)
+    return (moments - np.where(steps <= min(2.5 * usual, POINT_SECONDS), steps, usual))[index]
 
-    def column(name: str) -> np.ndarray:
-        return np.array([float(row.get(name) or "nan") for row in rows])
 
-    values = np.column_stack([column(axis) for axis in AXES])
-    encoders = tuple(row["encoder"] for row in rows if "encoder" in row)
-    if "start" in rows[0]:
-        return Labels(column("start"), column("end"), values, encoders)
-    times = column("time")
-    return Labels(times - min(np.median(np.diff(times)), 10), times, values, encoders)
+def _rescale(table: Table, at: int, values: np.ndarray, scale: tuple[float, float] | None) -> np.ndarray:
+    stated = SCALE.fullmatch(table.units[at])
+    low, high = (float(stated[1]), float(stated[2])) if stated else scale or (-1.0, 1.0)
+    outside = (values < min(low, high) - 1e-6) | (values > max(low, high) + 1e-6)
+    if low == high or outside.any():
+        raise AffectuneError(
+            f"{table.path}: {table.header[at]} has {values[outside.argmax()]:g}, "
+            f"outside {low:g} to {high:g}; correct it, or state the scale, as in --scale 1:9"
+        )
+    return ((values - (low + high) / 2) / ((high - low) / 2)).clip(-1, 1)
+
+
+def _numbers(table: Table, times: list[int], axes: list[int]) -> tuple[np.ndarray, list[bool]]:
+    """The times in seconds and then the ratings, and which of the times are dates."""
+    clocks = [time_column(table, at) for at in times]
+    parsers = {at: parser for clock in clocks for at, parser in clock.parsers.items()}
+    blocks, count = [np.empty((0, len(times + axes)))], 0
+    for block in table.blocks(times + axes, parsers):
+        blocks.append(block)
+        if (count := count + len(block)) > MAX_RATINGS:
+            raise AffectuneError(f"{table.path} is over the limit of {MAX_RATINGS:,} ratings; thin them out")
+    numbers = np.concatenate(blocks).clip(-1e300, 1e300)
+    numbers[:, : len(times)] *= [clock.factor for clock in clocks]
+    return numbers, [clock.start is not None for clock in clocks]
+
+
+def read_labels(
+    path: str | Path, scale: tuple[float, float] | None = None, utc: float | None = None
+) -> Labels:
+    """`scale` is the two ends of the rating scale, and `utc` places ratings that are stamped with dates."""
+    table = Table(path, expect={"time", "timestamp", *(name for names in NAMES.values() for name in names)})
+    found = {}
+    for role, names in NAMES.items():
+        matches = [at for at, key in enumerate(table.keys) if key in names]
+        if len(matches) > 1 and role in AXES:
+            raise AffectuneError(f"{path} has {len(matches)} columns for {role}; keep one")
+        if matches:
+            found[role] = min(matches, key=lambda at: names.index(table.keys[at]))
+    axes, moment = [axis for axis in AXES if axis in found], find_time(table)
+    if "start" in found and ("end" in found or "duration" in found):
+        times = [found["start"], found.get("end", found.get("duration", 0))]
+    else:
+        times = [] if moment is None else [moment]
+    if not (axes and times):
+        raise AffectuneError(
+            f"{path} has the columns {', '.join(table.header)[:80]!r}; "
+            "ratings need `time` (or `start` and `end`), and `valence` or `arousal`"
+        )
+    numbers, dated = _numbers(table, times, [found[axis] for axis in axes])
+    values = np.full((len(numbers), 2), np.nan)
+    for axis, column in zip(axes, numbers.T[len(times) :], strict=True):
+        values[:, AXES.index(axis)] = _rescale(table, found[axis], column, scale)
+    rated = ~np.isnan(values).all(axis=1)
+    if not rated.any():
+        raise AffectuneError(f"{path} holds no ratings; fill in valence or arousal")
+    if any(dated) and utc is None:
+        raise AffectuneError(f"{path} has dates, but the signals have none; give seconds from their start")
+    edges = numbers[:, : len(times)].clip(-1e15, 1e15) - np.multiply(dated, utc or 0)
+    start, end = edges[:, 0].round(6), edges[:, -1].round(6)
+    if len(times) == 2 and "end" not in found:
+        end = start + end
+    sound = (start <= end) & (np.abs(edges) < 1e14).all(axis=1)
+    if (rated & ~sound).any():
+        row = int(np.argmax(rated & ~sound)) + 1
+        raise AffectuneError(
+            f"{path}: row {row} lacks a time, or ends before it starts; correct or remove it"
+        )
+    encoders: tuple[str, ...] = ()
+    if "encoder" in found:
+        rows = zip(table.rows(), sound, strict=False)
+        encoders = tuple(cells[found["encoder"]] for (_, cells), kept in rows if kept)
+    start, end = start[sound], end[sound]
+    if (start == end).all():
+        start = _spans(end)
+    return Labels(start, end, values[sound], encoders)

@@ -1,75 +1,187 @@
 """Files, opened as one recording on one clock."""
 
-import csv
+import json
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from affectune.errors import AffectuneError
+from affectune.errors import AffectuneError, log
 from affectune.labels import Labels
-from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX, Audio, Chunk, Item, Samples, Tick
+from affectune.signals import BODY_SIGNALS, Chunk, Event, Item, Samples, Tick
+from affectune.sources.channels import Channel, first_time, samples, span_error
+from affectune.sources.columns import UNIX_SECONDS
+from affectune.sources.discover import Found, channel_names, discover
+from affectune.sources.limits import MAX_SECONDS, MAX_START_APART
 from affectune.sources.ratings import read_labels
+from affectune.sources.tables import first_lines
 
-BLOCK_SECONDS = 20.0
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
+ROUND_SECONDS = 20
+# Times that all begin later than this count from something else, such as a computer's boot.
+OTHER_ORIGIN_SECONDS = 3600
+# Time zones differ by at least this much.
+ZONE_SECONDS = 900
 
 
-def _chunks(signal: str, path: Path) -> Iterator[Chunk | None]:
-    if signal == "audio":
-        import soundfile
+def _recorded_start(events: Path | None) -> float | None:
+    for line in first_lines(events, 5) if events else ():
+        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            event = json.loads(line)
+            utc = event.get("data", event)["utc"]
+            if event["kind"] == "start" and UNIX_SECONDS[0] < utc < UNIX_SECONDS[1]:
+                return float(utc)
+    return None
 
-        with soundfile.SoundFile(path) as file:
-            blocks = file.blocks(int(BLOCK_SECONDS * file.samplerate), dtype="float32", always_2d=True)
-            for index, block in enumerate(blocks):
-                yield Audio(index * BLOCK_SECONDS, file.samplerate, block.mean(axis=1))
-        return
-    with path.open() as text:
-        header, *rows = csv.reader(text)
-    table = np.array([[float(cell or "nan") for cell in row] for row in rows])
-    edges = np.arange(BLOCK_SECONDS, table[-1, 0], BLOCK_SECONDS)
-    for part in np.split(table, np.searchsorted(table[:, 0], edges, "right")):
-        if not len(part):
-            yield None
-        elif signal in BODY_SIGNALS:
-            yield Samples(signal, part[:, 0], part[:, 1])
-        else:
-            yield Samples(signal, part[:, 0], part[:, 1:], tuple(header[1:]))
+
+def _check_dates(dated: list[Channel]) -> None:
+    early, late = (pick(dated, key=lambda channel: channel.start or 0) for pick in (min, max))
+    apart = (late.start or 0) - (early.start or 0)
+    if apart > MAX_START_APART:
+        raise AffectuneError(
+            f"{late.path} starts {apart / 86_400:,.1f} days after {early.path}; "
+            "check the devices' clocks, or use one recording at a time"
+        )
+    local, zoned = ([channel for channel in dated if channel.local == side] for side in (True, False))
+    if local and zoned and apart > ZONE_SECONDS and "TZ" not in os.environ:
+        raise AffectuneError(
+            f"{local[0].path} names no time zone, and in this computer's the devices start {apart / 60:.0f} "
+            "minutes apart; state the zone where it was recorded, as in TZ=Europe/Berlin affectune ..."
+        )
+
+
+def _begins(channel: Channel) -> float | None:
+    if channel.signal != "audio":
+        return first_time(channel)
+    from affectune.sources.audio import open_audio
+
+    with open_audio(channel.path) as file:
+        return 0.0 if file.frames else None
 
 
 class Recording:
-    def __init__(self, files: dict[str, Path], scale: tuple[float, float] | None) -> None:
-        self.paths = tuple(files.values())
-        self._labels, self._files, self._scale = files.pop("labels", None), files, scale
-        self.signals = tuple(files)
-        self.utc: float | None = None
+    """Time 0 is the start of the earliest file with a date. A file without one counts from there too."""
+
+    def __init__(self, found: Found, scale: tuple[float, float] | None) -> None:
+        begins = {}
+        for signal, channel in found.used.items():
+            if (time := _begins(channel)) is None:
+                log.warning("%s holds no samples", channel)
+            else:
+                begins[signal] = time
+        order = {signal: place for place, signal in enumerate(("audio", *BODY_SIGNALS))}
+        self.signals = tuple(sorted(begins, key=lambda signal: order.get(signal, len(order))))
+        self.channels = {signal: found.used[signal] for signal in self.signals}
+        self.unused = found.unused
+        files = (path for channel in found.used.values() for path in (channel.path, *channel.files))
+        self.paths = tuple(dict.fromkeys(filter(None, (*files, found.labels, found.events))))
+        self._labels, self._scale = found.labels, scale
+
+        self.utc = _recorded_start(found.events)
+        self._origin = 0.0
+        if dated := [channel for channel in self.channels.values() if channel.start is not None]:
+            _check_dates(dated)
+            self.utc = self.utc or min(channel.start or 0 for channel in dated)
+        elif self.utc is None and abs(first := min(begins.values(), default=0)) > OTHER_ORIGIN_SECONDS:
+            self._origin = first
+            log.info("the files' times begin at %.10g s, which becomes time 0", first)
+        for signal, channel in self.channels.items():
+            late = begins[signal] + self._offset(channel)
+            if found.events is None and late > MAX_START_APART:
+                raise AffectuneError(
+                    f"{channel} begins {late:,.0f} s after the other signals; "
+                    "give its times as dates, or as seconds from their start"
+                )
+            if dated and channel.start is None:
+                log.info("%s has no date, so it is taken to start with the other signals", channel.path)
+            if late < -5:
+                log.warning("the first %.0f s of %s lie before time 0 and are left out", -late, channel.path)
 
     def labels(self) -> Labels | None:
-        return read_labels(self._labels, self._scale) if self._labels else None
+        if self._labels is None:
+            return None
+        labels = read_labels(self._labels, self._scale, self.utc)
+        if self._origin and labels.end.max() > self._origin:  # They are on the signals' clock.
+            return replace(labels, start=labels.start - self._origin, end=labels.end - self._origin)
+        return labels
+
+    def unidentified(self) -> list[str]:
+        """For each file, a line that lists its unidentified channels and says how to name one."""
+        files: dict[Path, list[Channel]] = {}
+        for channel in self.unused:
+            if not channel.signal:
+                files.setdefault(channel.path, []).append(channel)
+        return [
+            f"{path} has channels that were not identified: {channel_names(unknown)}; "
+            f"name one as SIGNAL=FILE:CHANNEL, where SIGNAL is one of {', '.join(BODY_SIGNALS)}"
+            for path, unknown in files.items()
+        ]
 
     def items(self) -> Iterator[Item]:
-        from itertools import zip_longest
+        """Rounds of every signal's next seconds, each round closed by a Tick."""
+        if self.utc is not None:
+            yield Event(0.0, "start", {"utc": self.utc})
+        readers = [self._chunks(channel) for channel in self.channels.values()]
+        waiting = {reader: chunk for reader in readers if (chunk := next(reader, None))}
+        until = last = 0.0
+        while waiting:
+            until += ROUND_SECONDS
+            for reader in list(waiting):
+                while (chunk := waiting.get(reader)) and chunk.end <= until:
+                    yield chunk
+                    last = max(last, chunk.end)
+                    if following := next(reader, None):
+                        waiting[reader] = following
+                    else:
+                        del waiting[reader]
+            yield Tick(until if waiting else last)
 
-        for index, chunks in enumerate(zip_longest(*(_chunks(*pair) for pair in self._files.items()))):
-            present = [chunk for chunk in chunks if chunk]
-            yield from present
-            yield Tick(max([index * BLOCK_SECONDS, *(chunk.end for chunk in present)]))
+    def _offset(self, channel: Channel) -> float:
+        return -self._origin if channel.start is None else channel.start - (self.utc or 0)
+
+    def _chunks(self, channel: Channel) -> Iterator[Chunk]:
+        """No chunk crosses the end of a round."""
+        if channel.signal == "audio":
+            from affectune.sources.audio import read_audio
+
+            yield from read_audio(channel.path, ROUND_SECONDS)
+            return
+        offset, before = self._offset(channel), -1e-9
+        for times, values in samples(channel):
+            if offset or channel.start is not None:  # Unix seconds are only exact to a microsecond.
+                times = (times + offset).round(6)
+            if times[-1] > MAX_SECONDS:
+                raise span_error(channel)
+            if not (kept := np.diff(times.clip(min=before), prepend=before) > 0).all():
+                times, values = times[kept], values[kept]
+            if not len(times):
+                continue
+            before = times[-1]
+            edges = np.flatnonzero(np.diff(np.ceil(times / ROUND_SECONDS).clip(min=1))) + 1
+            for first, last in zip((0, *edges), (*edges, len(times)), strict=True):
+                yield Samples(channel.signal or "", times[first:last], values[first:last], channel.columns)
 
 
 def open_files(
-    specs: Sequence[str | Path], rate: float | None = None, scale: tuple[float, float] | None = None
+    specs: Sequence[str | Path],
+    rate: float | None = None,
+    scale: tuple[float, float] | None = None,
+    quiet: bool = False,
 ) -> Recording:
-    files = {}
-    for spec in specs:
-        signal, _, name = str(spec).rpartition("=")
-        path = Path(name)
-        if not path.exists():
-            raise AffectuneError(f"{path} does not exist; check the name")
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-            if signal:
-                files[signal] = file
-            elif file.suffix in AUDIO_SUFFIXES:
-                files["audio"] = file
-            elif file.stem in (*BODY_SIGNALS, "labels") or file.stem.endswith(TABLE_SUFFIX):
-                files[file.stem] = file
-    return Recording(files, scale)
+    """Open recording folders, device exports, audio files and `SIGNAL[:UNIT]=FILE[:CHANNEL]` as one.
+
+    `rate` is for tables without a time column, and `scale` gives the two ends of the rating scale.
+    Unidentified channels are logged, unless `quiet`.
+    """
+    recording = Recording(discover(specs, rate), scale)
+    if not recording.signals:
+        raise AffectuneError(
+            next(iter(recording.unidentified()), "")
+            or f"no samples in {', '.join(map(str, specs))}; a recording holds files such as audio.wav, "
+            "ecg.csv or eda.csv, or a device's export; name any other file as SIGNAL=FILE"
+        )
+    for line in () if quiet else recording.unidentified():
+        log.info("%s", line)
+    return recording

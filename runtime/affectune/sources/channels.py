@@ -1,0 +1,146 @@
+"""One channel of a file, and how it becomes samples in our units on a rising clock."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from affectune.errors import AffectuneError
+from affectune.sources.limits import MAX_BODY_RATE, MAX_SECONDS
+from affectune.sources.names import BEATS_A_MINUTE, MICROSIEMENS, OHMS, SECONDS
+from affectune.sources.stamps import Block, mend_stamps
+
+FACTORS = {
+    "eda": MICROSIEMENS,
+    "hr": BEATS_A_MINUTE,
+    "rr": {unit: 1000 * seconds for unit, seconds in SECONDS.items()},
+}
+# What a body can give, our unit, and another that the user may state.
+PLAUSIBLE = {
+    "eda": (1e-4, 100.0, "microsiemens", "kohm"),
+    "hr": (20.0, 250.0, "beats a minute", "bpm"),
+    "rr": (200.0, 3000.0, "milliseconds", "s"),
+}
+# Samples a second. Anything slower is nearly always milliseconds taken for seconds.
+SLOWEST = {"ecg": 20.0, "ppg": 5.0, "resp": 1.5, "eda": 0.15, "hr": 1 / 600, "rr": 1 / 400}
+# Larger numbers would overflow the features.
+LARGEST = 1e15
+
+
+@dataclass(frozen=True)
+class Channel:
+    path: Path
+    # The file format, for people to read.
+    kind: str
+    name: str
+    # None while unidentified.
+    signal: str | None
+    # Seconds after `start`, and values in `unit`. Beat intervals may come without times.
+    read: Callable[[], Iterator[tuple[np.ndarray | None, np.ndarray]]]
+    unit: str = ""
+    # Unix seconds, if the file has a date.
+    start: float | None = None
+    # The date had no time zone, so this computer's was used.
+    local: bool = False
+    columns: tuple[str, ...] = ()
+    # Files that are read besides `path`.
+    files: tuple[Path, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.name}" if self.name else str(self.path)
+
+
+def at_rate(parts: Iterable[np.ndarray], rate: float) -> Iterator[Block]:
+    if not 1e-3 <= rate <= MAX_BODY_RATE:
+        raise AffectuneError(f"a rate of {rate:g} Hz is outside the limits, 0.001 to {MAX_BODY_RATE:,} Hz")
+    done = 0
+    for values in parts:
+        yield np.arange(done, done + len(values)) / rate, values
+        done += len(values)
+
+
+def _in_our_unit(channel: Channel, values: np.ndarray) -> np.ndarray:
+    values = np.where(np.abs(values) < LARGEST, values, np.nan).astype(float, copy=False)
+    signal, unit = channel.signal, channel.unit
+    if signal == "eda" and unit in OHMS:
+        return 1e6 / (np.where(values > 1e-9, values, np.nan) * OHMS[unit])
+    if signal in ("hr", "rr"):  # Straps send zero when they have lost the pulse.
+        values[values <= 0] = np.nan
+    if signal not in FACTORS or not unit:
+        return values
+    if unit not in FACTORS[signal]:
+        raise AffectuneError(
+            f"{channel} is in {unit!r}, and {signal} needs {PLAUSIBLE[signal][2]}; convert it as the maker "
+            f"says, or state the true unit: {signal}:UNIT={channel.path}"
+        )
+    return values * FACTORS[signal][unit]
+
+
+def _stamped(channel: Channel) -> Iterator[Block]:
+    elapsed = 0.0
+    for times, raw in channel.read():
+        values = _in_our_unit(channel, raw)
+        if times is None:
+            times = elapsed + np.nancumsum(values) / 1000
+            elapsed = times[-1]
+        if not (stamped := np.isfinite(times)).all():
+            times, values = times[stamped], values[stamped]
+        if len(times):
+            if np.abs(times).max() > LARGEST:
+                raise span_error(channel)
+            yield times, values
+
+
+def span_error(channel: Channel) -> AffectuneError:
+    return AffectuneError(
+        f"{channel} runs past the limit of {MAX_SECONDS // 86_400} days; "
+        "name the unit of its times, as in `time (ms)`, or split it"
+    )
+
+
+def samples(channel: Channel) -> Iterator[Block]:
+    """The channel in our units, with strictly rising times. No block is empty."""
+    for times, values in mend_stamps(_stamped(channel), str(channel), intervals=channel.signal == "rr"):
+        if values.ndim == 1:
+            there = ~np.isnan(values)
+            # A slow signal in a fast table has a value in only some rows. That is no loss.
+            if 2 * np.count_nonzero(there[1:] & there[:-1]) + 1 < np.count_nonzero(there):
+                times, values = times[there], values[there]
+        yield times, values
+
+
+def first_time(channel: Channel) -> float | None:
+    """When the channel's samples begin, None if it has none. Refuses a unit or rate that cannot be true."""
+    signal = channel.signal or ""
+    low, high, unit, other = PLAUSIBLE.get(signal, (0, np.inf, "", ""))
+    first = odd = None
+    # Sensors often give nonsense until they are on the skin, so one sound block among the first will do.
+    for times, values in islice(samples(channel), 50):
+        first = times if first is None else first
+        positive = values[values > 0]
+        if len(positive) and np.mean((low <= positive) & (positive <= high)) >= 0.25:
+            odd = None
+            break
+        if len(positive):
+            odd = _middle(positive)
+    if odd is not None:
+        raise AffectuneError(
+            f"{channel} has values near {odd:.4g}, which is not {signal} in {unit}; convert raw counts as "
+            f"the maker says, or state the unit, as in {signal}:{other}={channel.path}"
+        )
+    if first is None:
+        return None
+    rate = 1 / _middle(np.diff(first)) if len(first) > 2 else None
+    if rate and not SLOWEST.get(signal, 1 / 400) <= rate <= MAX_BODY_RATE * 1.01:
+        raise AffectuneError(
+            f"{channel} has {rate:.3g} samples a second, which cannot be {signal}; "
+            "check --rate, or name the unit of its times, as in `time (ms)`"
+        )
+    return float(first[0])
+
+
+def _middle(values: np.ndarray) -> float:
+    """The median, without the slow import that NumPy's own sets off."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
