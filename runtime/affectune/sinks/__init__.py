@@ -58,9 +58,9 @@ def open_sinks(
     with ExitStack() as stack:
         sinks = []
         for target in targets:
-            sink = _open(target, encoders, force)
-            if live or target.partition(":")[0].lower() in NETWORKS:
-                sink = Queued(sink, "standard output" if target in ON_STANDARD_OUTPUT else target, live)
+            sink = _open(target, encoders, live, force)
+            if live and target.partition(":")[0].lower() not in NETWORKS:  # Those have their own queues.
+                sink = Queued(sink, "standard output" if target in ON_STANDARD_OUTPUT else target)
             stack.callback(sink.close)
             sinks.append(sink)
         yield Sinks(sinks)
@@ -68,7 +68,7 @@ def open_sinks(
             sink.write([])  # A run that gave no row still leaves its header.
 
 
-def _open(target: str, encoders: Sequence[str], force: bool) -> Sink:
+def _open(target: str, encoders: Sequence[str], live: bool, force: bool) -> Sink:
     if path := file_of(target):
         return FileSink(path, JsonFormat() if path.suffix.lower() == ".jsonl" else CsvFormat(encoders), force)
     match target.partition(":")[0].lower():
@@ -91,4 +91,4 @@ def _open(target: str, encoders: Sequence[str], force: bool) -> Sink:
         case _:
             from affectune.sinks.mqtt import MqttSink
 
-            return MqttSink(target)
+            return MqttSink(target, live)

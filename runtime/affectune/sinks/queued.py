@@ -22,16 +22,17 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
+def report_dropped(name: str, rows: int) -> None:
+    if rows:
+        log.warning("%s: %d rows were dropped, as the receiver did not take them", name, rows)
+
+
 class Queued:
-    """When the queue is full the oldest rows are dropped, and counted.
+    """A full queue drops its oldest rows, and counts them. The sink's failure is raised by the next call."""
 
-    Rows from files come faster than any network, so unless `live` they wait for a receiver that keeps up.
-    A failure of the sink is raised by the next call.
-    """
-
-    def __init__(self, sink: Sink, name: str, live: bool) -> None:
+    def __init__(self, sink: Sink, name: str) -> None:
         self.dropped = 0
-        self._sink, self._name, self._live = sink, name, live
+        self._sink, self._name = sink, name
         self._rows: deque[Estimate] = deque()
         self._sending = 0
         self._busy_since: float | None = None
@@ -46,8 +47,6 @@ class Queued:
             self._rows.extend(rows)
             self._due = True
             self._changed.notify_all()
-            while not self._live and len(self._rows) > MAX_ROWS and self._wait():
-                pass
             while len(self._rows) > MAX_ROWS:
                 self._rows.popleft()
                 self.dropped += 1
@@ -61,10 +60,7 @@ class Queued:
             self.dropped += len(self._rows) + self._sending
             self._rows.clear()
             self._raise_failure()
-        if self.dropped:
-            log.warning(
-                "%s: %d rows were dropped, as the receiver did not take them", self._name, self.dropped
-            )
+        report_dropped(self._name, self.dropped)
 
     def _wait(self) -> bool:
         """Wait for the thread's next step. False once it has ended or is stuck."""

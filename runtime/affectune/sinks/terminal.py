@@ -10,6 +10,7 @@ from affectune.errors import AffectuneError
 from affectune.signals import AXES, Estimate
 from affectune.sinks import screen
 from affectune.sinks.screen import BOLD, CYAN, DIM, YELLOW, styled
+from affectune.sinks.sensors import Sensors
 
 TRACE_ROWS = 120
 TRAIL_ROWS = 20
@@ -23,13 +24,12 @@ class TerminalView:
             raise AffectuneError("the live view needs a terminal; use --out - or --out FILE.csv")
         self._screen = screen.Screen()
         self._rows: deque[Estimate] = deque(maxlen=TRACE_ROWS)
-        self._seen: dict[str, float] = {}
+        self._sensors = Sensors()
         self._drawn = 0.0
 
     def write(self, rows: Sequence[Estimate]) -> None:
         self._rows.extend(rows)
-        for row in rows:
-            self._seen.update(dict.fromkeys(row.signals, 0.0))
+        self._sensors.update(rows)
         if time.monotonic() - self._drawn >= FRAME_SECONDS:
             self._draw()
 
@@ -56,6 +56,4 @@ class TerminalView:
             trace = [getattr(row, axis) for row in rows[-width:]]
             bars = "".join(" " if past is None else LEVELS[screen.step(past, len(LEVELS))] for past in trace)
             text += [f"{axis}  {styled(reading, BOLD)}", styled(bars, colour), ""]
-        self._screen.show(
-            screen.beside(screen.plane(marks), text + screen.meters({**self._seen, **now.signals}))
-        )
+        self._screen.show(screen.beside(screen.plane(marks), text + screen.meters(self._sensors.qualities())))

@@ -1,0 +1,53 @@
+"""Rows as Open Sound Control messages over UDP."""
+
+import re
+import socket
+from collections.abc import Sequence
+
+from affectune.errors import AffectuneError, log, require
+from affectune.signals import Estimate
+from affectune.sinks.address import parse_address
+from affectune.sinks.queued import report_dropped
+from affectune.sinks.tables import number_names, numbers
+
+
+class OscSink:
+    """One number a message, which every OSC program can map to a control."""
+
+    def __init__(self, target: str) -> None:
+        host, port, prefix = parse_address(target)
+        if not re.fullmatch(r"[\w./-]*", prefix, re.ASCII):
+            raise AffectuneError(f"{prefix!r} is no OSC address; use letters, digits and - _ . /")
+        self._builder = require("pythonosc.osc_message_builder", "osc").OscMessageBuilder
+        self._target, self._prefix, self._dropped = target, prefix or "affectune", 0
+        try:
+            found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+        except socket.gaierror as error:
+            raise AffectuneError(f"cannot find {host} ({error.strerror}); check the name") from error
+        # Most OSC programs listen on IPv4 alone, and UDP would not tell us.
+        family, *_, self._address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        self._socket.setblocking(False)
+
+    def write(self, rows: Sequence[Estimate]) -> None:
+        for row in rows:
+            try:
+                self._send("time", row.time, "f")
+                self._send("usable", int(row.valence is not None), "i")
+                for name, value in zip(number_names(()), numbers(row, ()), strict=True):
+                    if value is not None:
+                        self._send(name, value, "f")
+            except OSError as error:
+                if not self._dropped:
+                    log.warning("%s: cannot send (%s); the reading goes on", self._target, error.strerror)
+                self._dropped += 1
+
+    def close(self) -> None:
+        self._socket.close()
+        report_dropped(self._target, self._dropped)
+
+    def _send(self, name: str, value: float, kind: str) -> None:
+        message = self._builder(f"/{self._prefix}/{name}")
+        message.add_arg(value, kind)
+        self._socket.sendto(message.build().dgram, self._address)
