@@ -2,10 +2,27 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
 
+from affectune.labels import Labels
 from affectune.signals import ROW_SECONDS, Audio, Chunk, Event, Item, Tick
+
+
+class Stored(Protocol):
+    """Items that can be read as fast as they are asked for."""
+
+    @property
+    def signals(self) -> tuple[str, ...]: ...
+
+    @property
+    def paths(self) -> tuple[Path, ...]: ...
+
+    def labels(self) -> Labels | None: ...
+
+    def items(self) -> Iterator[Item]: ...
 
 
 def count_until(chunk: Chunk, until: float) -> int:
@@ -58,8 +75,22 @@ def _divide(item: Chunk | Event, row: float) -> tuple[Chunk | Event | None, Chun
     return cut(item, count_until(item, row))
 
 
-def paced(items: Iterable[Item], sleep: Callable[[float], object] = time.sleep) -> Iterator[Item]:
+def paced(items: Iterable[Item]) -> Iterator[Item]:
     start = time.monotonic()
     for due, group in by_rows(items):
-        sleep(max(start + due - time.monotonic(), 0))
+        time.sleep(max(start + due - time.monotonic(), 0))
         yield from group
+
+
+def stop_at(items: Iterable[Item], seconds: float) -> Iterator[Item]:
+    """The items up to a time, which may be infinite."""
+    for item in items:
+        if isinstance(item, Tick):
+            yield Tick(min(item.time, seconds))
+            if item.time >= seconds:
+                return
+        elif isinstance(item, Event):
+            if item.time <= seconds:
+                yield item
+        elif head := cut(item, count_until(item, seconds))[0]:
+            yield head

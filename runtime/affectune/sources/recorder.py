@@ -14,7 +14,7 @@ import numpy as np
 
 from affectune.errors import AffectuneError
 from affectune.files import sync, write_atomic
-from affectune.labels import Labels
+from affectune.labels import Labels, labels_csv
 from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX, Audio, Event, Item, Samples, Tick
 from affectune.sources.growing import GrowingFile, GrowingWav
 
@@ -57,6 +57,7 @@ class Recorder:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.seen: dict[str, int] = {}
         self._after = self._noted = self._ticked = self._audio_end = self._audio_rate = 0.0
+        self._marked = False
         self._events = GrowingFile(self.folder / EVENTS_FILE)
         self._tables: dict[str, GrowingFile] = {}
         self._audio: GrowingWav | None = None
@@ -78,6 +79,7 @@ class Recorder:
             if isinstance(item, Tick):
                 self._ticked = item.time
             elif isinstance(item, Event):
+                self._marked |= item.kind == "marker"
                 self._note(item)
             else:
                 if after > self._noted and item.start <= after + ROUNDING_SECONDS:
@@ -94,14 +96,7 @@ class Recorder:
             ) from error
 
     def write_labels(self, labels: Labels) -> None:
-        text = io.StringIO()
-        table = csv.writer(text, lineterminator="\n")
-        table.writerow(["start", "end", "valence", "arousal", *["encoder"] * bool(labels.encoders)])
-        for span, row in enumerate(np.column_stack([labels.start, labels.end, labels.values]).tolist()):
-            table.writerow(
-                [*("" if cell != cell else cell for cell in row), *labels.encoders[span : span + 1]]
-            )
-        write_atomic(self.folder / "labels.csv", text.getvalue().encode())
+        write_atomic(self.folder / "labels.csv", labels_csv(labels))
         (self.folder / "labels.csv").chmod(0o600)
 
     def close(self) -> None:
@@ -113,6 +108,10 @@ class Recorder:
             self._note(Event(self._after, "end"))
         for file in self._files():
             file.file.close()
+        if not (
+            self.seen or self._marked
+        ):  # A sensor that would not open leaves the folder free for another try.
+            self._events.path.unlink(missing_ok=True)
         self._sync()
 
     def _write_audio(self, chunk: Audio) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from affectune.errors import AffectuneError
 from affectune.labels import Labels
 from affectune.signals import ROW_SECONDS, Audio, Item, Samples, Tick
+from affectune.sources.spec import Spec
 
 AUDIO_RATE, ECG_RATE, EDA_RATE = 16000, 130, 8
 BLOCK_SECONDS = 4
@@ -113,3 +115,22 @@ class Wearer:
                 0, 0.002, len(times)
             )
             times = times + BLOCK_SECONDS
+
+
+class Simulated:
+    """The source `sim[:SEED][,seconds=N]`."""
+
+    signals = Wearer.signals
+    paths = ()
+
+    def __init__(self, spec: Spec) -> None:
+        if spec.name and not spec.name.isdecimal():
+            raise AffectuneError(f"{spec}: the seed must be a whole number, as in sim:3")
+        self.seconds = spec.number("seconds", math.inf)
+        self._wearer = Wearer(int(spec.name or 0))
+
+    def labels(self) -> Labels | None:
+        return self._wearer.labels(self.seconds) if self.seconds < math.inf else None
+
+    def items(self) -> Iterator[Item]:
+        return self._wearer.items(self.seconds)

@@ -11,7 +11,7 @@ OPTIONS = {
     "mic": (),
     "ble": ("ecg",),
     "lsl": ("signal", "channel", "convert"),
-    "serial": ("signal", "baud", "convert", "open", "full", "rate"),
+    "serial": ("signal", "baud", "convert", "open", "full"),
     "sim": ("seconds",),
     "-": (),
 }
@@ -26,7 +26,7 @@ class Spec:
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}" if self.name else self.kind
 
-    def number(self, option: str, default: float) -> float:
+    def number(self, option: str, default: float, choices: str = "a number above zero") -> float:
         """An option that is a number above zero."""
         if option not in self.options:
             return default
@@ -35,7 +35,7 @@ class Spec:
         except ValueError:
             value = math.nan
         if not 0 < value < 1e9:
-            raise AffectuneError(f"{self}: {option}={self.options[option]} must be a number above zero")
+            raise AffectuneError(f"{self}: {option}={self.options[option]} is not understood; give {choices}")
         return value
 
 

@@ -1,0 +1,146 @@
+"""From a sender's stamps to true sample times on the stream's clock."""
+
+from collections import deque
+from itertools import pairwise
+
+import numpy as np
+
+WINDOW_SECONDS = 10.0
+# A larger disagreement between two clocks is a jump, not drift or a slow link.
+JUMP_SECONDS = 1.5
+# Twice the error of an Arduino's ceramic resonator.
+MAX_DRIFT = 0.01
+
+
+class Clock:
+    """Follows a sender's clock through drift and jumps.
+
+    Nothing arrives before it is sent, so the least delay of the last seconds shows the true offset.
+    """
+
+    def __init__(self) -> None:
+        self.offset = self._slope = 0.0
+        self._newest: float | None = None
+        self._least: deque[tuple[float, float]] = deque()
+        self._behind_since: float | None = None
+
+    def observe(self, stamp: float, arrival: float) -> bool:
+        """Note when a packet's newest stamp came. True if the offset had to be set afresh."""
+        offset = arrival - stamp
+        if offset < self.offset + JUMP_SECONDS:
+            self._behind_since = None
+        elif self._behind_since is None:
+            self._behind_since = arrival
+        # A backlog catches up within moments; a clock that was paused stays behind.
+        paused = self._behind_since is not None and arrival - self._behind_since > JUMP_SECONDS
+        if (
+            self._newest is None
+            or paused
+            or offset < self.offset - JUMP_SECONDS
+            or stamp < self._newest - 2 * JUMP_SECONDS
+        ):
+            self.offset, self._slope, self._newest, self._behind_since = offset, 0.0, stamp, None
+            self._least = deque([(arrival, offset)])
+            return True
+        while self._least and self._least[-1][1] >= offset:
+            self._least.pop()
+        self._least.append((arrival, offset))
+        while self._least[0][0] < arrival - WINDOW_SECONDS:
+            self._least.popleft()
+        if (elapsed := stamp - self._newest) > 0:
+            slope = (self._least[0][1] - self.offset) / max(WINDOW_SECONDS, elapsed)
+            self._slope = min(max(slope, -MAX_DRIFT), MAX_DRIFT)
+            self.offset += self._slope * elapsed
+            self._newest = stamp
+        return False
+
+    def times(self, stamps: np.ndarray) -> np.ndarray:
+        return stamps + self.offset + self._slope * (stamps - self._newest)
+
+
+class Spacer:
+    """Spreads stamps that come in bursts, repeated or slightly backward. Sound stamps pass untouched."""
+
+    def __init__(self) -> None:
+        self._run = np.empty(0)  # The latest stamps since the last gap, as they came.
+        self._last = -np.inf
+        self._period = 0.0
+        self._held: tuple[np.ndarray, np.ndarray] | None = None
+
+    def spread(self, stamps: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """May hold a first burst back, since only the next one shows how far apart its samples lie."""
+        if self._held:
+            stamps, values = np.r_[self._held[0], stamps], np.concatenate([self._held[1], values])
+            self._held = None
+        known = len(self._run)
+        joined = np.concatenate([self._run, stamps])
+        steps = np.diff(joined)
+        short = steps[np.abs(steps) < 2 * JUMP_SECONDS]
+        period = short.mean() if len(short) else 0.0
+        bursts = int(np.count_nonzero(short <= 0.3 * period)) > 0.3 * len(short)
+        if period * len(short) >= 0.5:
+            self._period = period
+        elif bursts and not self._period:
+            self._held = stamps[-10_000:], values[-10_000:]
+            return stamps[:0], values[:0]
+        period = self._period or max(period, 1e-3)
+
+        breaks = [index for index in self._breaks(joined, steps, period, bursts) if index >= known]
+        parts = []
+        for first, stop in pairwise([0, *breaks, len(joined)]):
+            if first:
+                self._last = -np.inf
+            self._run = joined[first:stop]
+            if count := stop - max(first, known):
+                parts.append(self._even(count, period) if bursts else self._mend(count, period))
+                self._last = parts[-1][-1]
+        self._run = self._run[-max(int(WINDOW_SECONDS / period), 8) :]
+        return np.concatenate(parts), values
+
+    @staticmethod
+    def _breaks(stamps: np.ndarray, steps: np.ndarray, period: float, bursts: bool) -> list[int]:
+        """Where the sender's clock jumped back, or samples are missing and not merely delayed."""
+        found = []
+        for index in np.flatnonzero((steps > max(0.3, 4 * period)) | (steps < -JUMP_SECONDS)).tolist():
+            step = steps[index]
+            # A delay ends in a burst of the samples that it held up.
+            half = index + 1 + int(min(0.5 * step / period, len(stamps)))
+            if not (
+                bursts and step > 0 and half < len(stamps) and stamps[half] - stamps[index + 1] < step / 4
+            ):
+                found.append(index + 1)
+        return found
+
+    def _even(self, count: int, period: float) -> np.ndarray:
+        """Place the newest samples on the line through the ends of the bursts."""
+        ends = np.flatnonzero(np.diff(self._run) > period)
+        last = len(self._run) - 1
+        if len(ends) < 3:  # The newest burst may be incomplete, so it counts only while there are few.
+            ends = np.r_[ends, last]
+        end = self._run[last]
+        if len(ends) > 1:
+            index, stamps = ends - ends.mean(), self._run[ends] - end
+            period = max(index @ stamps / (index @ index), period / 2)
+            end += stamps.mean() + period * (last - ends.mean())
+        if self._last == -np.inf:
+            return end - period * np.arange(count - 1, -1, -1)
+        return np.linspace(self._last, max(end, self._last + count * period / 2), count + 1)[1:]
+
+    def _mend(self, count: int, period: float) -> np.ndarray:
+        """Put each stamp that does not rise between its sound neighbours."""
+        stamps = self._run[-count:]
+        before = max(self._last, stamps[0] - 2 * JUMP_SECONDS)
+        sound = stamps > np.maximum.accumulate(np.concatenate([[before], stamps[:-1]])) + 1e-6
+        if sound.all():
+            return stamps
+        index, known = np.r_[-1, np.flatnonzero(sound)], np.r_[before, stamps[sound]]
+        beyond = known[-1] + (count - index[-1]) * period / 2
+        return np.interp(np.arange(count), np.r_[index, count], np.r_[known, beyond])
+
+
+def place_beats(stamps: np.ndarray, intervals: np.ndarray) -> np.ndarray:
+    """Intervals that share a packet's stamp closed one after another, the last of them at that stamp."""
+    times = stamps.copy()
+    for index in np.flatnonzero(np.abs(np.diff(stamps)) < 0.1)[::-1]:
+        times[index] = times[index + 1] - np.nan_to_num(intervals[index + 1], nan=500) / 1000
+    return times

@@ -1,0 +1,87 @@
+"""A serial port of text lines, as an Arduino prints them."""
+
+import os
+import re
+
+import numpy as np
+
+from affectune.errors import AffectuneError, require
+from affectune.signals import BODY_SIGNALS
+from affectune.sources.live.port import Port
+from affectune.sources.live.units import choices, conversion
+from affectune.sources.spec import Spec
+
+# Opening the port restarts an Arduino, so a slow sketch gets time before it is reopened.
+PATIENCE_SECONDS = 10.0
+MAX_LINE_BYTES = 1024
+# A number, after a label such as `GSR:` or `A0 =` if there is one.
+VALUE = re.compile(rb"\s*(?:[A-Za-z][\w ]*[:=]\s*)?([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan)\s*")
+
+
+def find() -> list[tuple[str, str]]:
+    ports = require("serial.tools.list_ports", "serial").comports()
+    return [(f"serial:{port.device},signal=SIGNAL", port.description) for port in sorted(ports)]
+
+
+class SerialFeed:
+    def __init__(self, spec: Spec) -> None:
+        self.name, self._path = str(spec), spec.name
+        self.signals = tuple(spec.options.get("signal", "").lower().split("+"))
+        if not spec.name or not set(self.signals) <= {*BODY_SIGNALS, "skip"}:
+            raise AffectuneError(
+                f"{spec}: name the port and its signal ({', '.join(BODY_SIGNALS)}), "
+                "as in serial:/dev/ttyACM0,signal=ppg,baud=115200"
+            )
+        self._fields, self.signals = self.signals, tuple(name for name in self.signals if name != "skip")
+        if "eda" in self.signals and "convert" not in spec.options:
+            raise AffectuneError(
+                f"{spec}: raw counts are not skin conductance; add ,convert= with {choices('eda')}"
+            )
+        self._converted = "eda" if "eda" in self.signals else self._fields[0]
+        self._convert = conversion(spec, self._converted)
+        self._baud = int(spec.number("baud", 9600))
+        self._serial = require("serial", "serial")
+
+    def capture(self, port: Port) -> None:
+        try:
+            device = self._serial.Serial(self._path, self._baud, timeout=0.25, exclusive=True)
+        except (OSError, ValueError) as error:
+            reason = os.strerror(number) if (number := getattr(error, "errno", None)) else str(error)
+            if port.was_connected:
+                raise OSError(reason) from error
+            raise AffectuneError(
+                f"cannot open {self._path} ({reason}); see `affectune devices`, close any serial monitor, "
+                "and on Linux join the dialout group"
+            ) from error
+        with device:
+            port.connected(f"{', '.join(self.signals)} at {self._baud} baud")
+            pending, whole = b"", False
+            while port.is_open(PATIENCE_SECONDS):
+                *lines, pending = re.split(rb"[\r\n]+", pending + device.read(1) + device.read_all())
+                if lines and not whole:  # The port may have opened in the middle of a line.
+                    lines, whole = lines[1:], True
+                if len(pending) > MAX_LINE_BYTES:
+                    lines.append(pending)
+                    pending, whole = b"", False
+                self._deliver([line for line in lines if line], port)
+                port.rest()
+
+    def _deliver(self, lines: list[bytes], port: Port) -> None:
+        rows = [row for row in map(_numbers, lines) if len(row) == len(self._fields)]
+        if len(rows) < len(lines):
+            what = f"lines without exactly {len(self._fields)} number(s) (check baud= and signal=)"
+            port.drop(what, len(lines) - len(rows))
+        for signal, values in zip(self._fields, np.array(rows).T, strict=False):
+            if signal != "skip":
+                port.send(signal, self._convert(values) if signal == self._converted else values)
+
+
+def _numbers(line: bytes) -> list[float]:
+    numbers, at = [], 0
+    while at < len(line) <= MAX_LINE_BYTES:
+        match = VALUE.match(line, at)
+        if not match:
+            return []
+        numbers.append(float(match[1]))
+        at = match.end() + (line[match.end() : match.end() + 1] in b",;")
+    return numbers

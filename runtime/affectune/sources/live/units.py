@@ -1,0 +1,41 @@
+"""Turning what a sensor prints into its signal's unit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from affectune.errors import AffectuneError
+from affectune.sources.channels import FACTORS
+from affectune.sources.names import OHMS, clean_unit
+from affectune.sources.spec import Spec
+
+Conversion = Callable[[np.ndarray], np.ndarray]
+
+
+def conversion(spec: Spec, signal: str) -> Conversion:
+    unit = clean_unit(spec.options.get("convert", ""))
+    if signal == "eda" and unit == "grove":
+        return grove_gsr(spec.number("open", 512), spec.number("full", 1024))
+    if signal == "eda" and unit in OHMS:
+        return lambda values: 1e6 / OHMS[unit] / np.where(values > 0, values, np.nan)
+    factor = FACTORS.get(signal, {}).get(unit) or spec.number("convert", 1, choices(signal))
+    return lambda values: values * factor
+
+
+def choices(signal: str) -> str:
+    units = {"eda": "grove, microsiemens, ohms, kohms or ", "rr": "seconds or "}
+    return f"{units.get(signal, '')}a factor above zero"
+
+
+def grove_gsr(unworn: float, full: float) -> Conversion:
+    """Seeed's wiki gives ohms = (1024 + 2 x count) x 10000 / (the count when not worn - count)."""
+
+    def convert(counts: np.ndarray) -> np.ndarray:
+        worn = np.where((counts >= 0) & (counts < unworn), counts, np.nan)
+        return 100 * (unworn - worn) / (full + 2 * worn)
+
+    if unworn > full:
+        raise AffectuneError(
+            f"open={unworn:g} is beyond a converter of {full:g} counts; add ,full=4096 for 12 bits"
+        )
+    return convert
