@@ -21,7 +21,7 @@ def augment_audio(samples: np.ndarray, rate: float, rng: np.random.Generator) ->
 def in_room(
     samples: np.ndarray, rate: float, decay_seconds: float, direct_db: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Add echoes that fall by 60 dB in `decay_seconds` and together lie `direct_db` below the direct sound."""
+    """Add echoes that fall by 60 dB in `decay_seconds` and sum to `direct_db` below the direct sound."""
     length = round(decay_seconds * rate)
     response = rng.standard_normal(length) * np.logspace(0, -3, length)
     response *= 10 ** (-direct_db / 20) / np.linalg.norm(response)

@@ -1,37 +1,71 @@
-"""How someone sounds: loudness, pitch, voice quality and spectral shape, over three spans of time."""
+"""How someone sounds: loudness, pitch, voice quality and spectral shape, over a word, a phrase and a turn."""
 
 import numpy as np
 
 from affectune.features.extractor import Rows
 from affectune.features.voice_audio import DELAY, RATE, Timeline
 from affectune.features.voice_frames import BANDS, BLOCK, FRAMES, HOP, TINY, WINDOW, Analyser
-from affectune.signals import Audio
+from affectune.features.voice_measures import MEASURES, SHAPES, Measured, Meter, shape_of
+from affectune.signals import ROW_SECONDS, Audio
 
-HOLD_ROWS = 5
-_BATCH_ROWS = 16
-_CEPSTRA = 10
-_DCT = np.cos(np.pi * np.outer(np.arange(BANDS) + 0.5, np.arange(1, _CEPSTRA + 1)) / BANDS) / BANDS
-_MEASURES = ("level", "pitch", "voicing", "glide", *(f"shape{n + 1}" for n in range(_CEPSTRA)))
-_SPANS = {"now": 0.5, "recent": 1.5, "usual": 200.0}
-_KEEP = np.exp(-HOP / RATE / np.array([*_SPANS.values()]))
+# Rows stay usable, with falling quality, for this long after the last row with speech.
+HOLD_SECONDS = 2.5
+_HOLD_ROWS = round(HOLD_SECONDS / ROW_SECONDS)
+_BATCH_ROWS = 8
+
+# The seconds in which each span forgets (to 1/e), during a phrase and in a pause.
+_SPANS = {"word": (0.5, 0.1), "phrase": (4.0, 0.1), "turn": (2.5, 2.0), "usual": (120.0, np.inf)}
+_WORD, _PHRASE, _USUAL = 0, 1, 3
+_SPEAKING, _PAUSING = HOP / RATE / np.array([*_SPANS.values()]).T[..., None]
+# A phrase ends after this many unvoiced frames, and forgetting stops after this many.
+_PHRASE_END, _PAUSE_END = 12, 40
+_TILTS = 4
+
+
+def _shapes(first: int, last: int) -> str:
+    return " ".join(f"shape{n}" for n in range(first, last + 1))
+
+
+# For each statistic and span, the measures that become columns. `change` is the mean less the usual mean.
+_CHOSEN = {
+    (
+        "mean",
+        "phrase",
+    ): "pitch rise glide jitter swell motion voicing fundamental harmonics_low harmonics_high "
+    + _shapes(2, 14),
+    (
+        "spread",
+        "phrase",
+    ): f"pitch fundamental harmonics_low harmonics_high {_shapes(6, 10)} {_shapes(15, 18)}",
+    ("change", "word"): "shape1",
+    ("change", "phrase"): "shape1",
+    ("change", "turn"): f"motion shimmer {_shapes(6, 10)}",
+}
+_STATISTICS = ("mean", "spread", "change")
+_PICKS = [(kind, span, name) for (kind, span), names in _CHOSEN.items() for name in names.split()]
+_PLACES = np.array(
+    [
+        (_STATISTICS.index(kind) * len(_SPANS) + [*_SPANS].index(span)) * len(MEASURES) + MEASURES.index(name)
+        for kind, span, name in _PICKS
+    ]
+)
+_LEVEL, _PITCH, _FUNDAMENTAL, _CLARITY = map(MEASURES.index, ("level", "pitch", "fundamental", "clarity"))
 
 
 class Voice:
-    """An `Extractor` for `Audio`."""
+    """The `Extractor` for `Audio`. No column depends on the microphone's gain."""
 
-    columns = tuple(
-        f"{measure}_{kind}_{span}"
-        for span in ("now", "recent")
-        for kind in ("mean", "sd")
-        for measure in _MEASURES
+    columns = (
+        *(f"{name}_{kind}_{span}" for kind, span, name in _PICKS),
+        *(f"tilt{n + 1}_phrase" for n in range(_TILTS)),
+        "voiced_share_phrase",
+        "loudness_word",
     )
 
     def __init__(self) -> None:
-        self._timeline = Timeline()
-        self._analyser = Analyser()
+        self._timeline, self._analyser, self._meter = Timeline(), Analyser(), Meter()
         self._overlap = np.zeros(WINDOW - HOP)
-        self._pitch = 0.0
-        self._sums = np.zeros((len(_SPANS), 1 + 2 * len(_MEASURES)))
+        self._sums = np.zeros((len(_SPANS), 3 + 2 * len(MEASURES) + BANDS))
         self._hold = 0
 
     def push(self, chunk: Audio) -> None:
@@ -41,7 +75,7 @@ class Voice:
         start = round(times[0] * RATE) - DELAY - BLOCK
         oldest = self._timeline.oldest()
         # Sound that came after its own rows had gone is heard now, if it is still within the hold.
-        late = 0 if oldest is None else min(max(0, start - oldest) // BLOCK, HOLD_ROWS)
+        late = 0 if oldest is None else min(max(0, start - oldest) // BLOCK, _HOLD_ROWS)
         count = late + len(times)
         values, quality = np.empty((count, len(self.columns)), np.float32), np.empty(count)
         for first in range(0, count, _BATCH_ROWS):
@@ -54,24 +88,41 @@ class Voice:
         return Rows(values[late:], quality[late:], ["audio"] * len(times))
 
     def _describe(self, sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        bands, noise, pitch, voicing = self._analyser.frames(sound)
-        glide = np.abs(np.diff(pitch.ravel(), prepend=self._pitch)).reshape(pitch.shape)
-        self._pitch = pitch[-1, -1]
-        power = bands.sum(axis=2) + TINY
-        weight = np.clip(4 * voicing - 2, 0, 1) * np.clip(2.5 - glide, 0, 1)
-        spoken = (weight * (glide > 0.08)).sum(axis=1) > 2.5
-        shape = np.log(bands + 0.5 * noise + 1e-3 * power[..., None]) @ _DCT
-        measures = np.dstack([np.log(power), pitch, voicing, np.minimum(glide, 2.5), shape])
-        moments = np.dstack([np.ones_like(pitch), measures, measures**2])
-        sums = (weight[:, None] * _KEEP[:, None] ** np.arange(FRAMES)[::-1]) @ moments
-        quality = np.empty(len(sums))
-        for row in range(len(sums)):
-            self._hold = HOLD_ROWS + 1 if spoken[row] else max(0, self._hold - 1)
-            quality[row] = self._hold / (HOLD_ROWS + 1)
+        frames = self._analyser.frames(sound)
+        sums, hold = self._remember(self._meter.measure(frames), frames.bands)
+        size = len(MEASURES)
+        means = sums[..., 3:] / (sums[..., 2:3] + TINY)
+        mean, spectrum = means[..., :size], means[:, _PHRASE, 2 * size :]
+        spread = np.sqrt(np.maximum(means[..., size : 2 * size] - mean**2, 1e-6))
+        usual = mean[:, _USUAL]
+        statistics = np.concatenate([mean, spread, mean - usual[:, None]], axis=1).reshape(len(sums), -1)
+        # The usual level stands for the gain, once the effort heard in its pitch and timbre is taken out.
+        gain = usual[:, _LEVEL] - 0.15 * usual[:, _PITCH] + 0.7 * usual[:, _FUNDAMENTAL]
+        values = np.column_stack(
+            [
+                statistics[:, _PLACES],
+                shape_of(spectrum, spectrum.sum(axis=1) + TINY)[:, :_TILTS],
+                sums[:, _PHRASE, 1] / (sums[:, _PHRASE, 0] + 1),
+                mean[:, _WORD, _LEVEL] - gain,
+            ]
+        )
+        return values * (hold > 0)[:, None], hold / (_HOLD_ROWS + 1) * mean[:, _PHRASE, _CLARITY]
+
+    def _remember(self, measured: Measured, bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each span's fading sums at the end of each row, and the rows of hold left there."""
+        values, voiced, weight, pause, spoken = measured
+        speaking = pause < _PHRASE_END
+        terms = np.column_stack([speaking, voiced, weight, values, values**2, bands])
+        terms[:, 3:] *= weight[:, None]
+        fading = np.where(speaking, _SPEAKING, _PAUSING * (pause < _PAUSE_END))
+        age = fading.reshape(len(_SPANS), -1, FRAMES).swapaxes(0, 1).cumsum(axis=2)
+        sums = np.exp(age - age[..., -1:]) @ terms.reshape(len(spoken), FRAMES, -1)
+        kept, hold = np.exp(-age[..., -1:]), np.empty(len(spoken))
+        for row, speech in enumerate(spoken):
+            self._hold = hold[row] = _HOLD_ROWS + 1 if speech else max(0, self._hold - 1)
             if self._hold:
-                self._sums = self._sums * _KEEP[:, None] ** FRAMES + sums[row]
+                self._sums = self._sums * kept[row] + sums[row]
+            else:
+                self._sums[:_USUAL] = 0
             sums[row] = self._sums
-        mean, square = np.split(sums[..., 1:] / (sums[..., :1] + TINY), 2, axis=2)
-        spread = np.sqrt(np.maximum(square - mean**2, 0) + 1e-4)
-        values = np.concatenate([mean[:, :2] - mean[:, 2:], spread[:, :2]], axis=2).reshape(len(sums), -1)
-        return values * (quality > 0)[:, None], quality
+        return sums, hold

@@ -1,4 +1,4 @@
-"""What each 20 ms of sound holds once steady noise is taken out: band powers, pitch and voicing."""
+"""What each 20 ms of sound holds once steady noise is taken out: band powers, pitch and harmonics."""
 
 from typing import NamedTuple
 
@@ -10,15 +10,19 @@ from affectune.signals import ROW_SECONDS
 HOP, WINDOW = 320, 768
 BLOCK = round(ROW_SECONDS * RATE)
 FRAMES = BLOCK // HOP
-BANDS = 20
-# The power of a band at 120 dB below full scale.
-TINY = 1e-12
+BANDS = 32
+# A power 140 dB below full scale, which keeps logarithms and ratios finite.
+TINY = 1e-14
 
 _HERTZ = np.fft.rfftfreq(WINDOW, 1 / RATE)
 _TAPER = np.hanning(WINDOW + 1)[:-1] * 4 / WINDOW
-_PITCH_BINS = 120
-_STEP = 1 / 3
+_TAPER_ECHO = np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :] / (_TAPER @ _TAPER)
+# Pitch is read below 2.5 kHz, and with little weight on rumble.
+_LOW = _HERTZ[_HERTZ < 2500]
+_LOW_CUT = _LOW**6 / (_LOW**6 + 90**6)
+_LOW_HALVES = np.column_stack([(_LOW > 80) & (_LOW < 1000), _LOW >= 1000]).astype(float)
 # Pitch candidates in semitones above 55 Hz: 62 to 740 Hz.
+_STEP = 1 / 3
 _SEMITONES = np.arange(2, 45, _STEP)
 _NOISE_ROWS, _QUIET_FRAMES = 10, 5
 
@@ -30,38 +34,33 @@ def _mel_bank() -> np.ndarray:
 
 
 def _combs() -> np.ndarray:
-    """For each candidate, teeth on the first and the prime harmonics, as in Camacho's SWIPE'."""
-    hertz = _HERTZ[:_PITCH_BINS, None]
-    harmonic = hertz / (55 * 2 ** (_SEMITONES / 12))
-    combs = np.zeros_like(harmonic)
+    """For each candidate, teeth on the first and the prime harmonics, after Camacho's SWIPE'."""
+    harmonic = _LOW[:, None] / (55 * 2 ** (_SEMITONES / 12))
+    teeth = np.zeros_like(harmonic)
     for tooth in (1, 2, 3, 5, 7, 11, 13, 17, 19, 23):
         away = np.abs(harmonic - tooth)
-        combs += np.cos(2 * np.pi * harmonic) * np.where(away < 0.25, 1, 0.5 * (away < 0.75))
-    combs *= _PITCH_WEIGHT[:, None]
-    return combs / np.linalg.norm(np.maximum(combs, 0), axis=0)
+        teeth += 0.5 * (away < 0.25) + 0.5 * (away < 0.75)
+    combs = teeth * np.cos(2 * np.pi * harmonic) * ((_LOW > 50) / np.sqrt(1 + _LOW / 300))[:, None]
+    return combs / np.linalg.norm(np.maximum(combs, 0), axis=0) * _LOW_CUT[:, None] ** 0.25
 
 
-_PITCH_WEIGHT = (_HERTZ[:_PITCH_BINS] > 50) / np.sqrt(1 + _HERTZ[:_PITCH_BINS] / 300)
-_LAGS = 1 / (55 * 2 ** (_SEMITONES / 12))
-# Autocorrelation at each candidate's period, less the fall that the taper alone causes.
-_COSINES = np.cos(2 * np.pi * _LAGS[:, None] * _HERTZ[:_PITCH_BINS]) * (_PITCH_WEIGHT > 0)
-_COSINES /= np.interp(_LAGS * RATE, range(WINDOW), np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :])[
-    :, None
-]
-_COSINES *= _TAPER @ _TAPER
 _MEL, _COMBS = _mel_bank(), _combs()
 _HEARD = _MEL.sum(axis=1)
 
 
 class Frames(NamedTuple):
-    """Each array starts with the axes (rows, FRAMES)."""
+    """One entry a frame. Powers are relative to a full-scale sine."""
 
-    # Power above the noise in each mel band, and the noise's own, which has one frame a row.
+    # Power above the noise in each mel band, and the noise's own.
     bands: np.ndarray
     noise: np.ndarray
-    # Semitones above 55 Hz, and how well the harmonics of that pitch fit, up to 1.
+    # Semitones above 55 Hz, and the power there.
     pitch: np.ndarray
+    fundamental: np.ndarray
+    # Autocorrelation at the pitch period: near 1 for a clear vowel.
     voicing: np.ndarray
+    # How far the harmonics stand out, below and above 1 kHz.
+    contrast: np.ndarray
 
 
 class Analyser:
@@ -69,40 +68,49 @@ class Analyser:
 
     def __init__(self) -> None:
         self._quiet = np.zeros((_NOISE_ROWS, len(_HERTZ)))
-        self._quiet_power = np.full(_NOISE_ROWS, np.inf)
-        self._slot = 0
+        self._trust = np.zeros(_NOISE_ROWS)
+        self._row = -1
 
     def frames(self, sound: np.ndarray) -> Frames:
         """`sound` is whole blocks, after the WINDOW - HOP samples that came before them."""
-        count, step = len(sound) // BLOCK, sound.itemsize
-        windows = np.ndarray((count, FRAMES, WINDOW), float, sound, 0, (BLOCK * step, HOP * step, step))
+        count, step = len(sound) // BLOCK * FRAMES, sound.itemsize
+        windows = np.ndarray((count, WINDOW), float, sound, strides=(HOP * step, step))
         power = np.abs(np.fft.rfft(windows * _TAPER))
         power *= power
-        noise = self._noise(power)
-        low = np.maximum(power[..., :_PITCH_BINS] - 2 * noise[..., :_PITCH_BINS], 0)
-        pitch, voicing = _pitch(low, noise[..., :_PITCH_BINS])
-        noise = noise @ _MEL + TINY
-        return Frames(np.maximum(power @ _MEL - noise, 0), noise, pitch, voicing)
+        noise = self._noise(power.reshape(-1, FRAMES, len(_HERTZ)))
+        band_noise = (noise @ _MEL + TINY).repeat(FRAMES, axis=0)
+        low_noise = noise[:, : len(_LOW)].repeat(FRAMES, axis=0)
+        # Noise swings about its mean, so more than the mean is taken out.
+        bands = np.maximum(power @ _MEL - 1.5 * band_noise, 0)
+        low = np.maximum(power[:, : len(_LOW)] - 2 * low_noise, 0)
+
+        magnitude = np.sqrt(low + 0.3 * low_noise)
+        pitch = _best_pitch(np.sqrt(magnitude) @ _COMBS)
+        hertz = 55 * np.exp2(pitch / 12)
+        ripple = np.cos((2 * np.pi / hertz[:, None] * _LOW).astype(np.float32)).astype(float)
+        voicing = (low * ripple) @ _LOW_CUT / ((low + 0.1 * low_noise) @ _LOW_CUT + TINY)
+        voicing /= _TAPER_ECHO[(RATE / hertz).astype(int)]
+        contrast = (magnitude * ripple) @ _LOW_HALVES / (magnitude @ _LOW_HALVES + TINY)
+        fundamental = power[np.arange(count), (hertz / _HERTZ[1] + 0.5).astype(int)]
+        return Frames(bands, band_noise, pitch, fundamental, np.minimum(voicing, 1), contrast)
 
     def _noise(self, power: np.ndarray) -> np.ndarray:
         """For each row, the spectrum of the quietest moments of the last five seconds."""
         total = power @ _HEARD
-        quietest = total <= np.sort(total)[:, _QUIET_FRAMES - 1, None]
-        quiet = quietest[:, None] / _QUIET_FRAMES @ power
-        for spectrum, level in zip(quiet[:, 0], quiet[:, 0] @ _HEARD + TINY, strict=True):
-            self._slot = (self._slot + 1) % _NOISE_ROWS
-            self._quiet[self._slot], self._quiet_power[self._slot] = spectrum, level
-            weights = self._quiet_power**-3
-            spectrum[:] = weights @ self._quiet / weights.sum()
+        quietest = total.argsort(kind="stable")[:, :_QUIET_FRAMES]
+        quiet = power[np.arange(len(power))[:, None], quietest].sum(axis=1) / _QUIET_FRAMES
+        for spectrum, trust in zip(quiet, (quiet @ _HEARD + TINY) ** -3, strict=True):
+            # The first row begins before the sound does, so the second takes its place.
+            slot = max(self._row, 0) % _NOISE_ROWS
+            self._row += 1
+            self._quiet[slot], self._trust[slot] = spectrum, trust
+            spectrum[:] = self._trust / self._trust.sum() @ self._quiet
         return quiet
 
 
-def _pitch(power: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    shape = power.shape[:2]
-    fit = np.sqrt(np.sqrt(power + 0.3 * noise)).reshape(-1, _PITCH_BINS) @ _COMBS
+def _best_pitch(fit: np.ndarray) -> np.ndarray:
+    """The best candidate of each frame, refined by a parabola through its neighbours."""
     best = fit[:, 1:-1].argmax(axis=1) + 1
     below, peak, above = fit[np.arange(len(fit)), best + np.array([[-1], [0], [1]])]
-    shift = (above - below) / (4 * np.maximum(peak, np.maximum(above, below)) - 2 * (above + below) + TINY)
-    periodic = np.einsum("rfb,rfb->rf", power, _COSINES[best.reshape(shape)])
-    total = power[..., 3:].sum(axis=2) + 0.1 * noise[..., 3:].sum(axis=2) + TINY
-    return (_SEMITONES[best] + _STEP * shift).reshape(shape), periodic / total
+    peak = np.maximum(peak, np.maximum(above, below))
+    return _SEMITONES[best] + _STEP * (above - below) / (4 * peak - 2 * (above + below) + TINY)
