@@ -166,8 +166,8 @@ class Guide:
                     note = "" if self._paused_in == "rate" else "This step starts again when you go on."
             # Acting aims at its prompt. A feeling may not come at all, so its rating is not led.
             suggestion = step.aim if step.sentence else (0.0, 0.0)
-            place = (progress, self._index + 1, len(self._plan))
-            return View(self.phase, heading, text, sentence, note, *common, suggestion, *place)
+            place = (self._index + 1, len(self._plan))
+            return View(self.phase, heading, text, sentence, note, *common, suggestion, progress, *place)
 
     def _while_running(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:

@@ -25,8 +25,8 @@ class OscSink:
         except socket.gaierror as error:
             raise AffectuneError(f"cannot find {host} ({error.strerror}); check the name") from error
         # Most OSC programs listen on IPv4 alone, and UDP would not tell us.
-        family, *_, self._address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        chosen = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        self._socket, self._address = socket.socket(chosen[0], socket.SOCK_DGRAM), chosen[4]
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
         self._socket.setblocking(False)
 

@@ -1,0 +1,35 @@
+"""Made-up rows and a quickened wearer, for the tests of outputs."""
+
+import time
+from types import SimpleNamespace
+
+from affectune.signals import Estimate, Tick
+from affectune.sources.realtime import by_rows
+from affectune.sources.sim import Wearer
+
+ENCODERS = ("voice", "body")
+
+
+def row(time, valence=0.25, arousal=-0.5, signals=None, encoders=("body",), utc=None):
+    own = dict.fromkeys(encoders, (0.125, -0.375))
+    return Estimate(time, valence, arousal, 0.1, 0.2, own, signals or {"ecg": 0.9}, utc)
+
+
+def empty_row(time):
+    return Estimate(time, None, None, None, None, {}, {})
+
+
+def rows(count, first=1):
+    return [row(index / 2) for index in range(first, first + count)]
+
+
+def quick_wearer():
+    """A live source, up to a hundred times faster than life."""
+
+    def items():
+        for _, group in by_rows(Wearer(0).items(36000)):
+            yield from group
+            if isinstance(group[-1], Tick):
+                time.sleep(0.005)
+
+    return SimpleNamespace(signals=("audio", "ecg", "eda"), items=items)
