@@ -5,13 +5,13 @@ import numpy as np
 from affectune.features.extractor import Rows
 from affectune.features.voice_audio import DELAY, RATE, Timeline
 from affectune.features.voice_frames import BANDS, BLOCK, FRAMES, HOP, TINY, WINDOW, Analyser
-from affectune.features.voice_measures import MEASURES, SHAPES, Measured, Meter, shape_of
+from affectune.features.voice_measures import MEASURES, Measured, Meter, shape_of
 from affectune.signals import ROW_SECONDS, Audio
 
 # Rows stay usable, with falling quality, for this long after the last row with speech.
 HOLD_SECONDS = 2.5
 _HOLD_ROWS = round(HOLD_SECONDS / ROW_SECONDS)
-_BATCH_ROWS = 8
+_BATCH_ROWS = 16
 
 # The seconds in which each span forgets (to 1/e), during a phrase and in a pause.
 _SPANS = {"word": (0.5, 0.1), "phrase": (4.0, 0.1), "turn": (2.5, 2.0), "usual": (120.0, np.inf)}

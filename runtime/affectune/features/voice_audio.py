@@ -46,7 +46,7 @@ class Timeline:
                 out[first - start : last - start] = values[first - position : last - position]
             if position + len(values) > stop:
                 self._pieces.appendleft((stop, values[stop - position :]))
-        if not np.abs(out).max() <= _LOUDEST:
+        if not out @ out <= _LOUDEST**2:
             out[:] = _mended(out)
 
     def _place(self, chunk: Audio) -> None:

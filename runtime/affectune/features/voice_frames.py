@@ -14,7 +14,7 @@ BANDS = 32
 # A power 140 dB below full scale, which keeps logarithms and ratios finite.
 TINY = 1e-14
 
-_HERTZ = np.fft.rfftfreq(WINDOW, 1 / RATE)
+_HERTZ = np.arange(0, 7000, RATE / WINDOW)
 _TAPER = np.hanning(WINDOW + 1)[:-1] * 4 / WINDOW
 _TAPER_ECHO = np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :] / (_TAPER @ _TAPER)
 # Pitch is read below 2.5 kHz, and with little weight on rumble.
@@ -73,11 +73,15 @@ class Analyser:
 
     def frames(self, sound: np.ndarray) -> Frames:
         """`sound` is whole blocks, after the WINDOW - HOP samples that came before them."""
-        count, step = len(sound) // BLOCK * FRAMES, sound.itemsize
-        windows = np.ndarray((count, WINDOW), float, sound, strides=(HOP * step, step))
-        power = np.abs(np.fft.rfft(windows * _TAPER))
+        rows, step = len(sound) // BLOCK, sound.itemsize
+        windows = np.ndarray((rows, FRAMES, WINDOW), float, sound, strides=(BLOCK * step, HOP * step, step))
+        power = np.empty((rows, FRAMES, len(_HERTZ)))
+        # Row by row, the work stays in the cache and asks the system for no fresh memory.
+        for row in range(rows):
+            np.abs(np.fft.rfft(windows[row] * _TAPER)[:, : len(_HERTZ)], out=power[row])
         power *= power
-        noise = self._noise(power.reshape(-1, FRAMES, len(_HERTZ)))
+        noise = self._noise(power)
+        power = power.reshape(-1, len(_HERTZ))
         band_noise = (noise @ _MEL + TINY).repeat(FRAMES, axis=0)
         low_noise = noise[:, : len(_LOW)].repeat(FRAMES, axis=0)
         # Noise swings about its mean, so more than the mean is taken out.
@@ -91,7 +95,7 @@ class Analyser:
         voicing = (low * ripple) @ _LOW_CUT / ((low + 0.1 * low_noise) @ _LOW_CUT + TINY)
         voicing /= _TAPER_ECHO[(RATE / hertz).astype(int)]
         contrast = (magnitude * ripple) @ _LOW_HALVES / (magnitude @ _LOW_HALVES + TINY)
-        fundamental = power[np.arange(count), (hertz / _HERTZ[1] + 0.5).astype(int)]
+        fundamental = power[np.arange(len(power)), (hertz / _HERTZ[1] + 0.5).astype(int)]
         return Frames(bands, band_noise, pitch, fundamental, np.minimum(voicing, 1), contrast)
 
     def _noise(self, power: np.ndarray) -> np.ndarray:

@@ -77,9 +77,11 @@ class Meter:
         voiced = _within(cues, 0, 1).prod(axis=0)
         pause = clock - np.maximum.accumulate(np.where(voiced > 0.4, clock, -self._pause))
         self._peak, self._pause = peak[-1], pause[-1]
-        # A voice never holds its pitch as a machine does.
-        moving = voiced * (glide > 0.08) * (power > noise)
-        spoken = moving.reshape(-1, FRAMES).sum(axis=1) > 2.5
+        # Unlike a tone or hum, a voice slides in pitch and level; unlike rumble, it has several harmonics.
+        sliding = (glide > 0.08) & (rise * steps[:-1, 1] > 0) & (np.abs(level - track[:-2, 0]) > 0.3)
+        broad = np.sort(frames.bands)[:, :-3].sum(axis=1) > 0.02 * power
+        telling = sliding & broad & (frames.contrast[:, 0] > 0.25) & (power > noise)
+        spoken = (voiced * telling).reshape(-1, FRAMES).sum(axis=1) > 1.2
         return Measured(values, voiced, voiced * np.exp(0.2 * (level - peak)), pause, spoken)
 
 
