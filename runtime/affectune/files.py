@@ -48,9 +48,11 @@ def drafting(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def write_atomic(path: Path, data: bytes) -> None:
+def write_atomic(path: Path, data: bytes, private: bool = False) -> None:
     if path.exists() and not path.is_file():  # A pipe or a device must stay one.
         path.write_bytes(data)
         return
     with drafting(path.resolve()) as draft:
         draft.write_bytes(data)
+        if private:
+            draft.chmod(0o600)

@@ -50,13 +50,18 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = parse(sys.argv[1:] if argv is None else argv)
+    # Arrays here are small, so more threads only cost start-up time and memory.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    # Stopping a service unwinds like Ctrl-C, so that files are flushed.
+    # Stopping a service, or losing the SSH line, unwinds like Ctrl-C, so that files are flushed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
+        args = parse(sys.argv[1:] if argv is None else argv)
         status = args.run(args) or 0
         sys.stdout.flush()
     except BrokenPipeError:

@@ -1,0 +1,155 @@
+"""Fitting one encoder's network: random windows, CCC loss, early stopping on people held out."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from affectune.errors import AffectuneError
+from affectune.model.encoder import Encoder, positions, runs
+from affectune.personal.scores import mean_ccc
+from affectune_export.corpus import Take
+from affectune_export.network import Ensemble, ccc_loss
+from affectune_export.settings import Settings
+
+BODY = ("heart", "skin", "breath")
+CHECK_STEPS = 25
+# The weights that are kept are a running mean over about this many steps.
+AVERAGED_STEPS = 50
+
+
+class Stretch(NamedTuple):
+    """Usable rows over which the network keeps its state."""
+
+    inputs: np.ndarray
+    ratings: np.ndarray
+
+
+def encoder_of(extractor: str) -> str:
+    stem = extractor.removesuffix(".features")
+    return "body" if extractor in BODY else extractor if stem in ("voice", "body") else stem
+
+
+def untrained(name: str, takes: Sequence[Take]) -> Encoder:
+    """An encoder with its columns and scaling from `takes`, and no network yet."""
+    columns: dict[str, tuple[str, ...]] = {}
+    for take in takes:
+        for extractor, rows in take.features.items():
+            if encoder_of(extractor) == name and rows.quality.any():
+                columns.setdefault(extractor, take.columns[extractor])
+    columns = dict(sorted(columns.items()))
+    centre, gain = [], []
+    for extractor, names in columns.items():
+        count, total, squares = 0, np.zeros(len(names)), np.zeros(len(names))
+        for take in takes:
+            if rows := take.features.get(extractor):
+                try:
+                    order = positions(extractor, names, take.columns[extractor])
+                except AffectuneError as error:
+                    raise AffectuneError(
+                        f"{take.path}: {extractor} has other columns than elsewhere"
+                    ) from error
+                values = rows.values[rows.quality > 0][:, order].astype(float)
+                count, total, squares = (
+                    count + len(values),
+                    total + values.sum(0),
+                    squares + (values**2).sum(0),
+                )
+        mean = total / count
+        deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
+        varies = deviation > 1e-6 * np.abs(mean) + 1e-12
+        centre += [*mean, 0]
+        gain += [*(varies / np.where(varies, deviation, 1)), 1]
+    return Encoder(name, columns, np.array(centre, np.float32), np.array(gain, np.float32))
+
+
+def stretches(encoder: Encoder, takes: Iterable[Take]) -> list[Stretch]:
+    found = []
+    for take in takes:
+        inputs, quality = encoder.inputs(len(take.times), take.features, take.columns)
+        inputs, ratings = inputs[quality > 0], take.ratings(encoder.name)[quality > 0].astype(np.float32)
+        found += [Stretch(inputs[run], ratings[run]) for run in runs(take.times[quality > 0])]
+    return [stretch for stretch in found if not np.isnan(stretch.ratings).all()]
+
+
+class Windows:
+    """Random windows that each hold a rating. They start anywhere, so a network cannot learn a timetable."""
+
+    def __init__(self, encoder: Encoder, data: Sequence[Stretch], settings: Settings) -> None:
+        self._data, self._settings = data, settings
+        self._random = np.random.default_rng(settings.seed)
+        rated = [np.flatnonzero(~np.isnan(stretch.ratings).all(axis=1)) for stretch in data]
+        self._stretch_of = np.repeat(np.arange(len(data)), list(map(len, rated)))
+        self._row_of = np.concatenate(rated)
+        sizes = [len(names) + 1 for names in encoder.columns.values()]
+        self._group = np.repeat(np.arange(len(sizes)), sizes)
+        self._flags = np.cumsum(sizes) - 1
+        self._shiftable = (encoder.gain > 0) & ~np.isin(np.arange(len(self._group)), self._flags)
+
+    def draw(self) -> Stretch:
+        settings, random, length = self._settings, self._random, self._settings.window_rows
+        inputs = np.zeros((settings.batch_windows, length, len(self._group)), np.float32)
+        ratings = np.full((settings.batch_windows, length, 2), np.nan, np.float32)
+        for window, pick in enumerate(random.integers(len(self._row_of), size=settings.batch_windows)):
+            stretch = self._data[self._stretch_of[pick]]
+            first = max(0, min(self._row_of[pick] - random.integers(length), len(stretch.inputs) - length))
+            for into, whole in zip((inputs, ratings), stretch, strict=True):
+                into[window, : len(whole) - first] = whole[first : first + length]
+            present = np.flatnonzero(inputs[window][:, self._flags].any(axis=0))
+            if len(present) > 1 and random.random() < settings.signal_dropout:
+                lost = random.choice(present, random.integers(1, len(present)), replace=False)
+                inputs[window][:, np.isin(self._group, lost)] = 0
+        shifts = random.normal(0, settings.shift, (len(inputs), 1, len(self._group))) * self._shiftable
+        return Stretch(inputs + shifts.astype(np.float32) * inputs[:, :, self._flags[self._group]], ratings)
+
+
+def score(network: Ensemble, people: Sequence[Sequence[Stretch]]) -> float:
+    blank = np.zeros(network.state_shape, np.float32)
+    scores = []
+    for own in people:
+        estimates = np.vstack([network.run(stretch.inputs, blank)[0] for stretch in own])
+        scores.append(mean_ccc(estimates, np.vstack([stretch.ratings for stretch in own])))
+    return float(np.mean(scores))
+
+
+def learn(
+    encoder: Encoder,
+    data: Sequence[Stretch],
+    held_out: Sequence[Sequence[Stretch]],
+    settings: Settings,
+    progress: Callable[[int, float], None] = lambda step, score: None,
+) -> tuple[Ensemble, int]:
+    """The network at its best step on the people held out, and that step. With nobody held out, the last."""
+    torch.manual_seed(settings.seed)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network = Ensemble(len(encoder.centre), settings).to(device)
+    averaged = copy.deepcopy(network)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
+    )
+    windows = Windows(encoder, data, settings)
+    best, best_step, best_score = averaged, settings.steps, -np.inf
+    for step in range(1, settings.steps + 1):
+        inputs, ratings = (torch.from_numpy(part).to(device) for part in windows.draw())
+        loss = ccc_loss(network.each_member(inputs).flatten(0, 1), ratings.flatten(0, 1)[:, None])
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        with torch.no_grad():
+            for mean, latest in zip(averaged.parameters(), network.parameters(), strict=True):
+                mean.lerp_(latest, max(1 / AVERAGED_STEPS, min(1.0, 3 / step)))
+        if held_out and (step % CHECK_STEPS == 0 or step == settings.steps):
+            progress(step, latest_score := score(averaged, held_out))
+            if latest_score > best_score:
+                best, best_step, best_score = copy.deepcopy(averaged), step, latest_score
+            elif step - best_step >= settings.patience:
+                break
+    return best.cpu(), best_step
+
+
+def with_network(encoder: Encoder, network: Ensemble) -> Encoder:
+    return dataclasses.replace(encoder, network=network.run, state_shape=network.state_shape)

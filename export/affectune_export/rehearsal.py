@@ -1,0 +1,164 @@
+"""Calibration rehearsed on people held out of training, to choose the recipe and to learn how far to trust it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from affectune.personal.examples import Examples, chain
+from affectune.personal.head import DOUBT_TERMS, fit_head, generic_head
+from affectune.personal.pool import DISTANCES
+from affectune.personal.prior import Prior, Recipe
+from affectune.personal.scores import axis_ccc
+from affectune.signals import ROW_SECONDS
+from affectune_export.corpus import Take
+from affectune_export.splits import FULL_SECONDS, split
+
+LENGTHS = (15.0, 30.0, 60.0, 120.0)
+MAX_TEST_ROWS = 300
+MAX_EPISODES = 96
+# A free head, as speech wants, and a nearly rigid one, as slow body signals want.
+STARTS = (Recipe(), Recipe(offset=0.1, gain=0.3, linear=0.0, local=0.03, memory=30.0, spread=1.0))
+CHOICES: dict[str, Sequence[Any]] = {
+    "local": (0.0, 0.03, 0.1, 0.3, 1.0, 3.0),
+    "linear": (0.0, 0.1, 0.3, 1.0, 3.0),
+    "offset": (0.01, 0.1, 0.3, 1.0, 3.0),
+    "gain": (0.0, 0.3, 1.0, 3.0, 10.0),
+    "spread": (1.0, 1.15, 1.3, 1.5),
+    "reach": (0.5, 0.7, 1.0, 1.4),
+    "pool_weight": (0.0, 0.03, 0.1, 0.3, 1.0),
+    "neighbours": (1, 2, 3),
+    "distance": DISTANCES,
+}
+# A change must gain this much to be more than luck.
+LEAST_GAIN = 0.001
+# An 80% interval reaches this many standard deviations each way.
+REACH_80 = 1.2816
+
+
+class Episode(NamedTuple):
+    # From the network of the fold that held this person out, with that fold's pool.
+    prior: Prior
+    seconds: float
+    calibration: Examples
+    test: Examples
+
+
+def episodes_of(
+    takes: Sequence[Take], embedded: Sequence[Examples], prior: Prior, lengths: Sequence[float]
+) -> list[Episode]:
+    def rows(masks: list[np.ndarray]) -> Examples:
+        chosen = zip(takes, embedded, masks, strict=True)
+        return chain(
+            [examples.select(np.isin(examples.times, take.times[mask])) for take, examples, mask in chosen]
+        ).rated()
+
+    rated_seconds = sum(len(examples.rated().times) for examples in embedded) * ROW_SECONDS
+    reserve = min(FULL_SECONDS, rated_seconds / 2)
+    found = []
+    for seconds in lengths:
+        calibration, test = map(rows, split(takes, seconds, reserve))
+        if len(test.times) < 10:
+            calibration, test = map(rows, split(takes, min(seconds, reserve), reserve))
+        if len(test.times):
+            found.append(
+                Episode(
+                    prior,
+                    seconds,
+                    calibration,
+                    test.select(slice(None, None, 1 + len(test.times) // MAX_TEST_ROWS)),
+                )
+            )
+    return found
+
+
+def _play(
+    episode: Episode, recipe: Recipe, skill: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Estimates, doubt terms and which axes are trusted. The person's own check runs only when `skill` is known."""
+    prior = dataclasses.replace(
+        episode.prior, recipe=recipe, skill=episode.prior.skill if skill is None else skill
+    )
+    head = fit_head(episode.calibration, prior, check=skill is not None)
+    return *head.predict(
+        prior, episode.test.embedding, episode.test.generic, episode.test.quality
+    ), head.trusted
+
+
+def _mean(scores: Sequence[np.ndarray]) -> np.ndarray:
+    known = np.isfinite(scores)
+    return np.nansum(scores, axis=0) / np.maximum(known.sum(axis=0), 1)
+
+
+def choose_recipe(episodes: Sequence[Episode]) -> Recipe:
+    """One setting at a time, by the mean score; falling below the generic model counts double."""
+    generic = np.array([axis_ccc(episode.test.generic, episode.test.ratings) for episode in episodes])
+    tried: dict[Recipe, float] = {}
+
+    def merit(recipe: Recipe) -> float:
+        if recipe not in tried:
+            gains = (
+                np.array([axis_ccc(_play(each, recipe)[0], each.test.ratings) for each in episodes]) - generic
+            )
+            tried[recipe] = float(_mean(gains + np.minimum(gains, 0)).mean())
+        return tried[recipe]
+
+    best = max(STARTS, key=merit)
+    for name, values in CHOICES.items():
+        rival = max((dataclasses.replace(best, **{name: value}) for value in values), key=merit)
+        if merit(rival) > merit(best) + LEAST_GAIN:
+            best = rival
+    return best
+
+
+def measure_skill(episodes: Sequence[Episode], recipe: Recipe) -> np.ndarray:
+    longest = max(episode.seconds for episode in episodes)
+    full = [episode for episode in episodes if episode.seconds == longest]
+    before = _mean([axis_ccc(episode.test.generic, episode.test.ratings) for episode in full])
+    return np.array(
+        [before, _mean([axis_ccc(_play(episode, recipe)[0], episode.test.ratings) for episode in full])]
+    )
+
+
+def interval_score(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Of the 80% interval: its width, plus ten times any miss. Lower is better."""
+    reach = REACH_80 * deviations
+    return 2 * reach + 10 * np.maximum(np.abs(errors) - reach, 0)
+
+
+def fit_doubt(episodes: Sequence[Episode], recipe: Recipe, skill: np.ndarray) -> np.ndarray:
+    cases: list[list[tuple[np.ndarray, np.ndarray]]] = [[], []]
+    for episode in episodes:
+        test = episode.test
+        estimates, terms = generic_head(test.embedding.shape[1]).predict(
+            episode.prior, test.embedding, test.generic, test.quality
+        )
+        cases[0].append((terms, estimates - test.ratings))
+        estimates, terms, trusted = _play(episode, recipe, skill)
+        cases[1].append((terms, np.where(trusted, estimates - test.ratings, np.nan)))
+    doubt = np.zeros((2, DOUBT_TERMS, 2))
+    for tuned, axis in np.ndindex(2, 2):
+        terms, errors = (np.concatenate(part)[..., axis] for part in zip(*cases[tuned], strict=True))
+        known = np.isfinite(errors)
+        doubt[tuned, :, axis] = (
+            _best_doubt(terms[known], errors[known]) if known.sum() > 20 else doubt[0, :, axis]
+        )
+    return doubt
+
+
+def _best_doubt(terms: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    # Unless the data say otherwise, poor quality widens the interval, and it scales with the person's own error.
+    expected = np.array([0, 0, 0.3, 0, 1.0 * terms[:, 4].any()])
+    firmness = 0.02 * np.abs(errors).mean() * (np.arange(DOUBT_TERMS) > 0)
+
+    def cost(doubt: np.ndarray) -> tuple[float, np.ndarray]:
+        deviations = np.exp((terms @ doubt).clip(-5, 1))
+        slopes = REACH_80 * deviations * (2 - 10 * (np.abs(errors) > REACH_80 * deviations))
+        penalty = firmness @ (doubt - expected) ** 2
+        return interval_score(errors, deviations).mean() + penalty, slopes @ terms / len(
+            terms
+        ) + 2 * firmness * (doubt - expected)
+
+    return minimize(cost, expected - 0.5 * (np.arange(DOUBT_TERMS) == 0), jac=True, method="L-BFGS-B").x

@@ -1,0 +1,75 @@
+"""Training settings, and their TOML file."""
+
+import dataclasses
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from affectune.errors import AffectuneError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def _setting(default: Any, least: float, most: float) -> Any:
+    return field(default=default, metadata={"range": (least, most)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = _setting(0, 0, 2**32 - 1)
+    # Small networks trained side by side, and exported as one.
+    members: int = _setting(4, 1, 32)
+    width: int = _setting(16, 1, 512)
+    layers: int = _setting(1, 1, 4)
+    window_rows: int = _setting(40, 2, 10_000)
+    batch_windows: int = _setting(32, 1, 4096)
+    steps: int = _setting(600, 1, 10**7)
+    # Training stops after this many steps without a better score on the people held out.
+    patience: int = _setting(200, 1, 10**7)
+    learning_rate: float = _setting(0.005, 1e-7, 1.0)
+    weight_decay: float = _setting(0.1, 0.0, 100.0)
+    dropout: float = _setting(0.2, 0.0, 0.95)
+    # Each window's inputs are shifted by this many standard deviations, as by another person or device.
+    shift: float = _setting(0.3, 0.0, 10.0)
+    # The chance that a window loses one of an encoder's signals.
+    signal_dropout: float = _setting(0.3, 0.0, 1.0)
+    # Copies of each sound, through other rooms, microphones, noises and pitches.
+    augment: int = _setting(6, 0, 100)
+    folds: int = _setting(3, 2, 20)
+    pool_bytes: int = _setting(300_000, 0, 10**9)
+
+
+# Where an encoder's best differs from the defaults above.
+PRESETS: dict[str, dict[str, Any]] = {"voice": {}, "body": {"window_rows": 240, "shift": 0.1}}
+
+
+def read_settings(path: Path | None, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The file's settings: at the top for every encoder, and under `[NAME]` for one."""
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig") if path else "")
+    except ValueError as error:
+        raise AffectuneError(f"{path} is not TOML: {error}") from error
+    fields = {setting.name: setting for setting in dataclasses.fields(Settings)}
+    tables = [value for value in given.values() if isinstance(value, dict)]
+    for table in (given, *tables):
+        table.update(overrides or {})
+    for table in ({key: value for key, value in given.items() if not isinstance(value, dict)}, *tables):
+        for name, value in table.items():
+            if name not in fields:
+                raise AffectuneError(f"there is no setting {name!r}; choose from {', '.join(fields)}")
+            least, most = fields[name].metadata["range"]
+            whole = fields[name].type is int
+            if type(value) not in ((int,) if whole else (int, float)) or not least <= value <= most:
+                kind = "a whole number" if whole else "a number"
+                raise AffectuneError(f"the setting {name} is {value!r}; give {kind} from {least} to {most}")
+    return given
+
+
+def settings_for(encoder: str, given: dict[str, Any]) -> Settings:
+    shared = {key: value for key, value in given.items() if not isinstance(value, dict)}
+    own = given[encoder] if isinstance(given.get(encoder), dict) else {}
+    return Settings(**{**PRESETS.get(encoder, {}), **shared, **own})

@@ -1,0 +1,175 @@
+"""From corpora to trained encoders."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affectune.errors import AffectuneError, log
+from affectune.model.encoder import Encoder
+from affectune.personal.examples import Examples
+from affectune.personal.head import DOUBT_TERMS
+from affectune.personal.prior import Prior, Recipe
+from affectune.pipeline import embed
+from affectune_export.corpus import Corpus, Take, load_corpus
+from affectune_export.learning import encoder_of, learn, stretches, untrained, with_network
+from affectune_export.model_writer import Trained, refuse_target, write_model
+from affectune_export.pooling import build_pool
+from affectune_export.rehearsal import (
+    LENGTHS,
+    MAX_EPISODES,
+    Episode,
+    choose_recipe,
+    episodes_of,
+    fit_doubt,
+    measure_skill,
+)
+from affectune_export.settings import Settings, settings_for
+from affectune_export.splits import folds
+from affectune_export.variants import varied
+
+# The share of the distance between two embeddings that comes from the network's state.
+STATE_SHARE = 0.2
+
+
+def train(
+    corpora: Sequence[Path],
+    folder: Path,
+    given: dict[str, Any],
+    force: bool = False,
+    rate: float | None = None,
+    scale: tuple[float, float] | None = None,
+) -> None:
+    refuse_target(folder, force)
+    corpus: Corpus = {}
+    for number, path in enumerate(corpora):
+        label = path.resolve().name
+        label += f"-{number + 1}" * any(name.startswith(f"{label}/") for name in corpus)
+        corpus |= {f"{label}/{name}": takes for name, takes in load_corpus(path, rate, scale).items()}
+    names = encoders_in(corpus)
+    if unknown := [name for name, value in given.items() if isinstance(value, dict) and name not in names]:
+        raise AffectuneError(
+            f"the settings name an encoder [{unknown[0]}], but the corpora give {', '.join(names)}"
+        )
+    trained = []
+    for name in names:
+        settings = settings_for(name, given)
+        trained.append(train_encoder(name, copies_for(name, corpus, settings), settings))
+    write_model(folder, trained)
+    for each in trained:
+        if each.prior.pool:
+            log.info(
+                "%s: the pool holds %d segments of features and ratings from %s; --no-pool leaves it out.",
+                *(each.encoder.name, len(each.prior.pool), ", ".join(each.people)),
+            )
+    log.info("Wrote %s", folder)
+
+
+def _teaches(take: Take, encoder: str) -> bool:
+    rated = ~np.isnan(take.ratings(encoder)).all(axis=1)
+    return any(
+        encoder_of(name) == encoder and rows.quality[rated].any() for name, rows in take.features.items()
+    )
+
+
+def encoders_in(corpus: Corpus) -> list[str]:
+    """Those that at least two people can teach, since one must be held out."""
+    found = {encoder_of(name) for takes in corpus.values() for take in takes for name in take.features}
+    taught = {
+        name
+        for name in found
+        if sum(any(_teaches(take, name) for take in own) for own in corpus.values()) > 1
+    }
+    if not taught:
+        raise AffectuneError(
+            "training needs two or more people with ratings while the same signal is usable; "
+            "check a recording with `affectune inspect`, or for one person use `affectune calibrate`"
+        )
+    for name in sorted(found - taught):
+        log.warning("%s is left out: fewer than two people have it usable and rated.", name)
+    return sorted(taught, key=lambda name: (name != "voice", name != "body", name))
+
+
+def copies_for(encoder: str, corpus: Corpus, settings: Settings) -> list[Corpus]:
+    """The takes that can teach an encoder; for voice, then their varied copies."""
+    useful = {name: [take for take in takes if _teaches(take, encoder)] for name, takes in corpus.items()}
+    useful = {name: takes for name, takes in useful.items() if takes}
+    if encoder != "voice" or not settings.augment:
+        return [useful]
+    log.info("voice: making %d varied copies of the speech", settings.augment)
+    return [useful, *varied(useful, settings.augment, settings.seed)]
+
+
+def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Trained:
+    """Train on each fold's other people and rehearse calibration on its own; then train on everyone."""
+    people = list(copies[0])
+
+    def takes_of(names: Sequence[str]) -> list[Take]:
+        return [take for corpus in copies for person in names for take in corpus.get(person, ())]
+
+    blank = untrained(name, takes_of(people))
+    data = {person: stretches(blank, takes_of([person])) for person in people}
+    episodes: list[Episode] = []
+    best_steps = []
+    groups = folds(people, settings.folds)
+    for number, held_out in enumerate(groups, 1):
+        others = [person for person in people if person not in held_out]
+
+        def progress(step: int, score: float, number: int = number) -> None:
+            if step % 100 == 0:
+                log.info(
+                    "%s: fold %d of %d, step %d, held-out CCC %.3f", name, number, len(groups), step, score
+                )
+
+        own = [stretch for person in others for stretch in data[person]]
+        network, step = learn(blank, own, [data[person] for person in held_out], settings, progress)
+        best_steps.append(step)
+        encoder = with_network(blank, network)
+        prior = _first_prior(encoder, {person: copies[0][person] for person in others}, settings)
+        cases = [corpus[person] for corpus in copies for person in held_out if person in corpus]
+        episodes += _episodes(encoder, prior, cases, MAX_EPISODES // len(groups))
+
+    log.info("%s: rehearsing %d calibrations", name, len(episodes))
+    recipe = choose_recipe(episodes)
+    skill = measure_skill(episodes, recipe)
+    log.info("%s: held-out CCC %.3f without calibration, %.3f with it", name, *skill.mean(axis=1))
+    last = dataclasses.replace(settings, steps=round(np.mean(best_steps)))
+    network, _ = learn(blank, [stretch for own in data.values() for stretch in own], [], last)
+    encoder = with_network(blank, network)
+    prior = _first_prior(encoder, copies[0], settings)
+    prior = dataclasses.replace(prior, recipe=recipe, skill=skill, doubt=fit_doubt(episodes, recipe, skill))
+    known = data[people[0]][0].inputs[:32]
+    return Trained(encoder, network, prior, settings, copies[0], known)
+
+
+def _embedded(encoder: Encoder, takes: Sequence[Take]) -> list[Examples]:
+    return [embed(encoder, take, take.ratings(encoder.name)) for take in takes]
+
+
+def _episodes(encoder: Encoder, prior: Prior, cases: Sequence[Sequence[Take]], most: int) -> list[Episode]:
+    """Each case at full length, and at as many shorter ones as there is room for."""
+    cases = cases[: max(most // 2, 1)]
+    extra = min(len(LENGTHS), max(most // len(cases), 2)) - 1
+    found = []
+    for number, takes in enumerate(cases):
+        shorter = np.roll(LENGTHS[:-1], number)[:extra]
+        found += episodes_of(takes, _embedded(encoder, takes), prior, [*shorter, LENGTHS[-1]])
+    return found
+
+
+def _first_prior(encoder: Encoder, corpus: Corpus, settings: Settings) -> Prior:
+    """The metric and the pool; the rest is chosen later."""
+    people = {name: _embedded(encoder, takes) for name, takes in corpus.items()}
+    rated = [np.vstack([examples.rated().embedding for examples in own]) for own in people.values()]
+    centre = np.mean([rows.mean(axis=0) for rows in rated], axis=0)
+    within = np.mean([rows.var(axis=0) for rows in rated], axis=0)
+    metric = np.zeros(len(centre), np.float32)
+    inputs = len(encoder.centre)
+    for part, share in ((slice(inputs), 1 - STATE_SHARE), (slice(inputs, None), STATE_SHARE)):
+        metric[part] = np.sqrt(share / max(within[part].sum(), 1e-6))
+    prior = Prior(
+        Recipe(), centre.astype(np.float32), metric, np.zeros((2, 2)), np.zeros((2, DOUBT_TERMS, 2))
+    )
+    return dataclasses.replace(prior, pool=build_pool(people, prior, settings.pool_bytes, settings.seed))

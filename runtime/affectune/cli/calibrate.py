@@ -1,0 +1,59 @@
+"""`affectune calibrate`: from a rated recording, or live with prompts."""
+
+import argparse
+from pathlib import Path
+
+from affectune.cli.file_options import add_file_options
+from affectune.cli.model_options import add_model_options
+from affectune.errors import AffectuneError, log
+from affectune.sources.open import SOURCES, open_sources
+from affectune.stream import Stream
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the person; calibrating again adds to what they have")
+    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCES)
+    parser.add_argument(
+        "--labels", type=Path, metavar="FILE", help="ratings (default: the recording's labels.csv)"
+    )
+    parser.add_argument(
+        "--web",
+        nargs="?",
+        const="",
+        metavar="[HOST:]PORT",
+        help="give the prompts in a browser, not the terminal",
+    )
+    parser.add_argument("--features-only", action="store_true", help="store no audio or other raw signal")
+    add_model_options(parser)
+    add_file_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    on_page = args.web is not None
+    if args.labels and on_page:
+        raise AffectuneError("--web asks for the ratings itself; give either it or --labels")
+    specs = [f"labels={args.labels}"] * bool(args.labels) + args.sources
+    with (
+        Stream(None, args.model, args.engine, args.device, corrections=False) as stream,
+        stream.calibrate(args.name, args.features_only) as calibration,
+        open_sources(specs, on_page, args.rate, args.scale) as source,
+    ):
+        stream.expect(source.signals)
+        if on_page:
+            from affectune.web import calibrate_in_browser
+
+            verdict = calibrate_in_browser(stream, source, calibration, f"web:{args.web}".rstrip(":"))
+        elif source.live and not args.labels:
+            from affectune.guide.terminal import calibrate_in_terminal
+
+            verdict = calibrate_in_terminal(stream, source, calibration)
+        elif labels := source.labels():
+            for _ in stream.play(source.items()):
+                if source.live and stream.time >= labels.end.max():
+                    break
+            verdict = calibration.finish(labels)
+        else:
+            raise AffectuneError("there are no ratings; put a labels.csv in the recording, or give --labels")
+    raw = [] if args.features_only else source.signals
+    log.info("Stored %s and ratings in %s", ", ".join([*raw, "features"]), calibration.person.folder)
+    print("\n".join(verdict.lines()))

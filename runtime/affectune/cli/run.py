@@ -1,0 +1,111 @@
+"""`affectune run`: sources in, rows out."""
+
+import argparse
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from affectune.cli.file_options import add_file_options
+from affectune.cli.model_options import add_model_options
+from affectune.errors import AffectuneError, log
+from affectune.files import refuse_overwrite
+from affectune.people import list_people
+from affectune.sinks import TARGETS, file_of, open_sinks
+from affectune.sources.corpus import is_corpus, list_corpus
+from affectune.sources.open import SOURCES, open_sources
+from affectune.stream import Stream
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=f"{SOURCES}; or one whole corpus")
+    parser.add_argument("--person", metavar="NAME", help="a calibrated person (default: the generic model)")
+    parser.add_argument(
+        "--out", action="append", default=[], metavar="TARGET", help=f"{TARGETS}; for a corpus, a folder"
+    )
+    parser.add_argument("--record", type=Path, metavar="DIR", help="also save the signals, audio included")
+    parser.add_argument("--realtime", action="store_true", help="play files at their own speed")
+    parser.add_argument("--no-corrections", action="store_true", help="take no ratings while running")
+    parser.add_argument("--force", action="store_true", help="replace an output file that exists")
+    add_model_options(parser)
+    add_file_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if len(args.sources) == 1 and is_corpus(Path(args.sources[0])):
+        run_corpus(args, Path(args.sources[0]))
+    else:
+        run_sources(args, args.sources, args.person, args.out)
+
+
+def run_sources(args: argparse.Namespace, specs: list[str], person: str | None, targets: list[str]) -> None:
+    pages = [target for target in targets if target.partition(":")[0] == "web"]
+    others = [target for target in targets if target not in pages]
+    with ExitStack() as stack:
+        stream = stack.enter_context(
+            Stream(person, args.model, args.engine, args.device, args.record, not args.no_corrections)
+        )
+        source = stack.enter_context(open_sources(specs, args.realtime, args.rate, args.scale))
+        stream.expect(source.signals)
+        refuse_inputs(others, [*source.paths, *stream.model.folder.iterdir()], args.record)
+        writers = []
+        if others or not pages:
+            writers.append(
+                stack.enter_context(open_sinks(others, stream.encoders, source.live, args.force)).write
+            )
+        for page in pages:
+            from affectune.web import serve
+
+            writers.append(stack.enter_context(serve(stream, page)).write)
+        if person is None:
+            log.info("No --person, so this is the generic model; `affectune calibrate` tunes it to someone.")
+        usable = False
+        # Stopping is how a live run ends; a file cut short is not a success.
+        with suppress(*[KeyboardInterrupt] * source.live):
+            for rows in stream.play(source.items()):
+                usable = usable or any(row.encoders for row in rows)
+                for write in writers:
+                    write(rows)
+    if not usable:
+        log.warning("No signal was usable, so every row is empty; `affectune inspect` shows why.")
+
+
+def refuse_inputs(targets: list[str], inputs: list[Path], record: Path | None) -> None:
+    """Not even --force lets an output take an input's place."""
+    for path in filter(None, map(file_of, targets)):
+        if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
+            raise AffectuneError(f"{path} is an input of this run; write to another file")
+        if record and path.resolve().parent == record.resolve():
+            raise AffectuneError(f"{path} lies inside the recording {record}; write it elsewhere")
+
+
+def run_corpus(args: argparse.Namespace, corpus: Path) -> None:
+    """Each recording goes to OUT/PERSON/RECORDING.csv, under the calibrated person of that name if there is one."""
+    if (
+        len(args.out) != 1
+        or args.out[0] == "-"
+        or Path(args.out[0]).suffix in (".csv", ".jsonl")
+        or args.record
+    ):
+        raise AffectuneError(f"{corpus} is a corpus; give --out FOLDER for its rows, and no --record")
+    folder = Path(args.out[0])
+    if corpus.resolve() in (folder.resolve(), *folder.resolve().parents):
+        raise AffectuneError(f"{folder} lies inside the corpus; write the rows elsewhere")
+    jobs = [
+        (name, path, folder / name / f"{path.name}.csv")
+        for name, paths in list_corpus(corpus).items()
+        for path in paths
+    ]
+    for _, _, target in jobs:
+        refuse_overwrite(target, args.force)
+    known = {person.name for person in list_people()}
+    failed = 0
+    for name, path, target in jobs:
+        person = args.person or (name if name in known else None)
+        log.info("%s -> %s%s", path, target, f", tuned to {person}" if person else "")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            run_sources(args, [str(path)], person, [str(target)])
+        except AffectuneError as error:
+            log.warning("%s is skipped: %s", path, error)
+            failed += 1
+    if failed:
+        raise AffectuneError(f"{failed} of {len(jobs)} recordings could not be read; see the lines above")

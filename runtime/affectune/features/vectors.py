@@ -1,0 +1,50 @@
+"""Ready-made feature tables, brought onto the rows."""
+
+import numpy as np
+
+from affectune.errors import AffectuneError
+from affectune.features.extractor import Rows
+from affectune.signals import ROW_SECONDS, Samples
+
+MAX_AGE_SECONDS = 5.0
+# Past this a value is a fault, and its square would overflow.
+LARGEST_VALUE = 1e15
+
+
+class Vectors:
+    """Each row is the mean of the vectors since the row before it, or else the newest one while it is fresh."""
+
+    def __init__(self, first: Samples) -> None:
+        self.signal = first.signal
+        self.columns = first.columns or tuple(map(str, range(first.values.shape[1])))
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+        self._newest = (np.array([-np.inf]), np.zeros((1, len(self.columns))))
+
+    def push(self, chunk: Samples) -> None:
+        if chunk.values.shape[1] != len(self.columns):
+            raise AffectuneError(
+                f"{self.signal} went from {len(self.columns)} to {chunk.values.shape[1]} columns; "
+                "send the same columns each time"
+            )
+        whole = (np.abs(chunk.values) < LARGEST_VALUE).all(axis=1)
+        self._waiting.append((chunk.times[whole], chunk.values[whole]))
+
+    def rows(self, times: np.ndarray) -> Rows:
+        edges = np.append(times[0] - ROW_SECONDS, times) + 1e-6
+        due = [self._newest]
+        while self._waiting and not (self._waiting[0][0][:1] > edges[-1]).any():
+            stamps, vectors = self._waiting.pop(0)
+            cut = np.searchsorted(stamps, edges[-1], "right")
+            due.append((stamps[:cut], vectors[:cut]))
+            if cut < len(stamps):
+                self._waiting.insert(0, (stamps[cut:], vectors[cut:]))
+        stamps, vectors = (np.concatenate(part) for part in zip(*due, strict=True))
+        self._newest = (stamps[-1:], vectors[-1:])
+
+        bounds = np.searchsorted(stamps, edges, "right")
+        values = vectors[bounds[1:] - 1]
+        for row in np.flatnonzero(np.diff(bounds) > 1):
+            values[row] = vectors[bounds[row] : bounds[row + 1]].mean(axis=0)
+        fresh = times - stamps[bounds[1:] - 1] <= MAX_AGE_SECONDS
+        values[~fresh] = 0
+        return Rows(values.astype(np.float32), fresh.astype(float), [self.signal] * len(times))

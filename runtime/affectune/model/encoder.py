@@ -1,0 +1,95 @@
+"""One generic network, with the scaling of its inputs and its state from row to row."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NoReturn
+
+import numpy as np
+
+from affectune.errors import AffectuneError
+from affectune.model.engines import Network
+
+# Inputs are cut at this many standard deviations.
+INPUT_LIMIT = 5.0
+# The network sees usable rows only. After a longer break than this it starts afresh.
+STALE_SECONDS = 30.0
+
+
+def runs(times: np.ndarray) -> list[slice]:
+    """The stretches of usable rows over which the network keeps its state."""
+    edges = [0, *(np.flatnonzero(np.diff(times) > STALE_SECONDS) + 1), len(times)]
+    return [slice(first, last) for first, last in itertools.pairwise(edges) if last > first]
+
+
+@lru_cache(maxsize=64)
+def positions(extractor: str, wanted: tuple[str, ...], given: tuple[str, ...]) -> np.ndarray:
+    place = {name.casefold(): position for position, name in enumerate(given)}
+    missing = [name for name in wanted if name.casefold() not in place]
+    unnamed = any(names == tuple(map(str, range(len(names)))) for names in (wanted, given))
+    if given == wanted or (unnamed and len(given) == len(wanted)):
+        return np.arange(len(wanted))
+    if missing or unnamed:
+        raise AffectuneError(
+            f"{extractor} has {len(given)} columns, and the model was trained on {len(wanted)}"
+            + (f", among them {missing[0]!r}, which is missing" if missing and not unnamed else "")
+            + "; give the same columns as in training"
+        )
+    return np.array([place[name.casefold()] for name in wanted])
+
+
+def _untrained(inputs: np.ndarray, state: np.ndarray) -> NoReturn:
+    raise RuntimeError("this encoder can scale inputs, but has no network yet")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    # The columns of each extractor that it reads, in order. Each extractor's are followed by a 1 when it is usable.
+    columns: dict[str, tuple[str, ...]]
+    centre: np.ndarray
+    # One over each input's standard deviation; zero for one that never varied in training.
+    gain: np.ndarray
+    network: Network = _untrained
+    state_shape: tuple[int, ...] = ()
+
+    def inputs(
+        self, count: int, features: Mapping[str, Sequence], columns: Mapping[str, tuple[str, ...]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled inputs of `count` rows, and their quality, from each extractor's (values, quality)."""
+        inputs = np.zeros((count, len(self.centre)), np.float32)
+        quality = np.zeros(count)
+        first = 0
+        for extractor, wanted in self.columns.items():
+            span = slice(first, first + len(wanted))
+            first = span.stop + 1
+            if extractor in features:
+                values, own = features[extractor][:2]
+                values = values[:, positions(extractor, wanted, columns[extractor])]
+                inputs[:, span] = (values - self.centre[span]) * self.gain[span] * (own > 0)[:, None]
+                inputs[:, span.stop] = own > 0
+                quality += own
+        return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT, out=inputs), quality / len(self.columns)
+
+
+class Runner:
+    """Steps an encoder through the usable rows of one recording or stream."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._state = self._blank = np.zeros(encoder.state_shape, np.float32)
+        self._time = -np.inf
+
+    def __call__(self, times: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The generic ratings, and each row's embedding: its inputs, then the network's state."""
+        ratings = np.empty((len(times), 2), np.float32)
+        embedding = np.empty((len(times), inputs.shape[1] + self._blank.shape[2]), np.float32)
+        embedding[:, : inputs.shape[1]] = inputs
+        for run in runs(times) if len(times) != 1 else [slice(0, 1)]:
+            state = self._blank if times[run.start] - self._time > STALE_SECONDS else self._state
+            ratings[run], embedding[run, inputs.shape[1] :], self._state = self._encoder.network(
+                inputs[run], state
+            )
+            self._time = times[run.stop - 1]
+        return ratings, embedding

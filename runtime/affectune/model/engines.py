@@ -1,0 +1,64 @@
+"""ONNX Runtime and TFLite behind one call."""
+
+import importlib.util
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from affectune.errors import AffectuneError, require
+
+# (inputs (rows, columns), state (layers, 1, width)) -> (ratings (rows, 2), hidden (rows, width), new state)
+Network = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+CPU = "CPUExecutionProvider"
+
+
+def load_onnx(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
+    # Read at import: later, nothing stops the telemetry of onnxruntime 1.29 and newer.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    runtime = require("onnxruntime", "onnx")
+    available = runtime.get_available_providers()
+    if provider not in available:
+        raise AffectuneError(
+            f"this onnxruntime has no {provider}, only {', '.join(available)}; "
+            "install a build that has it, or change the profile's provider"
+        )
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 3
+    graph = runtime.InferenceSession(content, options, providers=[provider])
+    if graph.get_providers()[0] != provider:
+        raise AffectuneError(f"{provider} did not start; check its drivers, or change the profile's provider")
+    return lambda inputs, state: tuple(graph.run(None, {"inputs": inputs, "state": state}))
+
+
+def load_tflite(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
+    only_old = importlib.util.find_spec("tflite_runtime") and not importlib.util.find_spec("ai_edge_litert")
+    runtime = require("tflite_runtime.interpreter" if only_old else "ai_edge_litert.interpreter", "tflite")
+    interpreter = runtime.Interpreter(
+        model_content=content,
+        num_threads=threads,
+        # The default delegate prints a line at start, and gains nothing on a network this small.
+        experimental_op_resolver_type=runtime.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    )
+    interpreter.allocate_tensors()
+    row_in, state_in = (tensor["index"] for tensor in interpreter.get_input_details())
+    rating_out, state_out = (tensor["index"] for tensor in interpreter.get_output_details())
+
+    def run(inputs: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        ratings = np.empty((len(inputs), 2), np.float32)
+        hidden = np.empty((len(inputs), state.shape[2]), np.float32)
+        flat = state[:, 0]
+        for row in range(len(inputs)):
+            interpreter.set_tensor(row_in, inputs[row : row + 1])
+            interpreter.set_tensor(state_in, flat)
+            interpreter.invoke()
+            flat = interpreter.get_tensor(state_out)
+            ratings[row], hidden[row] = interpreter.get_tensor(rating_out), flat[-1]
+        return ratings, hidden, flat[:, None]
+
+    return run
+
+
+ENGINES = {"onnx": load_onnx, "tflite": load_tflite}

@@ -1,0 +1,144 @@
+"""Opening a model folder: its manifest, its checksums and its networks."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affectune.arrays import read_npz
+from affectune.errors import AffectuneError, log
+from affectune.files import drafting
+from affectune.model.encoder import Encoder
+from affectune.model.engines import CPU, ENGINES, Network
+from affectune.profiles import Profile
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+STARTER = Path(__file__).parents[1] / "starter"
+MAX_FILE_BYTES = 1_000_000_000
+# How far an engine may stray from torch on the known input.
+TOLERANCE = {"float": 1e-3, "int8": 0.03}
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def fingerprint(manifest: dict[str, Any]) -> str:
+    """Covers every file too, through the checksums that the manifest lists."""
+    covered = {key: value for key, value in manifest.items() if key != "fingerprint"}
+    return checksum(json.dumps(covered, sort_keys=True).encode())[:16]
+
+
+def seal(folder: Path, manifest: dict[str, Any], files: dict[str, bytes]) -> None:
+    """Write a model folder in one step, adding its checksums and fingerprint to the manifest."""
+    manifest = {**manifest, "files": {name: checksum(content) for name, content in files.items()}}
+    text = json.dumps({**manifest, "fingerprint": fingerprint(manifest)}, indent=1) + "\n"
+    with drafting(folder) as draft:
+        draft.mkdir()
+        for name, content in {**files, MANIFEST: text.encode()}.items():
+            (draft / name).write_bytes(content)
+
+
+def network_file(encoder: str, engine: str, precision: str) -> str:
+    return f"{encoder}.{precision}.{engine}"
+
+
+def disagreement(network: Network, arrays: dict[str, np.ndarray]) -> float:
+    """The largest difference from torch on an encoder's known input."""
+    ratings, _, _ = network(arrays["known_inputs"], np.zeros_like(arrays["known_state"]))
+    return float(np.nan_to_num(np.abs(ratings - arrays["known_ratings"]), nan=np.inf).max())
+
+
+class Model:
+    """A checked model folder. Without `engine`, the profile's is tried first and then the other."""
+
+    def __init__(
+        self, folder: str | Path | None = None, engine: str | None = None, profile: Profile | None = None
+    ) -> None:
+        if engine not in (None, *ENGINES):
+            raise AffectuneError(f"there is no engine {engine!r}; choose {' or '.join(ENGINES)}")
+        self.folder = Path(folder or STARTER)
+        self.profile = profile or Profile()
+        self.manifest = self._read_manifest()
+        self.fingerprint: str = self.manifest["fingerprint"]
+        for name in self.manifest["files"]:
+            self._verify(name)
+        # A model that was cut down for a board may hold one precision only.
+        precisions = self.manifest["precisions"]
+        self.precision = self.profile.precision if self.profile.precision in precisions else precisions[0]
+        self.engine, self.encoders = self._start(engine)
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        return read_npz(self._path(name))
+
+    def _damaged(self, cause: str) -> AffectuneError:
+        return AffectuneError(f"the model {self.folder} is damaged: {cause}; copy or train it again")
+
+    def _path(self, name: str) -> Path:
+        path = self.folder / name
+        if path.resolve().parent != self.folder.resolve():
+            raise self._damaged(f"{name} lies outside it")
+        if not path.is_file():
+            raise self._damaged(f"{name} is missing")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise self._damaged(f"{name} is over {MAX_FILE_BYTES:,} bytes")
+        return path
+
+    def _verify(self, name: str) -> None:
+        digest = hashlib.sha256()
+        with self._path(name).open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        if digest.hexdigest() != self.manifest["files"][name]:
+            raise self._damaged(f"{name} fails its checksum")
+
+    def _read_manifest(self) -> dict[str, Any]:
+        if not (self.folder / MANIFEST).is_file():
+            raise AffectuneError(
+                f"{self.folder} has no {MANIFEST}; give a folder written by `affectune train`"
+            )
+        try:
+            manifest = json.loads(self._path(MANIFEST).read_bytes())
+            version, stated = manifest["format"], manifest["fingerprint"]
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise self._damaged(f"{MANIFEST} cannot be read") from error
+        if version != FORMAT_VERSION:
+            raise AffectuneError(
+                f"the model {self.folder} has format {version}; upgrade affectune to open it"
+            )
+        if stated != fingerprint(manifest):
+            raise self._damaged(f"{MANIFEST} was altered")
+        return manifest
+
+    def _start(self, engine: str | None) -> tuple[str, dict[str, Encoder]]:
+        preferred = self.profile.engine
+        if engine or self.profile.provider != CPU:
+            choices = [engine or preferred]
+        else:
+            choices = [preferred, *(other for other in ENGINES if other != preferred)]
+        failures: list[str] = []
+        for choice in choices:
+            try:
+                encoders = {name: self._load(name, choice) for name in self.manifest["encoders"]}
+            # A broken build can fail in any way at all.
+            except Exception as error:
+                failures.append(f"the {choice} engine cannot run {self.folder}: {error}")
+                continue
+            if failures:
+                log.warning("Using %s, since %s", choice, failures[0])
+            return choice, encoders
+        raise AffectuneError(failures[0])
+
+    def _load(self, name: str, engine: str) -> Encoder:
+        arrays = self.arrays(f"{name}.npz")
+        content = self._path(network_file(name, engine, self.precision)).read_bytes()
+        network = ENGINES[engine](content, self.profile.threads, self.profile.provider)
+        if (error := disagreement(network, arrays)) > TOLERANCE[self.precision]:
+            raise AffectuneError(
+                f"it misses the known output by {error:.2g}; try another version or --engine"
+            )
+        columns = {key: tuple(names) for key, names in self.manifest["encoders"][name]["columns"]}
+        return Encoder(name, columns, arrays["centre"], arrays["gain"], network, arrays["known_state"].shape)

@@ -1,0 +1,1 @@
+"""Tuning to one person. Everything here takes arrays."""

@@ -1,0 +1,32 @@
+"""A person's rated rows, as a head learns from them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# Recordings are put this far apart on one clock, so that nothing carries from one to the next.
+APART_SECONDS = 1e4
+
+
+class Examples(NamedTuple):
+    times: np.ndarray
+    embedding: np.ndarray
+    # Shape (rows, 2). A rating is NaN where that axis was not rated.
+    generic: np.ndarray
+    ratings: np.ndarray
+    quality: np.ndarray
+
+    def select(self, rows: slice | np.ndarray) -> "Examples":
+        return Examples(*(part[rows] for part in self))
+
+    def rated(self) -> "Examples":
+        return self.select(~np.isnan(self.ratings).all(axis=1))
+
+
+def chain(recordings: Sequence[Examples]) -> Examples:
+    placed, end = [], 0.0
+    for examples in recordings:
+        placed.append(examples._replace(times=examples.times + end))
+        end = placed[-1].times.max(initial=end) + APART_SECONDS
+    return Examples(*map(np.concatenate, zip(*placed, strict=True)))

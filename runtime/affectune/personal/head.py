@@ -1,0 +1,122 @@
+"""A person's head for one encoder: fitted, checked on their own ratings, and kept only where it helps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from affectune.personal.examples import Examples
+from affectune.personal.prior import Prior
+from affectune.personal.regression import gather, likeness, solve
+from affectune.personal.scores import ccc
+from affectune.signals import ROW_SECONDS
+
+LEAST_SECONDS = 8.0
+# Ratings that vary less than this are taken as one rating held throughout.
+LEAST_DEVIATION = 0.03
+# A side or a quadrant counts as visited once it is rated this far from neutral for this long.
+OFF_NEUTRAL, VISIT_SECONDS = 0.1, 2.0
+# How much worse than the generic model a head's check may be, for each unit of skill that training promises.
+PATIENCE = 2.0
+DOUBT_TERMS = 5
+
+
+@dataclass(frozen=True)
+class Head:
+    """Every array's last dimension is the axis, unless it describes the anchors."""
+
+    offset: np.ndarray
+    gain: np.ndarray
+    slope: np.ndarray
+    weights: np.ndarray
+    anchors: np.ndarray
+    # What became of each axis: "tuned", "one-sided" (tuned, but not trusted), "few", "constant" or "no better".
+    outcome: np.ndarray
+    seconds: np.ndarray
+    # Concordance with the person's ratings before and after, and the error after, on blocks of time held out.
+    before: np.ndarray
+    after: np.ndarray
+    error: np.ndarray
+    # Seconds rated in each quadrant, shape (2, 2): valence low or high, then arousal.
+    quadrants: np.ndarray
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return (self.anchors**2).sum(axis=1)
+
+    @cached_property
+    def trusted(self) -> np.ndarray:
+        return self.outcome == "tuned"
+
+    def skill(self, prior: Prior) -> np.ndarray:
+        """The concordance to expect: training's figure, moved towards the person's own check as ratings grow."""
+        expected = np.where(self.trusted, prior.skill[1], prior.skill[0])
+        checked = np.where(self.trusted, self.after, self.before)
+        share = self.seconds / (self.seconds + 120)
+        return np.maximum(expected + share * np.nan_to_num(checked - expected), 0.05)
+
+    def predict(
+        self, prior: Prior, embedding: np.ndarray, generic: np.ndarray, quality: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The estimates, and the terms (rows, DOUBT_TERMS, axes) that their standard deviations follow from."""
+        estimates = self.offset + self.gain * generic
+        terms = np.zeros((len(generic), DOUBT_TERMS, 2))
+        if len(self.anchors):
+            places = prior.place(embedding)
+            alike = likeness(places, self.anchors, self._squares, prior.recipe.reach)
+            estimates = (estimates + places @ self.slope + alike @ self.weights).clip(-1, 1)
+            terms[:, 3] = alike.max(axis=1, keepdims=True)
+            terms[:, 4] = np.log(self.error)
+        terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.abs(estimates), 1 - quality[:, None]
+        return estimates, terms
+
+    def deviations(self, prior: Prior, terms: np.ndarray) -> np.ndarray:
+        return np.exp(np.einsum("rta,ta->ra", terms, np.where(self.trusted, prior.doubt[1], prior.doubt[0])))
+
+
+def generic_head(columns: int) -> Head:
+    return Head(
+        offset=np.zeros(2),
+        gain=np.ones(2),
+        slope=np.zeros((columns, 2), np.float32),
+        weights=np.zeros((0, 2)),
+        anchors=np.zeros((0, columns), np.float32),
+        outcome=np.array(["few", "few"], "U9"),
+        seconds=np.zeros(2),
+        before=np.full(2, np.nan),
+        after=np.full(2, np.nan),
+        error=np.ones(2),
+        quadrants=np.zeros((2, 2)),
+    )
+
+
+def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
+    examples = examples.rated()
+    parts = vars(generic_head(examples.embedding.shape[1])).copy()
+    sides = np.stack([examples.ratings < -OFF_NEUTRAL, examples.ratings > OFF_NEUTRAL]) * 1.0
+    parts["quadrants"] = sides[:, :, 0] @ sides[:, :, 1].T * ROW_SECONDS
+    parts["seconds"] = (~np.isnan(examples.ratings)).sum(axis=0) * ROW_SECONDS
+    if parts["seconds"].max() < LEAST_SECONDS:
+        return Head(**parts)
+
+    anchors = gather(examples, prior)
+    parts.update(anchors=anchors.places, weights=np.zeros((len(anchors.places), 2)))
+    for axis in np.flatnonzero(parts["seconds"] >= LEAST_SECONDS):
+        generic, ratings = (part[: len(anchors.times), axis] for part in (anchors.generic, anchors.ratings))
+        if np.isnan(ratings).all() or np.nanstd(ratings) < LEAST_DEVIATION:
+            parts["outcome"][axis] = "constant"
+            continue
+        solution, unseen = solve(anchors, prior.recipe, axis, check)
+        before, after = ccc(generic, ratings), ccc(unseen, ratings)
+        parts["before"][axis], parts["after"][axis] = before, after
+        if check:
+            parts["error"][axis] = np.sqrt(np.nanmean((unseen - ratings) ** 2) + 0.01)
+            promised = prior.skill[1, axis] - prior.skill[0, axis]
+            if after + PATIENCE * promised < before:
+                parts["outcome"][axis] = "no better"
+                continue
+        both_sides = sides[:, :, axis].sum(axis=1).min() * ROW_SECONDS >= VISIT_SECONDS
+        parts["outcome"][axis] = "tuned" if both_sides else "one-sided"
+        for name, value in solution._asdict().items():
+            parts[name][..., axis] = value
+    return Head(**parts)

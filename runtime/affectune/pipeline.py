@@ -1,0 +1,91 @@
+"""From features to estimates: each encoder's network, its personal head, and late fusion."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from affectune.features.table import FeatureTable
+from affectune.model.encoder import Encoder, Runner
+from affectune.personal.examples import Examples
+from affectune.personal.head import Head
+from affectune.personal.prior import Prior
+from affectune.signals import Estimate
+
+
+class Reading(NamedTuple):
+    """Each of shape (rows, 2). Where the weight is zero there is no reading."""
+
+    estimates: np.ndarray
+    deviations: np.ndarray
+    weights: np.ndarray
+
+
+def embed(encoder: Encoder, table: FeatureTable, ratings: np.ndarray) -> Examples:
+    """The usable rows of a whole recording, as a head sees them."""
+    inputs, quality = encoder.inputs(len(table.times), table.features, table.columns)
+    usable = quality > 0
+    generic, embedding = Runner(encoder)(table.times[usable], inputs[usable])
+    return Examples(table.times[usable], embedding, generic, ratings[usable], quality[usable])
+
+
+def read(encoder: Encoder, runner: Runner, prior: Prior, head: Head, table: FeatureTable) -> Reading:
+    inputs, quality = encoder.inputs(len(table.times), table.features, table.columns)
+    reading = Reading(*np.zeros((3, len(quality), 2)))
+    usable = np.flatnonzero(quality)
+    if len(usable):
+        generic, embedding = runner(table.times[usable], inputs[usable])
+        reading.estimates[usable], terms = head.predict(prior, embedding, generic, quality[usable])
+        reading.deviations[usable] = head.deviations(prior, terms)
+        reading.weights[usable] = quality[usable, None] * head.skill(prior)
+    return reading
+
+
+def fuse(readings: Sequence[Reading]) -> Reading:
+    """Weigh each encoder by its skill and its present quality. Estimates are NaN where none has a reading."""
+    estimates, deviations, weights = np.array(readings).swapaxes(0, 1)
+    total = weights.sum(axis=0)
+    shares = weights / np.where(total > 0, total, np.nan)
+    # Encoders err together, so agreeing does not narrow the interval.
+    return Reading((shares * estimates).sum(axis=0), (shares * deviations).sum(axis=0), total)
+
+
+class Pipeline:
+    def __init__(
+        self, encoders: Mapping[str, Encoder], priors: Mapping[str, Prior], heads: Mapping[str, Head]
+    ) -> None:
+        self.encoders, self.priors, self.heads = encoders, priors, heads
+        self.reset()
+
+    def reset(self) -> None:
+        self._runners = {name: Runner(encoder) for name, encoder in self.encoders.items()}
+
+    def readings(self, table: FeatureTable) -> dict[str, Reading]:
+        """The next rows, from each encoder."""
+        return {
+            name: read(encoder, self._runners[name], self.priors[name], self.heads[name], table)
+            for name, encoder in self.encoders.items()
+        }
+
+    def estimates(
+        self, table: FeatureTable, readings: Mapping[str, Reading], fused: Reading, utc: float | None
+    ) -> list[Estimate]:
+        own = {
+            name: (each.estimates.tolist(), each.weights[:, 0].tolist()) for name, each in readings.items()
+        }
+        used = [
+            (rows.signals, rows.quality.tolist())
+            for name, rows in table.features.items()
+            if any(name in encoder.columns for encoder in self.encoders.values())
+        ]
+        numbers = np.hstack([fused.estimates, fused.deviations]).tolist()
+        estimates = []
+        for row, time in enumerate(table.times.tolist()):
+            encoders = {name: tuple(values[row]) for name, (values, weights) in own.items() if weights[row]}
+            signals = {names[row]: quality[row] for names, quality in used if quality[row]}
+            valence, arousal, valence_sd, arousal_sd = numbers[row] if encoders else [None] * 4
+            stamp = None if utc is None else utc + time
+            estimates.append(
+                Estimate(time, valence, arousal, valence_sd, arousal_sd, encoders, signals, stamp)
+            )
+        return estimates
