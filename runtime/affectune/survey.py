@@ -39,7 +39,7 @@ class Signal:
         self._steps += np.diff(times[:100], prepend=[self.end] if self.count else []).tolist()
         del self._steps[10_000:]
         valid = ~np.isnan(values)
-        self.count, self.missing = self.count + len(times), self.missing + np.count_nonzero(~valid)
+        self.count, self.missing = self.count + len(times), self.missing + int((~valid).sum())
         self.end = float(times[-1])
         times, values = times[valid], values[valid]
         if len(times):
@@ -93,13 +93,13 @@ class Signal:
         if gaps := self.gaps:
             at, longest = max(gaps, key=lambda gap: gap[1])
             total = sum(length for _, length in gaps)
-            yield f"gaps: {len(gaps)}, {total:.1f} s in all, the longest {longest:.1f} s from {at:.1f} s{lost}"
+            yield f"gaps: {len(gaps)}, {total:.1f} s in all, the longest {longest:.1f} s at {at:.1f} s{lost}"
         else:
             yield f"no gaps{lost}"
         quality = self.quality
         if quality.any():
             what = "speech" if self.name == Audio.signal else "usable"
-            yield f"{what} in {np.mean(quality > 0):.0%} of rows, with quality {quality[quality > 0].mean():.2f}"
+            yield f"{what} in {np.mean(quality > 0):.0%} of rows, quality {quality[quality > 0].mean():.2f}"
         else:
             yield "no speech found" if self.name == Audio.signal else "never usable: too short, flat or noisy"
 

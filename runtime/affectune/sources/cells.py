@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import datetime, timedelta, timezone
 
 MISSING = {
@@ -39,7 +40,7 @@ def parse_number(cell: str, decimal: str = ".") -> float:
         except ValueError:
             if cell.lower() in MISSING:
                 return math.nan
-    cell = cell.replace("\u2212", "-")
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
     group = ONE_GROUP.fullmatch(cell)
     if group and group[1] != decimal:
         raise ValueError("may be a fraction or thousands; save numbers without a thousands mark")

@@ -17,11 +17,16 @@ FACTORS = {
     "hr": BEATS_A_MINUTE,
     "rr": {unit: 1000 * seconds for unit, seconds in SECONDS.items()},
 }
-# What a body can give, our unit, and another that the user may state.
+# What a body can give, in our unit, and the usual remedy for a file that gives something else.
 PLAUSIBLE = {
-    "eda": (1e-4, 100.0, "microsiemens", "kohm"),
-    "hr": (20.0, 250.0, "beats a minute", "bpm"),
-    "rr": (200.0, 3000.0, "milliseconds", "s"),
+    "eda": (
+        1e-4,
+        100.0,
+        "microsiemens",
+        "convert raw counts as the maker says, or state a unit: eda:kohm=FILE",
+    ),
+    "hr": (20.0, 250.0, "beats a minute", "for beat intervals, name the column `rr`"),
+    "rr": (200.0, 3000.0, "milliseconds", "for seconds, name the column `rr (s)`, or give rr:s=FILE"),
 }
 # Samples a second. Anything slower is nearly always milliseconds taken for seconds.
 SLOWEST = {"ecg": 20.0, "ppg": 5.0, "resp": 1.5, "eda": 0.15, "hr": 1 / 600, "rr": 1 / 400}
@@ -111,26 +116,35 @@ def samples(channel: Channel) -> Iterator[Block]:
         yield times, values
 
 
+def _odd_value(values: np.ndarray, signal: str) -> float:
+    """A typical value if these cannot be the signal, 0 if they can, and NaN if they say nothing."""
+    if signal not in PLAUSIBLE:
+        return 0.0
+    low, high, *_ = PLAUSIBLE[signal]
+    positive, negative = values[values > 0], values[values < -0.05]
+    if len(negative) > len(positive) / 3:  # Standardised or filtered, and no longer a level.
+        return _middle(negative)
+    if not len(positive):
+        return np.nan
+    return 0.0 if np.mean((low <= positive) & (positive <= high)) >= 0.25 else _middle(positive)
+
+
 def first_time(channel: Channel) -> float | None:
     """When the channel's samples begin, None if it has none. Refuses a unit or rate that cannot be true."""
-    signal = channel.signal or ""
-    low, high, unit, other = PLAUSIBLE.get(signal, (0, np.inf, "", ""))
-    first = odd = None
+    signal, first, odd, sound = channel.signal or "", np.empty(0), 0.0, False
     # Sensors often give nonsense until they are on the skin, so one sound block among the first will do.
     for times, values in islice(samples(channel), 50):
-        first = times if first is None else first
-        positive = values[values > 0]
-        if len(positive) and np.mean((low <= positive) & (positive <= high)) >= 0.25:
-            odd = None
+        first = np.concatenate([first, times]) if len(first) < 20 else first
+        if not sound and not np.isnan(value := _odd_value(values, signal)):
+            odd, sound = value, not value
+        if sound and len(first) >= 20:
             break
-        if len(positive):
-            odd = _middle(positive)
-    if odd is not None:
+    if odd:
+        *_, unit, remedy = PLAUSIBLE[signal]
         raise AffectuneError(
-            f"{channel} has values near {odd:.4g}, which is not {signal} in {unit}; convert raw counts as "
-            f"the maker says, or state the unit, as in {signal}:{other}={channel.path}"
+            f"{channel} has values near {odd:.4g}, which is not {signal} in {unit}; {remedy}"
         )
-    if first is None:
+    if not len(first):
         return None
     rate = 1 / _middle(np.diff(first)) if len(first) > 2 else None
     if rate and not SLOWEST.get(signal, 1 / 400) <= rate <= MAX_BODY_RATE * 1.01:

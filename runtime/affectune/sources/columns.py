@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from affectune.sources.tables import Parser, Table
 
 # Times from 1985 to 2128 are dates, since no recording is as long.
 UNIX_SECONDS = (4.7e8, 5e9)
+# How a spreadsheet numbers the days of this century.
+SPREADSHEET_DAYS = (36_526, 73_051)
 
 
 class TimeColumn(NamedTuple):
@@ -34,7 +37,8 @@ class TimeColumn(NamedTuple):
 def time_column(table: Table, at: int) -> TimeColumn:
     """How to read a column of times, judged by its unit and its first cell."""
     filled = ((line, cells[at]) for line, cells in table.rows() if cells[at].lower() not in {*MISSING, "nan"})
-    line, cell = next(filled, (0, ""))
+    head = list(islice(filled, 20))
+    line, cell = head[0] if head else (0, "")
     if DATE.fullmatch(cell):
         in_utc = "utc" in table.header[at].lower()
         parser = _parse_utc if in_utc else parse_unix
@@ -47,6 +51,13 @@ def time_column(table: Table, at: int) -> TimeColumn:
     for factor in [SECONDS[unit]] if unit in SECONDS else [1.0, 1e-3, 1e-6, 1e-9]:
         if UNIX_SECONDS[0] < first * factor < UNIX_SECONDS[1]:
             return TimeColumn(at, {}, factor, first * factor)
+    if unit not in SECONDS and SPREADSHEET_DAYS[0] < first < SPREADSHEET_DAYS[1]:
+        last = table.number(head[-1][1], head[-1][0], at)
+        if 0 < last - first < 9e-4 * (len(head) - 1):
+            raise AffectuneError(
+                f"{table.path}, line {line}: {cell} may be a spreadsheet's count of days; "
+                "save dates as 2024-01-31T14:05:09, or name the column `time (s)`"
+            )
     if table.units[at] and unit not in SECONDS:
         raise AffectuneError(
             f"{table.path}: the unit of {table.header[at]!r} is unknown; write `time (s)` or `time (ms)`"

@@ -12,6 +12,8 @@ Block = tuple[np.ndarray, np.ndarray]
 
 # How far a stamp may be from its sample's true time.
 SLACK_SECONDS = 5.0
+# Samples that arrive together are stamped no further apart than this.
+BURST_SECONDS = 0.002
 # The least step between mended stamps.
 LEAST = 1e-5
 
@@ -39,7 +41,7 @@ def _no_later(stamps: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 
 def _mend(stamps: np.ndarray, intervals: np.ndarray | None, after: float, name: str) -> np.ndarray:
     steps = np.diff(stamps)
-    crowded = np.mean(steps <= steps.clip(max=SLACK_SECONDS).mean() / 10) if len(steps) else 0.0
+    crowded = np.mean(steps <= min(np.ptp(stamps) / len(steps) / 10, BURST_SECONDS)) if len(steps) else 0.0
     if stamps[0] > after and crowded < 0.3 and (steps > (0 if intervals is None else 0.05)).all():
         return stamps
     back = np.maximum(np.maximum.accumulate(stamps), after) - stamps

@@ -1,0 +1,35 @@
+import numpy as np
+
+from reading import e4_folder, table, write
+
+
+def test_inspect_reports_and_draws_a_recording(tmp_path, cli):
+    times = np.arange(130 * 60) / 130
+    times = times[(times < 30) | (times >= 40)]
+    ecg = np.exp(-(((times % 0.8 - 0.4) / 0.01) ** 2) / 2)
+    table(tmp_path / "ecg.csv", "time,ecg,X\x1b", times, ecg.round(4), times)
+    table(tmp_path / "hr.csv", "time,hr", range(60), [0] * 60)
+    table(tmp_path / "labels.csv", "start,end,valence", [0], [15], [9])
+    plot = tmp_path / "plot.svg"
+    text = cli("inspect", tmp_path, "--scale", "1:9", "--plot", plot).stdout
+    for fact in (
+        "6,500 samples at 130 Hz",
+        "the longest 10.0 s at 30.0 s",
+        "60 samples without a value",
+        "never usable",
+        "valence: 1.00 to 1.00, for 15.0 s (25% of rows)",
+        "arousal: never rated",
+        "not identified: 'X\\x1b'",
+    ):
+        assert fact in text
+    beats = [line for line in plot.read_text().splitlines() if "<use" in line and "fill: #d1495b" in line]
+    assert 11 <= len(beats) <= 14 + 1  # Ten seconds at 75 a minute, and the legend.
+    assert "--force" in cli("inspect", tmp_path, "--plot", plot, fails=True).stderr
+
+
+def test_inspect_goes_through_a_corpus(tmp_path, cli):
+    e4_folder(tmp_path / "ann" / "day1")
+    write(tmp_path / "bo" / "day1" / "eda.csv", "GSR\n2\n3\n4\n")
+    text = cli("inspect", tmp_path, "--rate", "8").stdout
+    assert "(Empatica E4)" in text and "3 samples at 8 Hz" in text
+    assert "is no scale" in cli("inspect", tmp_path, "--scale", "9", fails=True).stderr

@@ -1,0 +1,54 @@
+"""Small files to read, and what comes of reading them."""
+
+import numpy as np
+import pytest
+
+from affectune.errors import AffectuneError
+from affectune.signals import Samples
+from affectune.sources.recording import open_files
+
+# 2024-03-15 10:00:00 UTC
+START = 1_710_496_800
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def table(path, header, *columns):
+    rows = (",".join(map(str, row)) for row in zip(*columns, strict=True))
+    return write(path, "\n".join([header, *rows, ""]))
+
+
+def read(*specs, **options):
+    """Each body signal or feature table, as its times and values."""
+    chunks = {}
+    for item in open_files(specs, **options).items():
+        if isinstance(item, Samples):
+            chunks.setdefault(item.signal, []).append((item.times, item.values))
+    return {signal: tuple(map(np.concatenate, zip(*parts, strict=True))) for signal, parts in chunks.items()}
+
+
+def refusal(*specs, **options):
+    with pytest.raises(AffectuneError) as error:
+        read(*specs, **options)
+    return str(error.value)
+
+
+def e4_files(start=START, seconds=30):
+    pulse = np.sin(np.arange(64 * seconds) / 64 * 2 * np.pi).round(2)
+    return {
+        "BVP.csv": f"{start}.00\n64.000000\n" + "".join(f"{value}\n" for value in pulse),
+        "EDA.csv": f"{start}.000000\n4.000000\n" + "2.500000\n" * 4 * seconds,
+        "HR.csv": f"{start + 10}.000000\n1.000000\n" + "60.00\n" * (seconds - 10),
+        "IBI.csv": f"{start}.000000, IBI\n12.500000,0.750000\n13.250000,0.750000\n",
+        "TEMP.csv": f"{start}.000000\n4.000000\n30.1\n",
+    }
+
+
+def e4_folder(folder, **options):
+    for name, text in e4_files(**options).items():
+        write(folder / name, text)
+    return folder
