@@ -10,6 +10,7 @@ WINDOW_SECONDS = 10.0
 JUMP_SECONDS = 1.5
 # Twice the error of an Arduino's ceramic resonator.
 MAX_DRIFT = 0.01
+MAX_HELD = 10_000
 
 
 class Clock:
@@ -68,24 +69,34 @@ class Spacer:
         self._held: tuple[np.ndarray, np.ndarray] | None = None
 
     def spread(self, stamps: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """May hold a first burst back, since only the next one shows how far apart its samples lie."""
+        """May hold back a burst that starts a run: only the next shows how far apart its samples lie."""
         if self._held:
             stamps, values = np.r_[self._held[0], stamps], np.concatenate([self._held[1], values])
-            self._held = None
+        return self._spread(stamps, values, may_hold=len(stamps) < MAX_HELD)
+
+    def flush(self) -> tuple[np.ndarray, np.ndarray] | None:
+        return self._spread(*self._held, may_hold=False) if self._held else None
+
+    def _spread(
+        self, stamps: np.ndarray, values: np.ndarray, may_hold: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         known = len(self._run)
         joined = np.concatenate([self._run, stamps])
-        steps = np.diff(joined)
+        steps = joined[1:] - joined[:-1]
         short = steps[np.abs(steps) < 2 * JUMP_SECONDS]
-        period = short.mean() if len(short) else 0.0
-        bursts = int(np.count_nonzero(short <= 0.3 * period)) > 0.3 * len(short)
-        if period * len(short) >= 0.5:
+        span = float(short.sum())
+        period = span / max(len(short), 1)
+        crowded, backward = np.count_nonzero(short <= 0.3 * period), np.count_nonzero(short <= 0)
+        bursts = bool(crowded > 0.3 * len(short) or backward > 0.1 * len(short))
+        if span >= 0.5:
             self._period = period
-        elif bursts and not self._period:
-            self._held = stamps[-10_000:], values[-10_000:]
-            return stamps[:0], values[:0]
         period = self._period or max(period, 1e-3)
-
         breaks = [index for index in self._breaks(joined, steps, period, bursts) if index >= known]
+        undecided = not self._period or (breaks == [known] and stamps[-1] - stamps[0] < 0.05)
+        self._held = (stamps, values) if may_hold and bursts and undecided else None
+        if self._held:
+            return stamps[:0], values[:0]
+
         parts = []
         for first, stop in pairwise([0, *breaks, len(joined)]):
             if first:

@@ -1,6 +1,5 @@
 """Any number of sensors on one clock. Each captures in its own thread, which never waits for the reader."""
 
-import math
 import threading
 import time
 from collections import deque
@@ -18,6 +17,8 @@ OPENING_SECONDS = 2.5
 QUEUE_BYTES = 16 << 20
 ITEM_BYTES = 1024
 WALL_JUMP_SECONDS = 0.25
+# A sensor whose first packet was slow runs a little ahead of the clock, and so may its rows.
+EARLY_SECONDS = 0.25
 
 
 def _size(item: Chunk | Event) -> int:
@@ -82,8 +83,8 @@ class Hub:
         while not self._stop.is_set():
             with self._news:
                 if self._running and not any(self._queues):
-                    due = self._next_row if self._pacer.ready() >= self._next_row else math.inf
-                    self._news.wait(min(due, self._next_row + MAX_WAIT_SECONDS) - self.now())
+                    complete = self._pacer.ready() >= self._next_row
+                    self._news.wait(self._next_row + (0 if complete else MAX_WAIT_SECONDS) - self.now())
                 ended = not self._running
             if self._error:
                 raise self._error
@@ -104,13 +105,13 @@ class Hub:
             if not isinstance(item, Event) and not (item.signal in SPARSE and item.end > now):
                 self._pacer.saw(item)
         items: list[Item] = [*arrived]
-        if (ready := min(self._pacer.ready(now), now)) >= self._next_row:
+        if (ready := self._pacer.ready(now)) >= self._next_row and now + EARLY_SECONDS >= self._next_row:
             # A board without a real-time clock learns the date some time after it boots.
             utc = self._wall() - self.now()
             if abs(utc - self._utc) > WALL_JUMP_SECONDS:
                 self._utc = utc
                 items.append(Event(now, "start", {"utc": utc}))
-            self._next_row = (ready // ROW_SECONDS + 1) * ROW_SECONDS
+            self._next_row = (min(ready, now + EARLY_SECONDS) // ROW_SECONDS + 1) * ROW_SECONDS
             items.append(Tick(self._next_row - ROW_SECONDS))
         return items
 

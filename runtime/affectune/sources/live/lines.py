@@ -69,7 +69,7 @@ class LineReader:
                     if self.timed is None:
                         raise AffectuneError(
                             f"standard input starts with {line[:60].decode(errors='replace')!r}; "
-                            f"send JSON lines of numbers, such as {EXAMPLE}"
+                            f"send JSON lines of numbers, with time in seconds, such as {EXAMPLE}"
                         ) from error
                     batch.malformed += 1
         return batch

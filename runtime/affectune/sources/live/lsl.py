@@ -21,7 +21,7 @@ BUFFER_SECONDS = 30
 EARLIEST, LATEST = -5.0, 0.25
 
 
-def _pylsl() -> ModuleType:
+def library() -> ModuleType:
     try:
         return require("pylsl", "lsl")
     except RuntimeError as error:  # pylsl brings no library on ARM Linux.
@@ -36,7 +36,7 @@ def find(seconds: float = SEARCH_SECONDS) -> list[tuple[str, str]]:
             f"lsl:{info.name()}",
             f"{info.type()}, {info.channel_count()} channel(s), {info.nominal_srate():g} Hz",
         )
-        for info in _pylsl().resolve_streams(seconds)
+        for info in library().resolve_streams(seconds)
     )
 
 
@@ -59,7 +59,7 @@ class LslFeed:
         self.signals: tuple[str, ...] = () if self._signal in ("", "marker") else (self._signal,)
         for signal in self.signals:
             file_name(signal)
-        self._lsl = _pylsl()
+        self._lsl = library()
 
     def capture(self, port: Port) -> None:
         quote = '"' if "'" in self._spec.name else "'"

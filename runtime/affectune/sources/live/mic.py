@@ -14,8 +14,8 @@ from affectune.sources.spec import Spec
 
 BLOCK_SECONDS = 0.1
 RATES = (48000, 44100, 16000)
-# Blocks over which the least delay is taken, and the delays that mean drift and lost sound.
-WINDOW_BLOCKS = 20
+# The least delay of this window shows drift, or when it is larger, lost sound.
+WINDOW_SECONDS = 2.0
 DRIFT_SECONDS, GAP_SECONDS = 0.02, 0.2
 
 
@@ -48,12 +48,16 @@ class AudioClock:
         self.port, self.rate, self.end = port, rate, end
         self._start: float | None = None
         self._count = 0
-        self._delays: deque[float] = deque(maxlen=WINDOW_BLOCKS)
+        self._delays: deque[tuple[float, float]] = deque()
 
     def deliver(self, values: np.ndarray, arrival: float, overflowed: bool = False) -> None:
         delay = arrival - self.end - len(values) / self.rate
-        self._delays.append(delay)
-        least = min(self._delays) if len(self._delays) == WINDOW_BLOCKS else 0.0
+        self._delays.append((arrival, delay))
+        least = 0.0
+        while self._delays[0][0] < arrival - WINDOW_SECONDS:
+            self._delays.popleft()
+            if arrival - self._delays[0][0] > WINDOW_SECONDS / 2:
+                least = min(delay for _, delay in self._delays)
         if self._start is None or overflowed or least > GAP_SECONDS:
             gap = max(least if least > GAP_SECONDS and not overflowed else delay, 0.0)
             if self._start is not None:

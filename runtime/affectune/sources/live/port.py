@@ -95,7 +95,7 @@ class Port:
         return not self.stop.is_set()
 
     def rest(self) -> None:
-        """Let samples gather, since waking for each costs more than its features, but not past a row's time."""
+        """Let samples gather, but not past a row's time: waking for each costs more than its features."""
         next_row = (max(self._ends.values(), default=0.0) // ROW_SECONDS + 1) * ROW_SECONDS
         self.stop.wait(min(max(next_row - self.now(), 0.005), 0.1))
 
@@ -143,6 +143,12 @@ class Port:
         if signal == "rr":
             return place_beats(stamps, values), values
         return self._spacers[signal].spread(stamps, values)
+
+    def flush(self) -> None:
+        """Deliver what is held back, with its stamps as they are."""
+        for signal, spacer in self._spacers.items():
+            if held := spacer.flush():
+                self.deliver(signal, *held, self._columns[signal], math.inf)
 
     def deliver(
         self, signal: str, times: np.ndarray, values: np.ndarray, columns: tuple[str, ...], latest: float

@@ -14,8 +14,12 @@ from affectune.sources.spec import Spec
 # Opening the port restarts an Arduino, so a slow sketch gets time before it is reopened.
 PATIENCE_SECONDS = 10.0
 MAX_LINE_BYTES = 1024
-# A number, after a label such as `GSR:` or `A0 =` if there is one.
-VALUE = re.compile(rb"\s*(?:[A-Za-z][\w ]*[:=]\s*)?([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan)\s*")
+# A number, perhaps with a label such as `GSR:` or `A0 =` before it and a unit after it.
+VALUE = re.compile(
+    rb"\s*(?:[a-z][\w ]*[:=]\s*)?([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)"
+    rb"(?: ?(?:us|\xc2\xb5s|ms|mv|bpm|k?ohms?))?(?![\w.-])\s*",
+    re.IGNORECASE,
+)
 
 
 def find() -> list[tuple[str, str]]:

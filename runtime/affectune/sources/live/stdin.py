@@ -10,6 +10,7 @@ import numpy as np
 from affectune.errors import AffectuneError
 from affectune.pacing import Pacer
 from affectune.signals import MAX_WAIT_SECONDS, ROW_SECONDS, Chunk, Event, Item, Tick
+from affectune.sources.channels import SLOWEST
 from affectune.sources.live.lines import EXAMPLE, Batch, LineReader
 from affectune.sources.live.port import Port
 
@@ -86,6 +87,14 @@ class Piped:
         # The newest time and the wall clock when the pace was last judged, and what was found.
         self._mark = (max(first.stamps) - self._origin, self._heard)
         self._realtime = False
+        for signal, (stamps, _) in first.samples.items():
+            if (
+                len(stamps) > 10
+                and (step := np.sort(np.diff(stamps))[len(stamps) // 2]) * SLOWEST.get(signal, 0) > 2
+            ):
+                raise AffectuneError(
+                    f"{signal} on standard input has a sample every {step:g} s; give time in seconds"
+                )
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -108,8 +117,9 @@ class Piped:
             if batch.malformed:
                 self._port.drop("malformed lines", batch.malformed)
             if self._reader.ended:
+                self._port.flush()
                 self._port.note_drops()
-                if not self._pacer.ends:
+                if not (self._pacer.ends or any(not isinstance(item, Event) for item in self._out)):
                     raise AffectuneError(f"standard input held no samples; send lines such as {EXAMPLE}")
             yield from self._out
             self._out.clear()

@@ -1,0 +1,52 @@
+import json
+import resource
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from affectune.sources.open import open_sources
+from affectune.sources.recording import open_files
+from affectune.sources.sim import Wearer
+from rigs import joined, wait_for
+
+
+def assert_readable(folder, seconds):
+    for source in (open_sources([folder]), open_files([folder])):
+        items = list(source.items())
+        for name, rate in [("audio", 16000), ("ecg", 130)]:
+            values = joined(items, name, "values")
+            assert len(values) >= seconds * rate
+            assert np.array_equal(
+                values, joined(Wearer().items(len(values) / rate + 1), name, "values")[: len(values)]
+            )
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 0)])
+def test_a_recording_outlives_its_process(tmp_path, how, status):
+    with subprocess.Popen([sys.executable, "-m", "affectune", "record", tmp_path / "take", "sim"]) as process:
+        try:
+            wait_for(lambda: (path := tmp_path / "take/eda.csv").exists() and "\n1.0," in path.read_text())
+        finally:
+            process.send_signal(how)
+    assert process.returncode == status
+    assert_readable(tmp_path / "take", 1)
+
+
+def test_a_full_disk_is_one_line_and_keeps_what_came_before(tmp_path, cli):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    done = cli("record", tmp_path / "take", "sim,seconds=60", fails=True, preexec_fn=limit)
+    assert "what came before is kept" in done.stderr
+    assert_readable(tmp_path / "take", 8)
+
+
+def test_piped_lines_are_recorded_with_their_markers(tmp_path, cli):
+    lines = [json.dumps({"time": n / 4, "eda": 3 + n, "marker": f"step {n}"}) for n in range(40)]
+    cli("record", tmp_path / "take", "-", "--seconds", 5, input="\n".join(lines))
+    items = list(open_sources([tmp_path / "take"]).items())
+    assert joined(items, "eda", "values").tolist() == list(range(3, 24))
+    assert [item.data["label"] for item in items if hasattr(item, "data")][-1] == "step 20"

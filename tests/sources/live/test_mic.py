@@ -1,0 +1,80 @@
+import os
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+
+from affectune.errors import AffectuneError
+from affectune.signals import Audio
+from affectune.sources.live import hub, mic
+from affectune.sources.open import open_sources
+from rigs import Bench, Listener, VirtualMicrophone, call_command, joined, wait_for
+
+RATE, BLOCK = 48000, 4800
+SOUND = np.sin(np.arange(BLOCK, dtype=np.float32) / 9)
+
+
+def captured(arrivals, overflows=()):
+    bench = Bench("mic")
+    clock, chunks = mic.AudioClock(bench.ports[0], RATE), []
+    for index, bench.now in enumerate(arrivals):
+        clock.deliver(SOUND, bench.now, index in overflows)
+        chunks += [item for item in bench.hub.take() if isinstance(item, Audio)]
+    gaps = np.array([chunk.start for chunk in chunks[1:]]) - [chunk.end for chunk in chunks[:-1]]
+    return chunks[-1].end, gaps[np.abs(gaps) > 1e-6], bench.ports[0].dropped
+
+
+@pytest.mark.parametrize("drift", [-1.5e-4, 1.5e-4])
+def test_a_drifting_sound_card_stays_on_the_clock_without_a_gap(drift):
+    arrivals = np.arange(1, 9000) * 0.1 * (1 + drift)
+    end, gaps, dropped = captured(arrivals + np.random.default_rng(0).uniform(0, 0.01, len(arrivals)))
+    assert end == pytest.approx(arrivals[-1], abs=0.035)
+    assert not len(gaps) and not dropped
+
+
+@pytest.mark.parametrize("overflows", [(50,), ()])
+def test_lost_sound_is_a_counted_gap_whether_or_not_the_driver_says_so(overflows):
+    arrivals = np.arange(1, 150) * 0.1 + 0.7 * (np.arange(149) >= 50)
+    end, gaps, dropped = captured(arrivals, overflows)
+    assert end == pytest.approx(arrivals[-1]) and gaps == pytest.approx([0.7])
+    assert dropped == {"audio samples that the sound card lost": pytest.approx(0.7 * RATE, abs=2)}
+
+
+def test_sound_that_was_only_held_up_is_kept_whole():
+    arrivals = np.arange(1, 150) * 0.1
+    arrivals[50:90] = arrivals[90]
+    end, gaps, dropped = captured(arrivals)
+    assert end == pytest.approx(arrivals[-1]) and not len(gaps) and not dropped
+
+
+def hear_and_rejoin(folder):
+    hub.RETRY_SECONDS = 0.05
+    noise = np.random.default_rng(0).integers(1000, 20000, RATE // 2).astype(np.int16)
+    soundfile.write(f"{folder}/noise.wav", noise, RATE)
+    with VirtualMicrophone(folder, RATE) as server:
+        os.environ.update(server.env)
+        assert mic.find() == [("mic", "default, 44100 Hz")]
+        with pytest.raises(AffectuneError, match="no such microphone"):
+            open_sources(["mic:absent"])
+        server.unplug()
+        with pytest.raises(AffectuneError, match=r"cannot open mic \(.*close other programs"):
+            open_sources(["mic"])  # Still listed.
+        server.plug()
+        with Listener(open_sources(["mic"])) as heard:
+            for connections in (1, 2):
+                wait_for(lambda n=connections: len(heard.events("connected")) == n)
+                before = len(heard.items)
+                server.play(f"{folder}/noise.wav")
+                wait_for(lambda n=before: (joined(heard.items[n:], "audio", "values") > 0.03).sum() > 10000)
+                server.unplug()
+                wait_for(lambda n=connections: len(heard.events("lost")) == n)
+                server.plug()
+    assert np.median(heard.values("audio")[heard.values("audio") > 0.03]) == pytest.approx(0.32, abs=0.02)
+
+
+def test_a_microphone_is_heard_and_rejoins_after_its_server_is_killed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pa")  # Short, for a socket's name.
+    VirtualMicrophone(folder)
+    done = subprocess.run(call_command(hear_and_rejoin, folder), capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,134 @@
+import json
+import os
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from affectune.errors import AffectuneError
+from affectune.signals import Event, Samples, Tick
+from affectune.sources.live import lines, stdin
+from affectune.sources.live.hub import Hub
+from affectune.sources.open import Source
+from rigs import Listener, joined, wait_for
+
+
+def piped(path, records):
+    path.write_text("\n".join(each if isinstance(each, str) else json.dumps(each) for each in records))
+    with path.open() as file:
+        reader = lines.LineReader(file.fileno())
+        return list(stdin.Piped(reader, stdin.first_batch(reader)).items())
+
+
+@pytest.mark.parametrize("read_bytes", [997, lines.READ_BYTES])
+@pytest.mark.parametrize("origin", [0, 1.7e9])
+def test_a_piped_file_loses_nothing_and_no_sample_misses_its_row(tmp_path, monkeypatch, read_bytes, origin):
+    monkeypatch.setattr(lines, "READ_BYTES", read_bytes)
+    records = []
+    for block in np.arange(6000).reshape(-1, 100).tolist():
+        records += [{"time": origin + n / 20, "ecg": n} for n in block]
+        records += [
+            {"Time": origin + n / 20, "GSR": 3, "face.features": {"a": n, "b": None}} for n in block[::10]
+        ]
+        records.append({"time": origin + block[0] / 20, "marker": "next"})
+    items = piped(tmp_path / "in", records)
+    assert joined(items, "ecg", "values").tolist() == list(range(6000))
+    assert joined(items, "eda", "times") == pytest.approx(np.arange(600) / 2, abs=1e-5)
+    assert joined(items, "face.features", "values").shape == (600, 2)
+    assert [item.time for item in items if getattr(item, "kind", "") == "marker"] == list(range(0, 300, 5))
+    assert (items[0] == Event(0.0, "start", {"utc": origin})) if origin else isinstance(items[0], Samples)
+    assert items[-1].time == pytest.approx(299.95)
+    released = 0
+    for item in items:
+        released = item.time if isinstance(item, Tick) else released
+        assert not (isinstance(item, Samples) and released and item.start <= released)
+
+
+def test_a_last_lone_burst_is_not_held_back(tmp_path):
+    items = piped(tmp_path / "in", [{"time": 1, "ecg": n} for n in range(5)])
+    assert joined(items, "ecg", "values").tolist() == list(range(5))
+
+
+def test_bad_lines_are_counted_and_unknown_keys_named(tmp_path, caplog):
+    bad = ["{", "[1]", '{"time": 1, "eda": "x"}', '{"time": NaN, "eda": 1}', '{"eda": 2}', "[" * 100_000]
+    items = piped(tmp_path / "in", [{"time": 0, "eda": 2, "temp": 30}, *bad, "", {"time": 2, "eda": 4}])
+    assert joined(items, "eda", "values").tolist() == [2, 4]
+    assert "6 malformed lines" in caplog.text and "ignoring 'temp'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ([], "is empty"),
+        (["time,eda", "0,3"], "starts with 'time,eda'"),
+        ([{"time": 1.7e12, "eda": 3}], "in seconds"),
+        ([{"time": 0, "temp": 30}], "held no samples"),
+        ([{"time": 0, "ecg": 1}, {"time": 60, "ecg": 1}, {"time": 0, "eda": 1}], "from 60 to 0.*sort"),
+        ([{"time": 0, "ecg": 1}, {"time": 1.7e9, "ecg": 1}], "from 0 to 1700000000"),
+        ([{"time": 0, "../x.features": [1]}], "cannot name a signal"),
+        ([{"time": 8 * n, "ecg": 1} for n in range(50)], "every 8 s; give time in seconds"),
+        (["1" * (2 << 20)], "over 1 MB"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, records, message):
+    with pytest.raises(AffectuneError, match=message):
+        piped(tmp_path / "in", records)
+
+
+VALUES = st.floats() | st.sampled_from(
+    [None, True, "", "7", 10**400, [], [1, None], [[1]], {}, {"a": 1}, {"a": [1]}]
+)
+RECORDS = st.fixed_dictionaries(
+    {"time": st.floats(0, 9) | VALUES}, optional=dict.fromkeys(["ecg", "rr", "a.features", "marker"], VALUES)
+)
+
+
+@given(st.lists(RECORDS, max_size=12))
+def test_any_json_gives_rising_samples_or_one_clear_line(tmp_path_factory, records):
+    try:
+        items = piped(tmp_path_factory.getbasetemp() / "lines", [{"time": 0, "ecg": 0}, *records])
+    except AffectuneError as error:
+        assert "standard input" in str(error)
+        return
+    for signal in ("ecg", "rr", "a.features"):
+        assert (np.diff(joined(items, signal, "times")) > 0).all()
+
+
+def test_lines_without_times_are_stamped_as_they_come_and_end_with_the_pipe():
+    out, into = os.pipe()
+    hub = Hub([stdin.StdinFeed(lines.LineReader(out))])
+    hub.start()
+    with Listener(Source(None, hub)) as heard:
+        for count in (1, 2):
+            os.write(into, b'{"hr": 70, "marker": "go"}\n')
+            wait_for(lambda count=count: len(heard.events("marker")) == count)
+        os.close(into)
+        wait_for(lambda: isinstance(heard.items[-1], Tick))
+    os.close(out)
+    assert heard.times("hr") == pytest.approx([event.time for event in heard.events("marker")], abs=0.5)
+
+
+def test_rows_go_on_while_a_real_time_sender_is_dead_and_it_rejoins_from_zero(monkeypatch, caplog):
+    now = [0.0]
+    monkeypatch.setattr(stdin, "time", type("Time", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(stdin.Port, "rest", lambda _: None)
+
+    class Sender:
+        columns, ended = {}, False
+
+        def read(self, timeout):
+            now[0] += 0.25
+            self.ended = now[0] >= 40
+            stamp = now[0] if now[0] < 10 else now[0] - 30
+            return lines.Batch([stamp], {"eda": ([stamp], [3.0])}) if stamp > 0 else lines.Batch()
+
+    ticks, items = {}, []
+    for item in stdin.Piped(Sender(), Sender().read(None)).items():
+        items.append(item)
+        if isinstance(item, Tick):
+            ticks[item.time] = now[0]
+    assert max(came - row for row, came in ticks.items()) <= 1.25
+    assert max(np.diff(list(ticks))) <= 1
+    assert joined(items, "eda", "times")[-40:] == pytest.approx(np.arange(121, 161) / 4)
+    assert "nothing has come for 3 s" in caplog.text
