@@ -14,11 +14,11 @@ _HOLD_ROWS = round(HOLD_SECONDS / ROW_SECONDS)
 _BATCH_ROWS = 16
 
 # The seconds in which each span forgets (to 1/e), during a phrase and in a pause.
-_SPANS = {"word": (0.5, 0.1), "phrase": (4.0, 0.1), "turn": (2.5, 2.0), "usual": (120.0, np.inf)}
+_SPANS = {"word": (0.5, 0.1), "phrase": (2.0, 0.1), "turn": (2.0, 1.2), "usual": (120.0, np.inf)}
 _WORD, _PHRASE, _USUAL = 0, 1, 3
 _SPEAKING, _PAUSING = HOP / RATE / np.array([*_SPANS.values()]).T[..., None]
 # A phrase ends after this many unvoiced frames, and forgetting stops after this many.
-_PHRASE_END, _PAUSE_END = 12, 40
+_PHRASE_END, _PAUSE_END = 10, 40
 _TILTS = 4
 
 
