@@ -29,7 +29,7 @@ def _qrs_peaks(values: np.ndarray, rate: float) -> tuple[np.ndarray, float]:
         return NO_PEAKS
     heights = envelope[peaks]
     # The tallest is passed over: it may be an artefact or an ectopic beat.
-    typical = np.sort(heights)[-min(len(peaks), max(2, int(len(values) / rate / 1.6)))]
+    typical = np.sort(heights)[-2]
     peaks = _tallest(envelope, peaks[heights > 0.4 * typical], 0.25 * rate)
     quartile = len(envelope) // 4
     contrast = typical / max(np.partition(envelope, quartile)[quartile], 1e-3 * typical)
@@ -49,11 +49,12 @@ def _qrs_wavelet(rate: int) -> np.ndarray:
 def _wave_peaks(values: np.ndarray, rate: float, slowest: float, fastest: float) -> tuple[np.ndarray, float]:
     """The steepest point of each cycle of a wave whose frequency lies between two bounds, in hertz."""
     bell = _bell(round(0.18 * rate / fastest, 1))
-    slope = np.convolve(np.diff(values), bell, "valid")
+    steps = np.diff(values)
+    slope = np.convolve(steps, bell, "valid")
     slope -= slope.mean()
     size = np.abs(slope)
     typical = np.partition(size, len(size) // 2)[len(size) // 2]
-    if not typical:
+    if typical <= 0.002 * np.abs(steps).mean():  # Only what leaks through from hum or a ramp.
         return NO_PEAKS
     # A pulse rises faster than it falls, whichever way up the sensor gives it.
     limited = np.tanh(slope / (3 * typical))
@@ -76,7 +77,8 @@ def _wave_peaks(values: np.ndarray, rate: float, slowest: float, fastest: float)
 @lru_cache(maxsize=32)
 def _bell(width: float) -> np.ndarray:
     half = math.ceil(3.5 * width)
-    return np.exp(-0.5 * (np.arange(-half, half + 1) / width) ** 2)
+    bell = np.exp(-0.5 * (np.arange(-half, half + 1) / width) ** 2)
+    return bell / bell.sum()
 
 
 def _maxima(curve: np.ndarray) -> np.ndarray:
@@ -124,8 +126,8 @@ class Search(NamedTuple):
 
 SEARCHES = {
     "ecg": Search(_qrs_peaks, 45, 160, 2.5, 5, 0.25),
-    "ppg": Search(partial(_wave_peaks, slowest=0.6, fastest=3.5), 9, 30, 3.5, 8, 0.3),
-    "resp": Search(partial(_wave_peaks, slowest=0.08, fastest=0.8), 1.8, 8, 12, 32, 1.2),
+    "ppg": Search(partial(_wave_peaks, slowest=0.6, fastest=3.5), 9, 30, 5.5, 8, 0.3),
+    "resp": Search(partial(_wave_peaks, slowest=0.08, fastest=0.8), 1.8, 8, 15.5, 32, 1.2),
 }
 
 
@@ -158,7 +160,9 @@ class BeatFinder:
         beats, self.quality = self._search_window(times[first:], values[first:])
         found = []
         for before, beat in zip([math.nan, *beats], beats, strict=False):
-            if self._last_beat + 0.8 * search.settle < beat <= self.end - search.settle:
+            # Windows may disagree on where in its cycle a beat lies: it still counts only once.
+            nearest = max(0.8 * search.settle, 0.6 * (beat - before))
+            if self._last_beat + nearest < beat <= self.end - search.settle:
                 found.append((beat, beat - before))
                 self._last_beat = beat
         return found

@@ -15,6 +15,8 @@ from .extractor import Rows
 
 # After this long without a usable signal the sensor may have moved, so baselines start again.
 STALE_SECONDS = 60.0
+# Noise looks faintly like a signal now and then, so one that is unusable must reach this quality to return.
+RETURN_QUALITY = 0.6
 
 
 class Inbox:
@@ -45,15 +47,15 @@ class Inbox:
 
 
 class Averages:
-    """Exponential means of one value a row, over several time scales.
+    """Exponential means of one value each `step`, over several time scales.
 
     Each is a true mean of what it has seen, so none creeps up from zero and tells the time since the start.
     """
 
-    def __init__(self, *seconds: float) -> None:
-        self._decays = [math.exp(-ROW_SECONDS / scale) for scale in seconds]
-        self._weights = [0.0] * len(seconds)
-        self._means = [0.0] * len(seconds)
+    def __init__(self, *scales: float, step: float = ROW_SECONDS) -> None:
+        self._decays = [math.exp(-step / scale) for scale in scales]
+        self._weights = [0.0] * len(scales)
+        self._means = [0.0] * len(scales)
 
     def add(self, value: float) -> list[float]:
         self._weights = [
@@ -78,6 +80,8 @@ class BodyExtractor(ABC):
         qualities, signals = [], []
         for row, time in enumerate(times.tolist()):
             signal, quality = self._read(time)
+            if quality < RETURN_QUALITY and time - self._usable_at > 1.5 * ROW_SECONDS:
+                quality = 0.0
             if quality:
                 if time - self._usable_at > STALE_SECONDS:
                     self._restart()

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from statistics import median
+from statistics import median_low
 
 from ..signals import Samples
 from .beats import BeatFinder
@@ -11,6 +11,8 @@ from .body import Averages, BodyExtractor, Inbox
 # Best first. Watches report a rate only every five or ten seconds, and drop the intervals that they doubt.
 MAX_AGE_SECONDS = {"ecg": 3.0, "rr": 12.0, "ppg": 3.0, "hr": 12.0}
 RATE_SECONDS = 5.0
+# Without two adjacent intervals for this long, as from a plain rate, the variability columns are zero.
+VARIABILITY_AGE_SECONDS = 15.0
 # Beats a minute. Anything else, such as a strap's zero for "lost", is no reading.
 SLOWEST, FASTEST = 25.0, 240.0
 
@@ -24,6 +26,7 @@ class Pulse:
         self.rate = self.quality = 0.0
         # Seconds by which each interval that is new in this row differs from the one before it.
         self.changes: list[float] = []
+        self._rhythm = 1.0
         self._recent: deque[tuple[float, float]] = deque(maxlen=9)
         self._accepted: deque[tuple[float, float]] = deque()
 
@@ -43,14 +46,21 @@ class Pulse:
                 elif SLOWEST <= value <= FASTEST:
                     self._accept(stamp, 60 / value)
             quality, max_age = 1.0, MAX_AGE_SECONDS[self.signal]
-        self.quality = quality if self._accepted and time - self._accepted[-1][0] <= max_age else 0.0
+        age = time - self._accepted[-1][0] if self._accepted else math.inf
+        if self.signal == "rr" and age > RATE_SECONDS:
+            quality = 0.4  # Still usable, but any fresh signal takes over.
+        self.quality = quality * self._rhythm if age <= max_age else 0.0
 
     def _add_interval(self, beat: float, interval: float) -> None:
         if not 60 / FASTEST <= interval <= 60 / SLOWEST:
             return
         self._recent.append((beat, interval))
-        usual = median(seconds for stamp, seconds in self._recent if beat - stamp < 30)
-        if not 0.75 * usual < interval < 1.3 * usual:  # A missed, extra or ectopic beat.
+        recent = [seconds for stamp, seconds in self._recent if beat - stamp < 30]
+        usual = median_low(recent)
+        normal = [0.75 * usual < seconds < 1.3 * usual for seconds in recent]
+        # Artefacts pass for beats one by one, but they keep no rhythm.
+        self._rhythm = min(max((sum(normal) / len(normal) - 0.6) / 0.25, 0.0), 1.0)
+        if not normal[-1]:  # A missed, extra or ectopic beat.
             return
         if self._accepted and beat - self._accepted[-1][0] < 1.4 * interval:
             self.changes.append(interval - self._accepted[-1][1])
@@ -64,7 +74,7 @@ class Pulse:
 
 
 class Heart(BodyExtractor):
-    columns = ("rate_6s", "rate_30s", "variability_15s", "variability_60s")
+    columns = ("rate_6s", "rate_30s", "variability_10beats", "variability_40beats")
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,6 +91,7 @@ class Heart(BodyExtractor):
         for signal in MAX_AGE_SECONDS:
             if pulse := self._pulses.get(signal):
                 pulse.advance(time)
+                # A lesser signal takes over only when it is twice as good.
                 if pulse.quality > (2 * best.quality if best else 0):
                     best = pulse
         self._best = best or self._best
@@ -89,8 +100,9 @@ class Heart(BodyExtractor):
     def _restart(self) -> None:
         self._baseline = Averages(400)
         self._rates = Averages(6, 30)
-        self._changes = Averages(10, 40, 160)
+        self._changes = Averages(10, 40, 300, step=1)
         self._variability = [0.0, 0.0]
+        self._changed_at = -math.inf
 
     def _describe(self) -> list[float]:
         (baseline,) = self._baseline.add(self._best.rate)
@@ -99,5 +111,6 @@ class Heart(BodyExtractor):
         for change in self._best.changes:
             *recent, usual = self._changes.add(abs(change) + 0.002)
             self._variability = [math.log(mean / usual) for mean in recent]
-        variability = [0.0, 0.0] if self._best.signal == "hr" else self._variability
-        return rates + variability
+            self._changed_at = self._usable_at
+        fresh = self._usable_at - self._changed_at <= VARIABILITY_AGE_SECONDS
+        return rates + (self._variability if fresh else [0.0, 0.0])
