@@ -50,3 +50,26 @@ def test_piped_lines_are_recorded_with_their_markers(tmp_path, cli):
     items = list(open_sources([tmp_path / "take"]).items())
     assert joined(items, "eda", "values").tolist() == list(range(3, 24))
     assert [item.data["label"] for item in items if hasattr(item, "data")][-1] == "step 20"
+
+
+def test_a_live_run_replays_to_the_same_rows(tmp_path, cli):
+    command = [sys.executable, "-m", "affectune", "run", "sim", "-", "--record", tmp_path / "take"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdin.write('{"marker": "go"}\n')
+            process.stdin.flush()
+            live = [process.stdout.readline().strip() for _ in range(5)]
+        finally:
+            process.terminate()
+    assert live[-1].startswith("2.0,") and not live[-1].startswith("2.0,,")
+    assert cli("run", tmp_path / "take").stdout.splitlines()[:5] == live
+    assert '"label": "go"' in (tmp_path / "take/events.jsonl").read_text()
+
+
+def test_piped_lines_calibrate_and_read_as_the_same_file_does(tmp_path, cli):
+    cli("record", tmp_path / "take", "sim,seconds=40")
+    samples = np.loadtxt(tmp_path / "take/eda.csv", delimiter=",", skiprows=1).tolist()
+    lines = "".join(json.dumps({"time": time, "eda": eda}) + "\n" for time, eda in samples)
+    cli("calibrate", "ann", "-", "--labels", tmp_path / "take/labels.csv", input=lines)
+    piped = cli("run", "-", "--person", "ann", input=lines).stdout
+    assert piped == cli("run", f"eda={tmp_path}/take/eda.csv", "--person", "ann").stdout

@@ -1,13 +1,15 @@
 """The one way in for every kind of source: files, recordings, sensors and standard input."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from affectune.errors import AffectuneError
 from affectune.labels import Labels
 from affectune.signals import Item
+from affectune.sources.ratings import read_labels
 from affectune.sources.realtime import Stored, paced
 from affectune.sources.recording import open_files
 from affectune.sources.replay import open_replay
@@ -26,13 +28,19 @@ SOURCES = (
 class Source:
     """Any number of sources on one clock. `live` ones come in real time, and may never end."""
 
-    def __init__(self, stored: Stored | None, hub: "Hub | None" = None, realtime: bool = False) -> None:
-        self.live = realtime or hub is not None
-        self.paths = stored.paths if stored else ()
-        self._stored, self._hub = stored, hub
+    def __init__(
+        self,
+        stored: Stored | None,
+        hub: "Hub | None" = None,
+        realtime: bool = False,
+        labels: Callable[[], Labels | None] | None = None,
+    ) -> None:
         origin = hub or stored
         assert origin
-        self._origin = origin
+        self.live = realtime or hub is not None
+        self.paths = stored.paths if stored else ()
+        self.labels = labels or (stored.labels if stored else lambda: None)
+        self._origin, self._hub = origin, hub
 
     def __enter__(self) -> "Source":
         return self
@@ -44,9 +52,6 @@ class Source:
     def signals(self) -> tuple[str, ...]:
         """Those known so far: a sensor that is found later adds its own."""
         return self._origin.signals
-
-    def labels(self) -> Labels | None:
-        return self._stored.labels() if self._stored else None
 
     def items(self) -> Iterator[Item]:
         return paced(self._origin.items()) if self.live and not self._hub else self._origin.items()
@@ -64,34 +69,39 @@ def open_sources(
 ) -> Source:
     """A Path is always a file. Beside a sensor, files play in real time."""
     parsed = [parse_spec(spec) if isinstance(spec, str) else None for spec in specs]
-    files = [spec for spec, sensor in zip(specs, parsed, strict=True) if sensor is None]
     sensors = [sensor for sensor in parsed if sensor]
-    if [sensor.kind for sensor in sensors].count("-") > 1:
+    if list(specs).count("-") > 1:
         raise AffectuneError("standard input is named twice; give - once")
+    files = [spec for spec, sensor in zip(specs, parsed, strict=True) if sensor is None]
+    signals = [file for file in files if not str(file).startswith("labels=")]
     stored: Stored | None = None
-    if files or not sensors:
-        replay = open_replay(Path(files[0]), scale) if len(files) == 1 else None
-        stored = replay or open_files(files, rate, scale)
+    if signals or not sensors:
+        open_plain = partial(open_files, files, rate, scale)
+        stored = (open_replay(Path(signals[0]), open_plain) if len(signals) == 1 else None) or open_plain()
     if not sensors:
         return Source(stored, realtime=realtime)
-    if len(specs) == 1 and sensors[0].kind == "sim":
+
+    def ratings(utc: float | None) -> Callable[[], Labels] | None:
+        if stored or not files:
+            return None
+        return partial(read_labels, Path(str(files[-1]).removeprefix("labels=")), scale, utc)
+
+    alone = sensors[0].kind if len(sensors) == 1 and not stored else ""
+    if alone == "sim":
         simulated = Simulated(sensors[0])
-        return Source(simulated, realtime=realtime or simulated.seconds == math.inf)
+        return Source(simulated, None, realtime or simulated.seconds == math.inf, ratings(None))
 
     from affectune.sources.live import feeds, hub, lines, stdin
 
-    if len(specs) == 1 and sensors[0].kind == "-":
+    if alone == "-":
         reader = lines.LineReader(0)
         first = stdin.first_batch(reader)
         if reader.timed:
-            return Source(stdin.Piped(reader, first), realtime=realtime)
+            piped = stdin.Piped(reader, first)
+            return Source(piped, None, realtime, ratings(piped.utc))
         joined = hub.Hub([stdin.StdinFeed(reader, first)])
     else:
-        played = [feeds.PlayedFeed(str(files[0]), stored)] if stored else []
+        played = [feeds.PlayedFeed(str(signals[0]), stored)] if stored else []
         joined = hub.Hub([*played, *map(feeds.make_feed, sensors)])
-    try:
-        joined.start()
-    except BaseException:
-        joined.close()
-        raise
-    return Source(stored, joined)
+    joined.start()
+    return Source(stored, joined, labels=ratings(joined.utc))

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,8 @@ import numpy as np
 from affectune.errors import AffectuneError, log
 from affectune.labels import Labels
 from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX, Audio, Chunk, Event, Item, Samples, Tick
-from affectune.sources.realtime import count_until, cut
+from affectune.sources.realtime import Stored, count_until, cut
 from affectune.sources.recorder import EVENTS_FILE, FORMAT, file_name, header_line
-from affectune.sources.recording import open_files
 
 ROUND_SECONDS = 16.0
 BLOCK_BYTES = 1 << 16
@@ -32,7 +31,7 @@ def read_events(folder: Path) -> Iterator[dict[str, Any]]:
                 yield fields
 
 
-def open_replay(folder: Path, scale: tuple[float, float] | None = None) -> "Replay | None":
+def open_replay(folder: Path, open_plain: Callable[[], Stored]) -> "Replay | None":
     """None for anything but a folder whose signal files are still those that the recorder wrote."""
     try:
         first = next(read_events(folder))
@@ -43,7 +42,7 @@ def open_replay(folder: Path, scale: tuple[float, float] | None = None) -> "Repl
     if first.get("format") != FORMAT:
         raise AffectuneError(f"{folder} is a recording of format {first.get('format')}; update affectune")
     try:
-        replay = Replay(folder, scale)
+        replay = Replay(folder, open_plain)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(folder, error) from error
     if replay.is_untouched():
@@ -79,8 +78,8 @@ class Track:
 
 
 class Replay:
-    def __init__(self, folder: Path, scale: tuple[float, float] | None) -> None:
-        self.folder, self._scale = folder, scale
+    def __init__(self, folder: Path, open_plain: Callable[[], Stored]) -> None:
+        self.folder, self._open_plain = folder, open_plain
         self._columns: dict[str, tuple[str, ...]] = {}
         self._audio_runs: list[dict[str, Any]] = []
         for fields in read_events(folder):
@@ -108,7 +107,7 @@ class Replay:
         return True
 
     def labels(self) -> Labels | None:
-        return open_files([self.folder], scale=self._scale).labels()
+        return self._open_plain().labels()
 
     def items(self) -> Iterator[Item]:
         try:

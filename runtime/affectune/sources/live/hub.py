@@ -33,7 +33,7 @@ class Hub:
         wall: Callable[[], float] = time.time,
     ) -> None:
         self._feeds, self._monotonic, self._wall = feeds, monotonic, wall
-        self._zero, self._utc = monotonic(), wall()
+        self._zero, self.utc = monotonic(), wall()
         self._owners: dict[str, int] = {}
         self._ignored: set[tuple[int, str]] = set()
         self._stop = threading.Event()
@@ -76,10 +76,11 @@ class Hub:
         for port in self.ports:
             port.tried.wait(max(OPENING_SECONDS - self.now(), 0))
             if self._error:
+                self.close()
                 raise self._error
 
     def items(self) -> Iterator[Item]:
-        yield Event(0.0, "start", {"utc": self._utc})
+        yield Event(0.0, "start", {"utc": self.utc})
         while not self._stop.is_set():
             with self._news:
                 if self._running and not any(self._queues):
@@ -108,8 +109,8 @@ class Hub:
         if (ready := self._pacer.ready(now)) >= self._next_row and now + EARLY_SECONDS >= self._next_row:
             # A board without a real-time clock learns the date some time after it boots.
             utc = self._wall() - self.now()
-            if abs(utc - self._utc) > WALL_JUMP_SECONDS:
-                self._utc = utc
+            if abs(utc - self.utc) > WALL_JUMP_SECONDS:
+                self.utc = utc
                 items.append(Event(now, "start", {"utc": utc}))
             self._next_row = (min(ready, now + EARLY_SECONDS) // ROW_SECONDS + 1) * ROW_SECONDS
             items.append(Tick(self._next_row - ROW_SECONDS))

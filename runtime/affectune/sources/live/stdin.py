@@ -82,6 +82,7 @@ class Piped:
         self._pacer = Pacer()
         start = min(stamp for stamp in first.stamps if stamp > first.stamps[0] - DISORDER_SECONDS)
         self._origin = 0.0 if 0 <= start < ORIGIN_SECONDS else start
+        self.utc = start if start > UNIX_SECONDS else None
         self._now = self._newest = self._released = 0.0
         self._heard = time.monotonic()
         # The newest time and the wall clock when the pace was last judged, and what was found.
@@ -104,8 +105,8 @@ class Piped:
         return None
 
     def items(self) -> Iterator[Item]:
-        if self._origin > UNIX_SECONDS:
-            yield Event(0.0, "start", {"utc": self._origin})
+        if self.utc:
+            yield Event(0.0, "start", {"utc": self.utc})
         batch = self._first
         while True:
             silence = time.monotonic() - self._heard
