@@ -3,7 +3,7 @@
 import time
 from types import SimpleNamespace
 
-from affectune.signals import Estimate, Tick
+from affectune.signals import Estimate
 from affectune.sources.realtime import by_rows
 from affectune.sources.sim import Wearer
 
@@ -24,12 +24,12 @@ def rows(count, first=1):
 
 
 def quick_wearer():
-    """A live source, up to a hundred times faster than life."""
+    """A live source, up to a hundred times faster than life, that ends before a guide's time is up."""
 
     def items():
-        for _, group in by_rows(Wearer(0).items(36000)):
+        for due, group in by_rows(Wearer(0).items(3000)):
             yield from group
-            if isinstance(group[-1], Tick):
-                time.sleep(0.005)
+            # Slowing down leaves a loaded machine time to answer.
+            time.sleep(0.005 if due < 600 else 0.05)
 
     return SimpleNamespace(signals=("audio", "ecg", "eda"), items=items)

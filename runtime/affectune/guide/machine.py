@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 ACTIONS = ("start", "rate", "pause", "redo", "skip", "finish")
 PREPARE_SECONDS = 4.0
+# A calibration that was forgotten must not go on recording the room.
+MAX_SECONDS = 3600
 # A sensor passes the check with this many usable rows; a step needs as many to be of use.
 ENOUGH_ROWS = 3
 
@@ -46,9 +48,10 @@ class View:
 class Guide:
     """Keeps time by the rows alone, so that its labels are on the stream's clock. Safe from any thread."""
 
-    def __init__(self, signals: Iterable[str]) -> None:
+    def __init__(self, signals: Iterable[str], features_only: bool = False) -> None:
         self.phase = "check"
         self._lock = threading.RLock()
+        self._features_only = features_only
         self._sensors = Sensors(signals)
         self._plan: list[Step] = []
         self._index = 0
@@ -68,11 +71,16 @@ class Guide:
         show: Callable[[Sequence[Estimate]], None],
     ) -> "Verdict":
         """Feed the stream until the end. However that comes, the steps rated so far are kept."""
+        deadline = stream.time + MAX_SECONDS
         try:
             for item in self._while_running(items):
                 if rows := stream.feed(item):
                     self.advance(rows)
                     show(rows)
+                    if rows[-1].time >= deadline:
+                        raise AffectuneError(
+                            f"a guided calibration lasts at most {MAX_SECONDS // 60} minutes"
+                        )
         except KeyboardInterrupt:
             pass
         except (AffectuneError, OSError) as error:
@@ -192,11 +200,14 @@ class Guide:
     def _check_note(self) -> str:
         missing = ", ".join(signal for signal in self._sensors.qualities() if signal not in self._checked)
         if not self._working():
-            return "Waiting for a usable signal."
-        if missing:
-            return f"Nothing usable from {missing} yet. Wait for it, or start without it."
-        plan = make_plan(self._working())
-        return f"Ready: {len(plan)} short prompts, each followed by your rating. Skip any that you dislike."
+            state = "Waiting for a usable signal."
+        elif missing:
+            state = f"Nothing usable from {missing} yet. Wait for it, or start without it."
+        else:
+            steps = len(make_plan(self._working()))
+            state = f"Ready: {steps} short prompts, each followed by your rating. Skip any that you dislike."
+        kept = "features, never sound," if self._features_only else "all signals, any sound included,"
+        return f"{state} Your ratings and {kept} are stored on this device."
 
     def _rate_note(self) -> str:
         step = self._plan[self._index]

@@ -40,7 +40,7 @@ NO_TERMINAL = "guided calibration needs a terminal (over SSH: ssh -t); or add --
 
 
 def calibrate_in_terminal(stream: "Stream", source: "Source", calibration: "Calibration") -> "Verdict":
-    guide = Guide(source.signals)
+    guide = Guide(source.signals, calibration.features_only)
     console = Console(guide)
     with keyboard(console.press):
         try:

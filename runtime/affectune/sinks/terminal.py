@@ -52,7 +52,7 @@ class TerminalView:
         text = [styled(f"{minutes}:{seconds:02}   Ctrl-C stops", DIM), ""]
         for axis, colour in zip(AXES, (CYAN, YELLOW), strict=True):
             value, spread = getattr(now, axis), getattr(now, f"{axis}_sd")
-            reading = "no usable signal" if value is None else f"{value:+.2f} ± {spread or 0:.2f}"
+            reading = "no usable signal" if value is None else f"{value:+.2f}  sd {spread:.2f}"
             trace = [getattr(row, axis) for row in rows[-width:]]
             bars = "".join(" " if past is None else LEVELS[screen.step(past, len(LEVELS))] for past in trace)
             text += [f"{axis}  {styled(reading, BOLD)}", styled(bars, colour), ""]

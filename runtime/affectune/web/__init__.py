@@ -34,7 +34,7 @@ def serve(stream: "Stream", target: str = "web", guide: Guide | None = None) -> 
 def calibrate_in_browser(
     stream: "Stream", source: "Source", calibration: "Calibration", target: str = "web"
 ) -> "Verdict":
-    guide = Guide(source.signals)
+    guide = Guide(source.signals, calibration.features_only)
     with serve(stream, target, guide) as page:
         try:
             verdict = guide.run(stream, source.items(), calibration, page.write)

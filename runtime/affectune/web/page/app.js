@@ -15,14 +15,18 @@ function setStatus(state, text) {
   setText($("#status"), text);
 }
 
+function lose() {
+  if (document.body.dataset.link !== "ended") setStatus("lost", "Reconnecting");
+}
+
 function connect() {
   events?.close();
   events = new EventSource(`events${location.search}`);
   events.onopen = () => { rows = []; };
   events.onmessage = ({ data }) => update(JSON.parse(data));
   events.onerror = () => {
-    const refused = events.readyState === EventSource.CLOSED;
-    setStatus("lost", refused ? "Open the new link" : "Reconnecting");
+    if (events.readyState === EventSource.CLOSED) setStatus("lost", "Open the new link");
+    else lose();
   };
   watch();
 }
@@ -30,7 +34,7 @@ function connect() {
 // A board that loses power closes no connection, and its last reading must not pass for a live one.
 function watch() {
   clearTimeout(watchdog);
-  watchdog = setTimeout(() => { setStatus("lost", "Reconnecting"); connect(); }, SILENCE_MS);
+  watchdog = setTimeout(() => { lose(); connect(); }, SILENCE_MS);
 }
 
 function update(state) {
@@ -76,7 +80,7 @@ async function act(action, rating = {}) {
     });
     [text, done] = [await reply.text(), reply.ok];
   } catch {
-    setStatus("lost", "Reconnecting");
+    lose();
   }
   $("#reply").className = done ? "" : "refused";
   $("#reply").textContent = text;

@@ -41,18 +41,22 @@ export function place(element, at) {
   element.style.transform = `translate(${x}px, ${y}px)`;
 }
 
+// A curve bends round each row, from halfway to the one before to halfway to the next. Older ones fade.
+function trail(rows) {
+  return rows.flatMap((row, index) => {
+    if (row.valence === null) return [];
+    const halfway = (other) => AXES.map((axis) => (row[axis] + (other?.[axis] ?? row[axis])) / 2);
+    const [from, to] = [rows[index - 1], rows[index + 1]].map(halfway)
+      .map(([valence, arousal]) => onPlane({ valence, arousal }));
+    const fresh = 1 - (rows.length - 1 - index) / TRAIL_ROWS;
+    const d = `M${from}Q${onPlane(row)} ${to}`;
+    return svg("path", { d, pathLength: 1, opacity: 0.8 * fresh ** 1.4, "stroke-width": 0.3 + fresh });
+  });
+}
+
 export function drawPlane(rows) {
   const now = rows.at(-1), usable = now.valence !== null;
-  const recent = rows.slice(-TRAIL_ROWS), strokes = [];
-  for (let index = 1; index < recent.length; index++) {
-    const [from, to] = [recent[index - 1], recent[index]];
-    if (from.valence === null || to.valence === null) continue;
-    const fresh = 1 - (recent.length - 1 - index) / TRAIL_ROWS;
-    const d = `M${onPlane(from)}L${onPlane(to)}`;
-    strokes.push(svg("path", { d, pathLength: 1, opacity: 0.75 * fresh ** 2, "stroke-width": 0.3 + 1.1 * fresh }));
-  }
-  if (usable) strokes.at(-1)?.classList.add("newest");
-  $("#trail").replaceChildren(...strokes);
+  $("#trail").replaceChildren(...trail(rows.slice(-TRAIL_ROWS)));
   show($("#point"), usable);
   show($("#silence"), !usable);
   const encoders = Object.entries(now.encoders);
@@ -103,13 +107,13 @@ export function drawGuide(guide, verdict) {
   setText($("#step"), step ? `Step ${step} of ${steps} · ` : "");
   for (const part of ["heading", "sentence", "note"]) setText($(`#${part}`), guide[part]);
   setText($("#text"), verdict.length ? "" : guide.text);
-  $("#verdict").replaceChildren(...verdict.map((line) => html("li", "", line)));
+  $("#verdict").replaceChildren(...verdict.map((line) => html("li", line.startsWith(" ") ? "detail" : "", line)));
   const state = (index) => (index + 1 < step ? "past" : index + 1 === step ? "present" : "");
   $("#steps").replaceChildren(...Array.from({ length: steps }, (_, index) => html("i", state(index))));
   $("#progress").value = guide.progress;
   show($("#progress"), phase === "prepare" || phase === "record");
   setText($("[data-action=start]"), phase === "paused" ? "Go on" : "Start");
-  setText($("[data-action=redo]"), phase === "prepare" ? "Redo the last" : "Redo");
+  setText($("[data-action=redo]"), phase === "prepare" ? "Redo last" : "Redo");
   for (const button of document.querySelectorAll("[data-action]")) {
     show(button, actions.includes(button.dataset.action));
   }

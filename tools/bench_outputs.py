@@ -1,0 +1,72 @@
+"""What each live output costs: python tools/bench_outputs.py TARGET...
+
+For `web` it opens one viewer in another process, and also times a correction by a calibrated person.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Sequence
+
+from affectune.signals import ROW_SECONDS, Estimate
+from affectune.sinks import open_sinks, terminal
+from affectune.sources.sim import Wearer
+from affectune.stream import Stream
+from affectune.web import serve
+
+VIEWER = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
+
+
+def measure(target: str, write: Callable[[Sequence[Estimate]], None], rows: list[Estimate]) -> str:
+    start = time.process_time()
+    for row in rows:
+        write([row])
+        time.sleep(0.02)  # Long enough for every thread to go back to sleep, as between live rows.
+    spent = (time.process_time() - start) / len(rows)
+    return f"{target}: {1e3 * spent:.2f} ms of CPU a row, {spent / ROW_SECONDS:.2%} of a core"
+
+
+def correct(link: str) -> float:
+    body = json.dumps({"action": "correct", "valence": 0.5, "arousal": -0.5}).encode()
+    start = time.perf_counter()
+    urllib.request.urlopen(
+        urllib.request.Request(f"{link}act", body, {"Content-Type": "application/json"})
+    ).read()
+    return time.perf_counter() - start
+
+
+def main(targets: list[str]) -> None:
+    terminal.FRAME_SECONDS = 0
+    results = []
+    with Stream() as stream:
+        calibration = stream.calibrate("simulated", features_only=True)
+        list(stream.play(Wearer().items(120)))
+        calibration.finish(Wearer().labels(120))
+    with Stream("simulated") as stream:
+        rows = [row for batch in stream.play(Wearer(start=120).items(150)) for row in batch]
+        for target in targets:
+            if target != "web":
+                with open_sinks([target], stream.encoders, live=True) as sinks:
+                    results.append(measure(target, sinks.write, rows))
+                continue
+            with serve(stream, "web:0") as page:
+                viewer = subprocess.Popen([sys.executable, "-c", VIEWER, f"{page.links[0]}events"])
+                time.sleep(1)
+                results.append(measure(target, page.write, rows))
+                waits = [1e3 * correct(page.links[0]) for _ in range(10)]
+                results.append(
+                    f"correction: median {statistics.median(waits):.0f} ms, longest {max(waits):.0f} ms"
+                )
+            viewer.wait()
+    print(*results, sep="\n", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["AFFECTUNE_HOME"] = home
+        main(sys.argv[1:])
