@@ -8,7 +8,8 @@ from scipy import fft, signal
 def augment_audio(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """A random variant of mono sound, and its length over the original's, by which label times must grow."""
     # Playing faster or slower moves pitch, formants and tempo together, by up to two semitones.
-    varied = soxr.resample(samples.astype(np.float32), rate, rate * 2 ** rng.uniform(-1 / 6, 1 / 6), "LQ")
+    sound = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
+    varied = soxr.resample(sound, rate, rate * 2 ** rng.uniform(-1 / 6, 1 / 6), "LQ")
     if rng.random() < 0.4:
         varied = in_room(varied, rate, rng.uniform(0.15, 0.6), rng.uniform(0, 15), rng)
     if rng.random() < 0.7:

@@ -1,5 +1,8 @@
 """How someone sounds: loudness, pitch, voice quality and spectral shape, over a word, a phrase and a turn."""
 
+import itertools
+import math
+
 import numpy as np
 
 from affectune.features.extractor import Rows
@@ -15,40 +18,31 @@ _BATCH_ROWS = 16
 
 # The seconds in which each span forgets (to 1/e), during a phrase and in a pause.
 _SPANS = {"word": (0.5, 0.1), "phrase": (2.0, 0.1), "turn": (2.0, 1.2), "usual": (120.0, np.inf)}
-_WORD, _PHRASE, _USUAL = 0, 1, 3
+_WORD, _PHRASE, _TURN, _USUAL = range(len(_SPANS))
 _SPEAKING, _PAUSING = HOP / RATE / np.array([*_SPANS.values()]).T[..., None]
 # A phrase ends after this many unvoiced frames, and forgetting stops after this many.
 _PHRASE_END, _PAUSE_END = 10, 40
 _TILTS = 4
 
 
-def _shapes(first: int, last: int) -> str:
-    return " ".join(f"shape{n}" for n in range(first, last + 1))
+def _shapes(first: int, last: int) -> list[str]:
+    return [f"shape{n}" for n in range(first, last + 1)]
 
 
-# For each statistic and span, the measures that become columns. `change` is the mean less the usual mean.
-_CHOSEN = {
-    (
-        "mean",
-        "phrase",
-    ): "pitch rise glide jitter swell motion voicing fundamental harmonics_low harmonics_high "
-    + _shapes(2, 14),
-    (
-        "spread",
-        "phrase",
-    ): f"pitch fundamental harmonics_low harmonics_high {_shapes(6, 10)} {_shapes(15, 18)}",
-    ("change", "word"): "shape1",
-    ("change", "phrase"): "shape1",
-    ("change", "turn"): f"motion shimmer {_shapes(6, 10)}",
-}
-_STATISTICS = ("mean", "spread", "change")
-_PICKS = [(kind, span, name) for (kind, span), names in _CHOSEN.items() for name in names.split()]
-_PLACES = np.array(
-    [
-        (_STATISTICS.index(kind) * len(_SPANS) + [*_SPANS].index(span)) * len(MEASURES) + MEASURES.index(name)
-        for kind, span, name in _PICKS
-    ]
-)
+# The measures that become columns, by statistic and span. `change` is the mean less the usual mean.
+# The rest add nothing to a person's score, or move with noise or the microphone.
+_CHOSEN = [
+    ("mean", "phrase", ["pitch", "rise", "glide", "jitter", "swell", "motion", "voicing", "fundamental"]),
+    ("mean", "phrase", ["harmonics_low", "harmonics_high", *_shapes(2, 14)]),
+    ("spread", "phrase", ["pitch", "fundamental", "harmonics_low", "harmonics_high"]),
+    ("spread", "phrase", [*_shapes(6, 10), *_shapes(15, 18)]),
+    ("change", "word", ["shape1"]),
+    ("change", "phrase", ["shape1"]),
+    ("change", "turn", ["motion", "shimmer", *_shapes(6, 10)]),
+]
+_PICKS = [(statistic, span, name) for statistic, span, names in _CHOSEN for name in names]
+_EVERY = list(itertools.product(("mean", "spread", "change"), _SPANS, MEASURES))
+_PLACES = np.array([_EVERY.index(pick) for pick in _PICKS])
 _LEVEL, _PITCH, _FUNDAMENTAL, _CLARITY = map(MEASURES.index, ("level", "pitch", "fundamental", "clarity"))
 
 
@@ -56,7 +50,7 @@ class Voice:
     """The `Extractor` for `Audio`. No column depends on the microphone's gain."""
 
     columns = (
-        *(f"{name}_{kind}_{span}" for kind, span, name in _PICKS),
+        *(f"{name}_{statistic}_{span}" for statistic, span, name in _PICKS),
         *(f"tilt{n + 1}_phrase" for n in range(_TILTS)),
         "voiced_share_phrase",
         "loudness_word",
@@ -65,6 +59,7 @@ class Voice:
     def __init__(self) -> None:
         self._timeline, self._analyser, self._meter = Timeline(), Analyser(), Meter()
         self._overlap = np.zeros(WINDOW - HOP)
+        # For each span: frames in a phrase, voiced frames, weight, then weighted measures, squares and bands.
         self._sums = np.zeros((len(_SPANS), 3 + 2 * len(MEASURES) + BANDS))
         self._hold = 0
 
@@ -75,7 +70,7 @@ class Voice:
         start = round(times[0] * RATE) - DELAY - BLOCK
         oldest = self._timeline.oldest()
         # Sound that came after its own rows had gone is heard now, if it is still within the hold.
-        late = 0 if oldest is None else min(max(0, start - oldest) // BLOCK, _HOLD_ROWS)
+        late = 0 if oldest is None else min(max(0, math.ceil((start - oldest - DELAY) / BLOCK)), _HOLD_ROWS)
         count = late + len(times)
         values, quality = np.empty((count, len(self.columns)), np.float32), np.empty(count)
         for first in range(0, count, _BATCH_ROWS):

@@ -75,13 +75,12 @@ class Analyser:
         """`sound` is whole blocks, after the WINDOW - HOP samples that came before them."""
         rows, step = len(sound) // BLOCK, sound.itemsize
         windows = np.ndarray((rows, FRAMES, WINDOW), float, sound, strides=(BLOCK * step, HOP * step, step))
-        power = np.empty((rows, FRAMES, len(_HERTZ)))
+        by_row = np.empty((rows, FRAMES, len(_HERTZ)))
         # Row by row, the work stays in the cache and asks the system for no fresh memory.
         for row in range(rows):
-            np.abs(np.fft.rfft(windows[row] * _TAPER)[:, : len(_HERTZ)], out=power[row])
-        power *= power
-        noise = self._noise(power)
-        power = power.reshape(-1, len(_HERTZ))
+            np.abs(np.fft.rfft(windows[row] * _TAPER)[:, : len(_HERTZ)], out=by_row[row])
+        by_row *= by_row
+        power, noise = by_row.reshape(-1, len(_HERTZ)), self._noise(by_row)
         band_noise = (noise @ _MEL + TINY).repeat(FRAMES, axis=0)
         low_noise = noise[:, : len(_LOW)].repeat(FRAMES, axis=0)
         # Noise swings about its mean, so more than the mean is taken out.
@@ -91,6 +90,7 @@ class Analyser:
         magnitude = np.sqrt(low + 0.3 * low_noise)
         pitch = _best_pitch(np.sqrt(magnitude) @ _COMBS)
         hertz = 55 * np.exp2(pitch / 12)
+        # Cosines take a fraction of the time in single precision.
         ripple = np.cos((2 * np.pi / hertz[:, None] * _LOW).astype(np.float32)).astype(float)
         voicing = (low * ripple) @ _LOW_CUT / ((low + 0.1 * low_noise) @ _LOW_CUT + TINY)
         voicing /= _TAPER_ECHO[(RATE / hertz).astype(int)]

@@ -41,7 +41,6 @@ class Meter:
         self._pause = np.inf
 
     def measure(self, frames: Frames) -> Measured:
-        values = np.empty((len(frames.pitch), len(MEASURES)))
         power, noise = frames.bands @ _CORE + TINY, frames.noise @ _CORE
         level = np.log(power + 0.1 * noise)
         shape = shape_of(frames.bands + 0.15 * frames.noise, power)
@@ -54,7 +53,7 @@ class Meter:
         rise, size = steps[1:, 1], np.abs(steps[1:])
         swell, glide = size[:, 0], size[:, 1]
         shimmer, jitter = np.sqrt(np.minimum(np.abs(steps[1:, :2] - steps[:-1, :2]), 2)).T
-        values.T[:11] = (
+        scalars = (
             level,
             frames.pitch,
             _within(rise, -2, 2),
@@ -67,7 +66,7 @@ class Meter:
             np.log(frames.fundamental + 1e-3 * power) - level,
             power / (power + noise),
         )
-        values[:, 11:13], values[:, 13:] = frames.contrast, shape
+        values = np.concatenate([np.array(scalars).T, frames.contrast, shape], axis=1)
 
         clock = np.arange(1.0, len(level) + 1)
         fall = _PEAK_FALL * clock
