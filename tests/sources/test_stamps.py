@@ -64,7 +64,7 @@ def test_intervals_that_arrive_together_go_back_to_their_beats():
     assert np.percentile(np.abs(mended(np.ceil(beats), 100, intervals) - beats), 90) < 0.1
 
 
-@given(st.lists(st.tuples(st.floats(0, 30), st.floats(0, 4)), min_size=1, max_size=60), st.integers(1, 20))
+@given(st.lists(st.tuples(st.floats(0, 30), st.floats(0, 4)), min_size=1, max_size=50), st.integers(1, 20))
 def test_any_slight_disorder_ends_in_rising_times_nearby(rows, size):
     steps, back = np.array(rows).T
     stamps = np.cumsum(steps) - back

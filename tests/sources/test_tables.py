@@ -69,6 +69,7 @@ def test_dates_give_the_start(tmp_path, zone, stamp):
         ("eda", 'time,eda,note\n0,2,"open\n1,3,\n2,4,\n', "quotation marks"),
         ("hr", "time,hr\n01/02/2024 10:00:00,60\n", "day or the month"),
         ("hr", "time,hr\n45356.41666667,60\n45356.41667824,61\n", "count of days"),
+        ("hr", "time,hr\n" + "".join(f"{row // 60 * 60},70\n" for row in range(600)), "stand still"),
         ("hr", "time,hr\n10:30,60\n10:31,61\n", "no clear time"),
         ("hr", "time (ticks),hr\n0,60\n", "unit of 'time (ticks)'"),
         ("hr", "time,hr\n20,60\n10,61\n0,62\n", "goes back from 20 s to 10 s"),

@@ -53,10 +53,10 @@ def _read(file: soundfile.SoundFile, frames: int, path: Path) -> np.ndarray:
     return block @ np.full(file.channels, 1 / file.channels, np.float32)
 
 
-def read_audio(path: Path, seconds: int) -> Iterator[Audio]:
-    """No chunk crosses a multiple of `seconds`."""
+def read_audio(path: Path, seconds: int, start: float) -> Iterator[Audio]:
+    """Sound that begins at time `start`. No chunk crosses a multiple of `seconds`."""
     with open_audio(path) as file:
-        rate, done = file.samplerate, 0
+        rate, done = file.samplerate, round(start * file.samplerate)
         while True:
             frames = min(seconds * rate - done % (seconds * rate), MOST_SAMPLES // file.channels)
             values = _read(file, frames, path)

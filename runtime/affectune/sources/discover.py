@@ -1,17 +1,20 @@
 """From what the user names to the one channel that gives each signal."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from affectune.errors import AffectuneError, log
 from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX
 from affectune.sources.channels import Channel
-from affectune.sources.columns import table_channels
+from affectune.sources.columns import UNIX_SECONDS, table_channels
 from affectune.sources.exports import export_channels, export_format
 from affectune.sources.limits import check_file
 from affectune.sources.names import clean_unit, identify
+from affectune.sources.tables import first_lines
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".opus", ".aif", ".aiff", ".m4a")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -24,7 +27,11 @@ class Found:
     used: dict[str, Channel] = field(default_factory=dict)
     unused: list[Channel] = field(default_factory=list)
     labels: Path | None = None
-    events: Path | None = None
+    # Unix seconds from which the ratings count, if their folder has a date.
+    labels_start: float | None = None
+    # The recorder's files, and the starts that they state.
+    events: list[Path] = field(default_factory=list)
+    starts: list[float] = field(default_factory=list)
 
 
 def role(path: Path) -> str | None:
@@ -117,7 +124,7 @@ def _named(spec: str, rate: float | None, found: Found) -> Iterator[tuple[int, C
     cut = next((at for at in cuts if Path(right[:at]).expanduser().is_file()), None)
     path, name = Path(right[:cut]).expanduser(), None if cut is None else right[cut + 1 :]
     if signal == "labels":
-        found.labels = path
+        found.labels, found.labels_start = path, None
         return
     files = own_files(path) if path.is_dir() else [path]
     said = [(file, role(file) if path.is_dir() else signal) for file in files]
@@ -130,22 +137,50 @@ def _named(spec: str, rate: float | None, found: Found) -> Iterator[tuple[int, C
     yield NAMED, replace(chosen, unit=clean_unit(unit) or chosen.unit)
 
 
-def _spec(spec: str | Path, rate: float | None, found: Found) -> Iterator[tuple[int, Channel]]:
-    path = Path(spec)
-    if re.match(r"[\w.-]+(:[^=]*)?=", str(spec)) and not path.exists():
-        yield from _named(str(spec), rate, found)
-        return
-    if path.is_dir() and (path / "events.jsonl").is_file():
-        found.events = path / "events.jsonl"
-    files = own_files(path) + exports_below(path) if path.is_dir() else [path]
-    in_layout = {file.stem.lower() for file in files if path.is_dir()}
+def _recorded_start(events: Path) -> float | None:
+    for line in first_lines(events, 5):
+        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            event = json.loads(line)
+            utc = event.get("data", event)["utc"]
+            if event["kind"] == "start" and UNIX_SECONDS[0] < utc < UNIX_SECONDS[1]:
+                return float(utc)
+    return None
+
+
+def _folder(folder: Path, rate: float | None, found: Found) -> list[tuple[int, Channel]]:
+    """Files without a date count from the folder's own start, even beside a device that began earlier."""
+    files = own_files(folder) + exports_below(folder)
+    stems, offers = {file.stem.lower() for file in files}, []
     for file in files:
         holds = role(file)
-        if holds == "labels":
-            found.labels = found.labels or file
         # A copy such as ecg_raw.csv beside ecg.csv is one of the other files.
-        elif holds not in in_layout or file.stem.lower() == holds or export_format(file):
-            yield from _offers(file, rate)
+        if holds != "labels" and (holds not in stems or file.stem.lower() == holds or export_format(file)):
+            offers += _offers(file, rate)
+    dates = [(channel.start, channel.local) for _, channel in offers if channel.start and channel.signal]
+    start, local = min(dates, default=(None, False))
+    if (events := folder / "events.jsonl").is_file():
+        found.events.append(events)
+        if recorded := _recorded_start(events):
+            start, local = recorded, False
+            found.starts.append(recorded)
+    labels = next((file for file in files if role(file) == "labels"), None)
+    if labels and not found.labels:
+        found.labels, found.labels_start = labels, start
+    return [
+        (rank, channel if channel.start else replace(channel, start=start, local=local))
+        for rank, channel in offers
+    ]
+
+
+def _spec(spec: str | Path, rate: float | None, found: Found) -> Iterable[tuple[int, Channel]]:
+    path = Path(spec)
+    if re.match(r"[\w.-]+(:[^=]*)?=", str(spec)) and not path.exists():
+        return _named(str(spec), rate, found)
+    if path.is_dir():
+        return _folder(path, rate, found)
+    if role(path) == "labels":
+        return _named(f"labels={path}", rate, found)
+    return _offers(path, rate)
 
 
 def discover(specs: Sequence[str | Path], rate: float | None) -> Found:

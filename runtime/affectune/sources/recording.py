@@ -1,9 +1,7 @@
 """Files, opened as one recording on one clock."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,27 +11,15 @@ from affectune.errors import AffectuneError, log
 from affectune.labels import Labels
 from affectune.signals import BODY_SIGNALS, Chunk, Event, Item, Samples, Tick
 from affectune.sources.channels import Channel, first_time, samples, span_error
-from affectune.sources.columns import UNIX_SECONDS
 from affectune.sources.discover import Found, channel_names, discover
 from affectune.sources.limits import MAX_SECONDS, MAX_START_APART
 from affectune.sources.ratings import read_labels
-from affectune.sources.tables import first_lines
 
 ROUND_SECONDS = 20
 # Times that all begin later than this count from something else, such as a computer's boot.
 OTHER_ORIGIN_SECONDS = 3600
 # Time zones differ by at least this much.
 ZONE_SECONDS = 900
-
-
-def _recorded_start(events: Path | None) -> float | None:
-    for line in first_lines(events, 5) if events else ():
-        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            event = json.loads(line)
-            utc = event.get("data", event)["utc"]
-            if event["kind"] == "start" and UNIX_SECONDS[0] < utc < UNIX_SECONDS[1]:
-                return float(utc)
-    return None
 
 
 def _check_dates(dated: list[Channel]) -> None:
@@ -62,7 +48,7 @@ def _begins(channel: Channel) -> float | None:
 
 
 class Recording:
-    """Time 0 is the start of the earliest file with a date. A file without one counts from there too."""
+    """Time 0 is the start of the earliest file with a date. A lone file without one counts from there too."""
 
     def __init__(self, found: Found, scale: tuple[float, float] | None) -> None:
         begins = {}
@@ -76,20 +62,20 @@ class Recording:
         self.channels = {signal: found.used[signal] for signal in self.signals}
         self.unused = found.unused
         files = (path for channel in found.used.values() for path in (channel.path, *channel.files))
-        self.paths = tuple(dict.fromkeys(filter(None, (*files, found.labels, found.events))))
-        self._labels, self._scale = found.labels, scale
+        self.paths = tuple(dict.fromkeys(filter(None, (*files, found.labels, *found.events))))
+        self._labels, self._labels_start, self._scale = found.labels, found.labels_start, scale
 
-        self.utc = _recorded_start(found.events)
+        self.utc: float | None = None
         self._origin = 0.0
         if dated := [channel for channel in self.channels.values() if channel.start is not None]:
             _check_dates(dated)
-            self.utc = self.utc or min(channel.start or 0 for channel in dated)
-        elif self.utc is None and abs(first := min(begins.values(), default=0)) > OTHER_ORIGIN_SECONDS:
+            self.utc = min(filter(None, [*found.starts, *(channel.start for channel in dated)]), default=0)
+        elif not found.events and abs(first := min(begins.values(), default=0)) > OTHER_ORIGIN_SECONDS:
             self._origin = first
             log.info("the files' times begin at %.10g s, which becomes time 0", first)
         for signal, channel in self.channels.items():
             late = begins[signal] + self._offset(channel)
-            if found.events is None and late > MAX_START_APART:
+            if not found.events and late > MAX_START_APART:
                 raise AffectuneError(
                     f"{channel} begins {late:,.0f} s after the other signals; "
                     "give its times as dates, or as seconds from their start"
@@ -102,10 +88,11 @@ class Recording:
     def labels(self) -> Labels | None:
         if self._labels is None:
             return None
-        labels = read_labels(self._labels, self._scale, self.utc)
+        labels = read_labels(self._labels, self._scale, self._labels_start or self.utc)
+        shift = self._labels_start - self.utc if self._labels_start and self.utc else 0.0
         if self._origin and labels.end.max() > self._origin:  # They are on the signals' clock.
-            return replace(labels, start=labels.start - self._origin, end=labels.end - self._origin)
-        return labels
+            shift = -self._origin
+        return replace(labels, start=labels.start + shift, end=labels.end + shift)
 
     def unidentified(self) -> list[str]:
         """For each file, a line that lists its unidentified channels and says how to name one."""
@@ -129,7 +116,7 @@ class Recording:
         while waiting:
             until += ROUND_SECONDS
             for reader in list(waiting):
-                while (chunk := waiting.get(reader)) and chunk.end <= until:
+                while (chunk := waiting.get(reader)) and chunk.end < until + 1e-7:
                     yield chunk
                     last = max(last, chunk.end)
                     if following := next(reader, None):
@@ -146,7 +133,7 @@ class Recording:
         if channel.signal == "audio":
             from affectune.sources.audio import read_audio
 
-            yield from read_audio(channel.path, ROUND_SECONDS)
+            yield from read_audio(channel.path, ROUND_SECONDS, self._offset(channel))
             return
         offset, before = self._offset(channel), -1e-9
         for times, values in samples(channel):

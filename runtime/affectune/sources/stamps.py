@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from affectune.errors import AffectuneError
-from affectune.sources.limits import MAX_NUMBERS_A_SECOND
+from affectune.sources.limits import MAX_BODY_RATE, MAX_NUMBERS_A_SECOND
 
 # Times and values.
 Block = tuple[np.ndarray, np.ndarray]
@@ -57,7 +57,13 @@ def _mend(stamps: np.ndarray, intervals: np.ndarray | None, after: float, name: 
         # A stray repeat is only nudged. Many mean that the stamps tell arrival, and the rate is steady.
         period = _period(stamps) if len(steps) else LEAST
         spacing = np.full(len(stamps), period if crowded > 0.005 else period / 4)
-    times = np.maximum(_no_later(stamps, spacing), stamps - SLACK_SECONDS)
+    times = _no_later(stamps, spacing)
+    if crowded > 0.8 and len(steps) > 50 and np.mean(stamps - times > SLACK_SECONDS) > 0.25:
+        raise AffectuneError(
+            f"{name}: times stand still for over {SLACK_SECONDS:g} s; "
+            "save them with their seconds, or remove them and give --rate"
+        )
+    times = np.maximum(times, stamps - SLACK_SECONDS)
     least = np.full(len(stamps), LEAST)
     return np.maximum(
         _no_later(times, least), after + np.cumsum(np.maximum(spacing / 4, least).clip(max=0.01))
@@ -73,14 +79,15 @@ def mend_stamps(blocks: Iterable[Block], name: str, intervals: bool = False) -> 
         times = _mend(stamps, values if intervals else None, after, name)
         # The last seconds wait for the next block, which may move them.
         ready = np.searchsorted(times, times[-1] - SLACK_SECONDS)
-        if values[ready:].size > SLACK_SECONDS * MAX_NUMBERS_A_SECOND:
+        held = values[ready:]
+        if len(held) > 2 * SLACK_SECONDS * MAX_BODY_RATE or held.size > SLACK_SECONDS * MAX_NUMBERS_A_SECOND:
             raise AffectuneError(
-                f"{name} has too many numbers a second (the limit is {MAX_NUMBERS_A_SECOND:,}); "
-                "check that its times advance, or lower its rate"
+                f"{name} is over the limit of {MAX_BODY_RATE:,} rows or {MAX_NUMBERS_A_SECOND:,} numbers "
+                "a second; check that its times advance, or lower its rate"
             )
         if ready:
             yield times[:ready], values[:ready]
             after = times[ready - 1]
-        stamps, values, rest = stamps[ready:], values[ready:], times[ready:]
+        stamps, values, rest = stamps[ready:], held, times[ready:]
     if len(stamps):
         yield rest, values

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 BLOCK_CHARS = 1 << 17
 HEAD_LINES = 100
+# Empty cells at the end of a row need no separators, up to this many.
+MOST_LEFT_OUT = 64
 Parser = Callable[[str], float]
 
 
@@ -30,10 +32,10 @@ def open_text(path: "Path | zipfile.Path") -> TextIO:
     return cast(TextIO, path.open(encoding="utf-8-sig", errors="replace"))
 
 
-def first_lines(path: "Path | zipfile.Path", count: int) -> list[str]:
+def first_lines(path: "Path | zipfile.Path", count: int, room: int = MAX_LINE_CHARS) -> list[str]:
+    """Up to `count` lines; fewer, once they fill `room` characters."""
     with open_text(path) as file:
         lines: list[str] = []
-        room = MAX_LINE_CHARS
         while len(lines) < count and room > 0 and (line := file.readline(MAX_LINE_CHARS)):
             lines.append(line.replace("\0", ""))
             room -= len(line)
@@ -57,7 +59,7 @@ class Table:
         """The header is the row that names the `expect`ed keys, or else a time and signals."""
         self.path = Path(path) if isinstance(path, str) else path
         if layout is None:
-            lines = first_lines(self.path, HEAD_LINES)
+            lines = first_lines(self.path, HEAD_LINES, BLOCK_CHARS)
             if "\ufffd" in (start := "".join(lines)[:1000]) and any(char < "\t" for char in start):
                 raise AffectuneError(f"{path} is no text table; save it as CSV in UTF-8")
             known = expect.__contains__ if expect else lambda key: is_time(key) or bool(identify(key))
@@ -143,10 +145,10 @@ class Table:
         try:
             for row in reader:
                 cells = [cell.strip() for cell in row]
-                if any(cells[width:]):
+                if any(cells[width:]) or (any(cells) and width - len(cells) > MOST_LEFT_OUT):
                     raise AffectuneError(
                         f"{self.path}, line {line}: {len(cells)} cells under {width} column names; "
-                        f"name every column, and quote any cell that holds {separator!r}"
+                        f"give each column a name and a cell, and quote any cell that holds {separator!r}"
                     )
                 if any(cells):
                     yield line, cells[:width] + [""] * (width - len(cells))
@@ -155,6 +157,8 @@ class Table:
             raise AffectuneError(f"{self.path}, line {line}: {error}; check its quotation marks") from None
 
     def _numbers(self, text: str, first: int, columns: list[int], parsers: dict[int, Parser]) -> np.ndarray:
+        if not text.strip():
+            return np.empty((0, len(columns)))
         with suppress(ValueError):
             return self._clean_numbers(text, columns, parsers)
         rows = [
@@ -166,7 +170,7 @@ class Table:
     def _clean_numbers(self, text: str, columns: list[int], parsers: dict[int, Parser]) -> np.ndarray:
         """NumPy's parser, many times faster. A ValueError where it could differ from reading cell by cell."""
         separator, comma = self.layout.separator, self.layout.decimal == ","
-        if text.isspace() or not text or "# " in text or (comma and ("." in text or separator == ",")):
+        if "# " in text or (comma and ("." in text or separator == ",")):
             raise ValueError
         lines = (text.replace(",", ".") if comma else text).split("\n")
         block = np.loadtxt(

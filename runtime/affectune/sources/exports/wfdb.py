@@ -32,7 +32,7 @@ def _named_files(path: Path) -> list[Path]:
     lines = [line.split() for line in first_lines(path, MAX_LINE_CHARS) if line.strip()[:1] not in "#"]
     names = {words[0] for words in lines[1:]} - {"~"}
     for name in names:
-        if name.startswith(".") or any(mark in name for mark in "/\\:*?["):
+        if len(name.encode()) > 250 or name.startswith(".") or any(mark in name for mark in "/\\:*?["):
             raise AffectuneError(f"{path} names {name[:80]!r}, outside its folder; put the files beside it")
     segmented = bool(lines) and "/" in lines[0][0]
     return [path.with_name(name + ".hea" if segmented else name) for name in sorted(names)]
