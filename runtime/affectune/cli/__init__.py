@@ -30,6 +30,7 @@ COMMANDS = {
     "evaluate": "compare personalisation methods on a corpus",
     "hypergraph": "fill in or evaluate trial ratings with VM2HL",
 }
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class Parser(argparse.ArgumentParser):
@@ -41,7 +42,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="affectune", description="Live valence and arousal, tuned to one person.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if argv and argv[0] == name:
             module = importlib.import_module(f"affectune.cli.{name}")
             module.add_arguments(command)
@@ -49,10 +50,21 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv or ["--help"])
 
 
+def limit_threads(argv: Sequence[str]) -> None:
+    """BLAS reads these once, as NumPy loads, and a command's module may load it."""
+    early = Parser(prog="affectune", add_help=False, allow_abbrev=False)
+    early.add_argument("--device")
+    device = early.parse_known_args(argv)[0].device
+    from affectune.profiles import load_profile
+
+    threads = str(load_profile(device).threads)
+    for variable in THREAD_VARIABLES:
+        if device or variable not in os.environ:
+            os.environ[variable] = threads
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    # Arrays here are small, so more threads only cost start-up time and memory.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    argv = sys.argv[1:] if argv is None else argv
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -61,7 +73,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        args = parse(sys.argv[1:] if argv is None else argv)
+        if argv and argv[0] in COMMANDS:
+            limit_threads(argv)
+        args = parse(argv)
+        if hasattr(args, "engine") and hasattr(args, "device"):
+            from affectune.cli.crash_guard import preload_engine
+
+            preload_engine(args.engine, args.device, argv)
         status = args.run(args) or 0
         sys.stdout.flush()
     except BrokenPipeError:

@@ -1,9 +1,13 @@
 """`affectune run`: sources in, rows out."""
 
 import argparse
-from contextlib import ExitStack, suppress
+import itertools
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
+from affectune.board.usage import Budgets
+from affectune.board.watchdog import Watchdog
 from affectune.cli.file_options import add_file_options
 from affectune.cli.model_options import add_model_options
 from affectune.errors import AffectuneError, log
@@ -12,10 +16,11 @@ from affectune.people import list_people
 from affectune.sinks import TARGETS, file_of, open_sinks
 from affectune.sources.corpus import is_corpus, list_corpus
 from affectune.sources.open import SOURCES, open_sources
+from affectune.sources.spec import parse_spec
 from affectune.stream import Stream
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="+", metavar="SOURCE", help=f"{SOURCES}; or one whole corpus")
     parser.add_argument("--person", metavar="NAME", help="a calibrated person (default: the generic model)")
     parser.add_argument(
@@ -24,46 +29,82 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--record", type=Path, metavar="DIR", help="also save the signals, audio included")
     parser.add_argument("--realtime", action="store_true", help="play files at their own speed")
     parser.add_argument("--no-corrections", action="store_true", help="take no ratings while running")
-    parser.add_argument("--force", action="store_true", help="replace an output file that exists")
     add_model_options(parser)
     add_file_options(parser)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_options(parser)
+    parser.add_argument("--force", action="store_true", help="replace an output file that exists")
+    parser.add_argument(
+        "--dated", action="store_true", help="add the start time to the names of output files and --record"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     if len(args.sources) == 1 and is_corpus(Path(args.sources[0])):
         run_corpus(args, Path(args.sources[0]))
-    else:
+        return
+    if args.dated:
+        add_dates(args)
+    try:
         run_sources(args, args.sources, args.person, args.out)
+    except KeyboardInterrupt:
+        # Stopping is how a live run ends; a file cut short is not a success.
+        if not (args.realtime or any(map(is_page, args.out)) or any(map(parse_spec, args.sources))):
+            raise
+
+
+def is_page(target: str) -> bool:
+    return target.partition(":")[0] == "web"
+
+
+def add_dates(args: argparse.Namespace) -> None:
+    """Give every start its own files. A board without a clock may start twice at one time, so count on."""
+    files = {target: path for target in args.out if not is_page(target) and (path := file_of(target))}
+    files = {target: path for target, path in files.items() if path.is_file() or not path.exists()}
+    now = time.strftime("%Y%m%d-%H%M%S")
+    for count in itertools.count(1):
+        mark = f"-{now}" if count == 1 else f"-{now}-{count}"
+        names = {target: path.with_stem(path.stem + mark) for target, path in files.items()}
+        record = args.record and Path(f"{args.record.absolute()}{mark}")
+        if not any(path and path.exists() for path in (*names.values(), record)):
+            args.out, args.record = [str(names.get(target, target)) for target in args.out], record
+            return
 
 
 def run_sources(args: argparse.Namespace, specs: list[str], person: str | None, targets: list[str]) -> None:
-    pages = [target for target in targets if target.partition(":")[0] == "web"]
+    pages = list(filter(is_page, targets))
     others = [target for target in targets if target not in pages]
     with ExitStack() as stack:
         stream = stack.enter_context(
             Stream(person, args.model, args.engine, args.device, args.record, not args.no_corrections)
         )
-        source = stack.enter_context(open_sources(specs, args.realtime, args.rate, args.scale))
-        stream.expect(source.signals)
-        refuse_inputs(others, [*source.paths, *stream.model.folder.iterdir()], args.record)
         writers = []
-        if others or not pages:
-            writers.append(
-                stack.enter_context(open_sinks(others, stream.encoders, source.live, args.force)).write
-            )
+        # Before the sensors, so that a busy port fails at once.
         for page in pages:
             from affectune.web import serve
 
             writers.append(stack.enter_context(serve(stream, page)).write)
+        source = stack.enter_context(open_sources(specs, args.realtime or bool(pages), args.rate, args.scale))
+        stream.expect(source.signals)
+        refuse_inputs(others, [*source.paths, *stream.model.folder.iterdir()], args.record)
+        if others or not pages:
+            writers.append(
+                stack.enter_context(open_sinks(others, stream.encoders, source.live, args.force)).write
+            )
         if person is None:
             log.info("No --person, so this is the generic model; `affectune calibrate` tunes it to someone.")
+        budgets, watchdog = Budgets(stream.model.profile), Watchdog()
+        watchdog.say("READY=1")
         usable = False
-        # Stopping is how a live run ends; a file cut short is not a success.
-        with suppress(*[KeyboardInterrupt] * source.live):
-            for rows in stream.play(source.items()):
-                usable = usable or any(row.encoders for row in rows)
-                for write in writers:
-                    write(rows)
+        for rows in stream.play(source.items()):
+            usable = usable or any(row.encoders for row in rows)
+            for write in writers:
+                write(rows)
+            watchdog.feed()
+            if source.live:
+                budgets.check()
     if not usable:
         log.warning("No signal was usable, so every row is empty; `affectune inspect` shows why.")
 
@@ -78,7 +119,7 @@ def refuse_inputs(targets: list[str], inputs: list[Path], record: Path | None) -
 
 
 def run_corpus(args: argparse.Namespace, corpus: Path) -> None:
-    """Each recording goes to OUT/PERSON/RECORDING.csv, under the calibrated person of that name if there is one."""
+    """Each recording goes to OUT/PERSON/RECORDING.csv, tuned to the person of that name if there is one."""
     if (
         len(args.out) != 1
         or args.out[0] == "-"

@@ -3,20 +3,39 @@
 import importlib.util
 import os
 from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
 
 from affectune.errors import AffectuneError, require
+from affectune.profiles import CPU
 
 # (inputs (rows, columns), state (layers, 1, width)) -> (ratings (rows, 2), hidden (rows, width), new state)
 Network = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
-CPU = "CPUExecutionProvider"
+# Names the engine whose import killed this process, which the command line then started again.
+CRASHED = "AFFECTUNE_CRASHED_ENGINE"
+
+
+def package_of(engine: str) -> str:
+    if engine == "onnx":
+        return "onnxruntime"
+    only_old = not importlib.util.find_spec("ai_edge_litert") and importlib.util.find_spec("tflite_runtime")
+    return "tflite_runtime" if only_old else "ai_edge_litert"
+
+
+def import_engine(engine: str) -> ModuleType:
+    package = package_of(engine)
+    if os.environ.get(CRASHED) == engine:
+        raise AffectuneError(f"importing {package} kills Python; `affectune doctor` gives the remedy")
+    if engine == "tflite":
+        return require(f"{package}.interpreter", engine)
+    # Read at import: later, nothing stops the telemetry of onnxruntime 1.29 and newer.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    return require(package, engine)
 
 
 def load_onnx(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
-    # Read at import: later, nothing stops the telemetry of onnxruntime 1.29 and newer.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    runtime = require("onnxruntime", "onnx")
+    runtime = import_engine("onnx")
     available = runtime.get_available_providers()
     if provider not in available:
         raise AffectuneError(
@@ -34,8 +53,7 @@ def load_onnx(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
 
 
 def load_tflite(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
-    only_old = importlib.util.find_spec("tflite_runtime") and not importlib.util.find_spec("ai_edge_litert")
-    runtime = require("tflite_runtime.interpreter" if only_old else "ai_edge_litert.interpreter", "tflite")
+    runtime = import_engine("tflite")
     interpreter = runtime.Interpreter(
         model_content=content,
         num_threads=threads,

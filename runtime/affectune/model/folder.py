@@ -9,10 +9,10 @@ import numpy as np
 
 from affectune.arrays import read_npz
 from affectune.errors import AffectuneError, log
-from affectune.files import drafting
+from affectune.files import drafting, refuse_overwrite
 from affectune.model.encoder import Encoder
-from affectune.model.engines import CPU, ENGINES, Network
-from affectune.profiles import Profile
+from affectune.model.engines import ENGINES, Network
+from affectune.profiles import CPU, Profile
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -30,6 +30,14 @@ def fingerprint(manifest: dict[str, Any]) -> str:
     """Covers every file too, through the checksums that the manifest lists."""
     covered = {key: value for key, value in manifest.items() if key != "fingerprint"}
     return checksum(json.dumps(covered, sort_keys=True).encode())[:16]
+
+
+def refuse_target(folder: Path, force: bool) -> None:
+    refuse_overwrite(folder, force)
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not (folder / MANIFEST).exists()):
+        raise AffectuneError(
+            f"{folder} is not a model, and --force replaces only models; choose another --out"
+        )
 
 
 def seal(folder: Path, manifest: dict[str, Any], files: dict[str, bytes]) -> None:
@@ -71,6 +79,9 @@ class Model:
         self.precision = self.profile.precision if self.profile.precision in precisions else precisions[0]
         self.engine, self.encoders = self._start(engine)
 
+    def read(self, name: str) -> bytes:
+        return self._path(name).read_bytes()
+
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         return read_npz(self._path(name))
 
@@ -101,7 +112,7 @@ class Model:
                 f"{self.folder} has no {MANIFEST}; give a folder written by `affectune train`"
             )
         try:
-            manifest = json.loads(self._path(MANIFEST).read_bytes())
+            manifest = json.loads(self.read(MANIFEST))
             version, stated = manifest["format"], manifest["fingerprint"]
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise self._damaged(f"{MANIFEST} cannot be read") from error
@@ -134,7 +145,7 @@ class Model:
 
     def _load(self, name: str, engine: str) -> Encoder:
         arrays = self.arrays(f"{name}.npz")
-        content = self._path(network_file(name, engine, self.precision)).read_bytes()
+        content = self.read(network_file(name, engine, self.precision))
         network = ENGINES[engine](content, self.profile.threads, self.profile.provider)
         if (error := disagreement(network, arrays)) > TOLERANCE[self.precision]:
             raise AffectuneError(

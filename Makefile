@@ -1,0 +1,39 @@
+PYTHON ?= python3
+# The release that the tests were written against.
+TORCH ?= torch==2.13.0
+INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check
+
+.PHONY: demo test lint arm versions speed
+
+demo: .venv-demo/ready
+	.venv-demo/bin/affectune demo
+
+test: .venv/ready
+	.venv/bin/python -m pytest -q -n 2 $(TESTS)
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+arm: .venv/ready
+	.venv/bin/python tools/check_arm.py
+
+versions: .venv/ready
+	.venv/bin/python tools/check_versions.py
+
+speed: .venv/ready
+	.venv/bin/python $(INSTALL) -e ".[rivals]"
+	.venv/bin/python tools/bench_speed.py
+
+.venv-demo/ready: pyproject.toml
+	@echo "Setting up .venv-demo, once."
+	@$(PYTHON) -m venv .venv-demo
+	@.venv-demo/bin/python $(INSTALL) -e .
+	@touch $@
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python $(INSTALL) "$(TORCH)"
+	.venv/bin/python $(INSTALL) -e ".[test]"
+	@touch $@

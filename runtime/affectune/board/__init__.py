@@ -1,0 +1,1 @@
+"""The machine itself: its health, its budgets and its service."""

@@ -1,0 +1,43 @@
+"""`affectune doctor`: one line for each part of this machine, with the remedy where it is needed."""
+
+import argparse
+from pathlib import Path
+
+from affectune.errors import AffectuneError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="DIR", help="try the engines on it, not on the starter")
+    parser.add_argument(
+        "--device", metavar="PROFILE", help="a profile's name or file (default: this board's)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from affectune.board import checks
+    from affectune.model.engines import ENGINES
+    from affectune.profiles import CPU, load_profile
+
+    states = {}
+
+    def show(finding: checks.Finding) -> None:
+        states[finding.name] = finding.state
+        print(f"{finding.state:<7}{finding.name:<11}{' '.join(finding.text.split())}", flush=True)
+
+    profile = load_profile(args.device)
+    show(checks.check_board(profile))
+    # One at a time, as the smallest board has no memory for more.
+    for engine in ENGINES:
+        show(checks.check_engine(engine, args.model, args.device))
+    for driver in checks.DRIVERS:
+        show(checks.check_driver(driver))
+    show(checks.check_data_folder())
+
+    allowed = [profile.engine] if profile.provider != CPU else ENGINES
+    working = [engine for engine in allowed if states[engine] == "ok"]
+    if not working:
+        raise AffectuneError("no engine can run the model, so nothing can be read; see the remedies above")
+    if profile.engine not in working:
+        print(f"Readings use {working[0]} until {profile.engine} is mended.", flush=True)
+    if failed := [name for name, state in states.items() if state == "FAILED"]:
+        raise AffectuneError(f"{' and '.join(failed)} failed; see the remedies above")

@@ -1,0 +1,119 @@
+"""`affectune service`: the arguments of `run`, as a systemd unit."""
+
+import argparse
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from affectune.board.unit import SECRETS_FILE, Service, unit_text
+from affectune.cli.run import add_reading_options, is_page
+from affectune.errors import AffectuneError, log
+from affectune.files import refuse_overwrite, write_atomic
+from affectune.people import Person, people_folder
+from affectune.profiles import load_profile
+from affectune.sinks import file_of
+from affectune.sources.open import open_sources
+from affectune.sources.spec import parse_spec
+from affectune.stream import Stream
+
+DEVICE_GROUPS = ("audio", "dialout", "bluetooth")
+# Settings of the shell that a service would otherwise lose.
+INHERITED = ("PYLSL_LIB", "LSLAPICFG", "TZ")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_options(parser)
+    parser.add_argument("--unit", type=Path, metavar="FILE", help="write it here, not to standard output")
+    parser.add_argument("--force", action="store_true", help="replace that file if it exists")
+
+
+def run(args: argparse.Namespace) -> None:
+    if sys.platform != "linux":
+        raise AffectuneError("systemd needs Linux; run this command on the board")
+    import grp
+    import pwd
+
+    user = pwd.getpwuid(os.getuid())
+    if user.pw_uid == 0 and os.environ.get("SUDO_UID", "").isdecimal():
+        user = pwd.getpwuid(int(os.environ["SUDO_UID"]))
+        os.environ["HOME"] = user.pw_dir
+    if args.person:
+        user = pwd.getpwuid(Person(args.person).require().folder.stat().st_uid)
+
+    sensors = check_reading(args)
+    home = people_folder().parent.absolute()
+    outputs = [path for target in args.out if not is_page(target) and (path := file_of(target))]
+    folders = [home, *(path.absolute().parent for path in [*outputs, args.record] if path)]
+    for folder in folders:
+        # The service sees everything else read-only, so it cannot make these itself.
+        if user.pw_uid == os.getuid():
+            folder.mkdir(parents=True, exist_ok=True)
+        elif not folder.is_dir():
+            raise AffectuneError(f"{folder} does not exist; make it as {user.pw_name}, or leave out sudo")
+    groups = {group.gr_name for group in grp.getgrall()}
+    inherited = {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if name in INHERITED or (name.startswith("AFFECTUNE_MQTT_") and not name.endswith("PASSWORD"))
+    }
+    service = Service(
+        command=[sys.executable, "-m", "affectune", "run", *reading_arguments(args)],
+        user=user.pw_name,
+        uid=user.pw_uid,
+        groups=[name for name in DEVICE_GROUPS if name in groups],
+        folder=Path.cwd(),
+        writable=list(dict.fromkeys(folders)),
+        # Without the second, `-m` would import modules from the working directory first.
+        environment={"AFFECTUNE_HOME": str(home), "PYTHONSAFEPATH": "1", **inherited},
+        sensors=sensors,
+        profile=load_profile(args.device),
+    )
+    path = args.unit or Path("affectune.service")
+    if args.unit:
+        refuse_overwrite(path, args.force)
+        write_atomic(path, unit_text(service).encode())
+    else:
+        print(unit_text(service), end="", flush=True)
+    if "AFFECTUNE_MQTT_PASSWORD" in os.environ:
+        log.info("Put AFFECTUNE_MQTT_PASSWORD=... in %s, readable by root only.", SECRETS_FILE)
+    log.info(
+        "%s\n  sudo cp %s /etc/systemd/system/\n"
+        "  sudo systemctl daemon-reload\n  sudo systemctl enable --now %s",
+        f"Wrote {path}. To start it, now and at each boot:" if args.unit else f"Save this as {path}, then:",
+        *map(shlex.quote, (str(path), path.name)),
+    )
+
+
+def check_reading(args: argparse.Namespace) -> list[str]:
+    """Refuse now what would only fail in the journal. Gives the kinds of the sensors, which stay unopened."""
+    specs = list(map(parse_spec, args.sources))
+    sensors = [spec.kind for spec in specs if spec]
+    if "-" in sensors or "terminal" in args.out:
+        raise AffectuneError("a service has no standard input and no terminal; name sensors and outputs")
+    if not args.out:
+        raise AffectuneError(
+            "a service needs somewhere to send its rows; give --out, such as rows.csv or web"
+        )
+    if any("://" in target and "@" in target for target in args.out):
+        raise AffectuneError(
+            f"anyone can read a unit; put AFFECTUNE_MQTT_USERNAME and _PASSWORD in {SECRETS_FILE}"
+        )
+    if files := [source for source, spec in zip(args.sources, specs, strict=True) if not spec]:
+        open_sources(files, rate=args.rate, scale=args.scale).close()
+    Stream(None, args.model, args.engine, args.device).close()
+    return sensors
+
+
+def reading_arguments(args: argparse.Namespace) -> list[str]:
+    options = {
+        name: getattr(args, name) for name in ("person", "model", "engine", "device", "record", "rate")
+    }
+    options["scale"] = args.scale and "{:g}:{:g}".format(*args.scale)
+    flags = {"--realtime": args.realtime, "--no-corrections": args.no_corrections, "--dated": True}
+    return [
+        *args.sources,
+        *(f"--{name}={value}" for name, value in options.items() if value is not None),
+        *(f"--out={target}" for target in args.out),
+        *(flag for flag, given in flags.items() if given),
+    ]

@@ -1,0 +1,48 @@
+import re
+import shutil
+
+import pytest
+
+from affectune.model.folder import STARTER, Model
+from affectune.profiles import load_profile
+
+
+def size(folder):
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
+def test_the_small_model_reads_as_the_whole_one_does_under_that_profile(cli, tmp_path):
+    (tmp_path / "tiny.toml").write_text('precision = "int8"\npool_bytes = 20_000\n')
+    done = cli("shrink", "--device", tmp_path / "tiny.toml", "--out", tmp_path / "small")
+    assert size(tmp_path / "small") < size(STARTER) / 3
+    assert f"{size(STARTER) / 1000:,.0f} kB -> {size(tmp_path / 'small') / 1000:,.0f} kB" in done.stdout
+    assert 0 < float(re.search(r"uncalibrated.*at most ([\d.]+)", done.stdout)[1]) < 0.03
+    assert Model(tmp_path / "small", "tflite", load_profile("pi5")).precision == "int8"
+
+    cli("calibrate", "ann", "sim,seconds=40", "--features-only")
+    small, whole = (
+        cli("run", "sim:1,seconds=10", "--person", "ann", *options).stdout
+        for options in (["--model", tmp_path / "small"], ["--device", tmp_path / "tiny.toml"])
+    )
+    assert small == whole
+
+
+def test_a_corpus_gives_the_cost_in_accuracy(cli, tmp_path):
+    cli("record", tmp_path / "corpus/ann/calibration", "sim,seconds=60")
+    cli("record", tmp_path / "corpus/ann/test", "sim,seconds=80")
+    done = cli(
+        "shrink", "--device", "pi-zero-2w", "--out", tmp_path / "small", "--corpus", tmp_path / "corpus"
+    )
+    generic, tuned = ([*map(float, pair)] for pair in re.findall(r"calibrated +(\S+) -> (\S+)", done.stdout))
+    assert tuned[0] > generic[0] + 0.1
+    assert tuned[1] == pytest.approx(tuned[0], abs=0.05)
+
+
+@pytest.mark.parametrize("target", ["model", "notes"])
+def test_not_even_force_replaces_the_input_or_what_is_no_model(target, cli, tmp_path):
+    shutil.copytree(STARTER, tmp_path / "model")
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/mine.txt").write_text("keep")
+    before = size(tmp_path / target)
+    cli("shrink", tmp_path / "model", "--device", "pi4", "--out", tmp_path / target, "--force", fails=True)
+    assert size(tmp_path / target) == before

@@ -1,0 +1,61 @@
+"""The product as users get it, run away from the checkout."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).parents[1]
+PIP = [
+    sys.executable,
+    "-m",
+    "pip",
+    "install",
+    "--no-deps",
+    "--no-index",
+    "--no-build-isolation",
+    "--no-compile",
+]
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    """Built from the source archive, so that both are tried."""
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, PROJECT)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(_):
+    if not (shutil.which("git") and (PROJECT / ".git").exists()):
+        pytest.skip("needs a git checkout")
+    return f"git+{PROJECT.as_uri()}"
+
+
+@pytest.mark.parametrize("origin", [wheel, git_url])
+def test_an_install_runs_the_main_job(origin, tmp_path):
+    target = tmp_path / "installed"
+    call(*PIP, "--target", target, origin(tmp_path))
+    assert {path.name.partition("-")[0] for path in target.iterdir()} == {
+        "affectune",
+        "affectune_export",
+        "bin",
+    }
+
+    # Under -S the libraries are found on the path, but not the checkout, which a .pth file adds.
+    path = os.pathsep.join([str(target), *site.getsitepackages()])
+    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": path}}
+    affectune = [sys.executable, "-S", target / "bin" / "affectune"]
+    assert "tuned" in call(*affectune, "calibrate", "ann", "sim,seconds=60", **options)
+    call(*affectune, "run", "sim,seconds=20", "--person=ann", "--device=pi4", "--out=ann.csv", **options)
+    time, valence, arousal, *_ = (tmp_path / "ann.csv").read_text().splitlines()[-1].split(",")
+    assert time == "20.0" and abs(float(valence)) <= 1 and abs(float(arousal)) <= 1
+    assert (target / "affectune/web/page/index.html").is_file()

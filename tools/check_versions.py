@@ -1,0 +1,79 @@
+"""Check the ends of what the project supports.
+
+    python tools/check_versions.py [wheels] [3.10] [3.13] [tflite-runtime] [-- PYTEST ARGUMENTS]
+
+`wheels` resolves the device's extras to aarch64 wheels for each Python. The others run the device package's
+tests in a fresh environment without torch, on a Python found on PATH or in pyenv.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROJECT = Path(__file__).parents[1]
+UV = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads"]
+PYTHONS = ("3.10", "3.11", "3.12", "3.13")
+# JetPack 6 has the oldest C library among the boards.
+PLATFORM = "aarch64-manylinux_2_35"
+TEST_TOOLS = ["pytest", "hypothesis", "playwright", "scipy"]
+ENVIRONMENTS = {
+    "3.10": ("3.10", [f"{PROJECT}[tflite,live,files,plot]"]),
+    "3.13": ("3.13", [f"{PROJECT}[tflite,live,files,plot]"]),
+    "tflite-runtime": ("3.11", [f"{PROJECT}[live,files,plot]", "tflite-runtime", "numpy==1.26.*"]),
+}
+# Training, and the wheel's own test, need the workstation's environment.
+NOT_ON_THE_DEVICE = ["--ignore=tests/export", "--ignore=tests/test_install.py"]
+
+
+def check_wheels() -> bool:
+    resolved = True
+    for version in PYTHONS:
+        target = ["--python-platform", PLATFORM, "--python-version", version, "--only-binary", ":all:"]
+        extras = [f"--extra={extra}" for extra in ("tflite", "live", "files")]
+        with tempfile.TemporaryDirectory() as folder:
+            pins = Path(folder) / "pins.txt"
+            command = [*UV, "pip", "compile", PROJECT / "pyproject.toml", *target, *extras, "-o", pins]
+            if subprocess.run(command).returncode:
+                resolved = False
+                continue
+            main = [
+                pin
+                for pin in pins.read_text().split()
+                if pin.startswith(("numpy=", "onnxruntime=", "ai-edge-litert="))
+            ]
+        print(f"aarch64, Python {version}: all wheels, with {', '.join(main)}", flush=True)
+    return resolved
+
+
+def check_tests(name: str, arguments: list[str]) -> bool:
+    version, packages = ENVIRONMENTS[name]
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    interpreter = next(pyenv.glob(f"versions/{version}.*/bin/python"), version)
+    with tempfile.TemporaryDirectory() as folder:
+        python = Path(folder) / "bin" / "python"
+        commands = [
+            [*UV, "venv", "--python", interpreter, folder],
+            [*UV, "pip", "install", "--python", python, *TEST_TOOLS, "--editable", *packages],
+            [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *NOT_ON_THE_DEVICE, *arguments],
+        ]
+        print(f"The device package's tests on {name}:", flush=True)
+        return not any(subprocess.run(command, cwd=PROJECT).returncode for command in commands)
+
+
+def main() -> None:
+    words = [*sys.argv[1:], "--"]
+    names, arguments = words[: words.index("--")], words[words.index("--") + 1 : -1]
+    if set(names) - {"wheels", *ENVIRONMENTS}:
+        sys.exit(__doc__)
+    failed = [
+        name
+        for name in names or ["wheels", *ENVIRONMENTS]
+        if not (check_wheels() if name == "wheels" else check_tests(name, arguments))
+    ]
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()
