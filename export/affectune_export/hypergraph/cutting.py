@@ -1,0 +1,71 @@
+"""A corpus of recordings, cut into trials."""
+
+import numpy as np
+
+from affectune.errors import AffectuneError
+from affectune.features.extractor import Rows
+from affectune.signals import TABLE_SUFFIX
+from affectune_export.corpus import Corpus, Take
+from affectune_export.hypergraph.table import TrialTable
+from affectune_export.hypergraph.trials import Trials, check_size
+from affectune_export.splits import read_clips
+
+WINDOW_SECONDS = 30.0
+# Ratings that come at a steady pace faster than this are a trace, not one for each trial.
+TRACE_SECONDS = 10.0
+
+
+def cut_corpus(corpus: Corpus, seconds: float | None = None) -> TrialTable:
+    """Each trial's features are the mean and the spread of its rows, and its rating is their mean."""
+    columns: dict[str, tuple[str, ...]] = {}
+    people: list[str] = []
+    names, ratings, summaries = [], [], []
+    for person, takes in corpus.items():
+        for take in takes:
+            for name, own in take.columns.items():
+                if columns.setdefault(name, own) != own:
+                    raise AffectuneError(
+                        f"{take.path}: {name} has other columns than elsewhere; make them the same"
+                    )
+            rated = take.ratings()
+            for start, end in _spans(take, seconds):
+                rows = slice(*np.searchsorted(take.times, [start + 1e-6, end + 1e-6], "right"))
+                if rows.stop > rows.start:
+                    check_size(len(people) + 1, 2 * sum(map(len, columns.values())))
+                    people.append(person)
+                    names.append(f"{take.name}@{start:g}")
+                    ratings.append(np.ma.masked_invalid(rated[rows]).mean(axis=0).filled(np.nan))
+                    summaries.append({name: _summary(each, rows) for name, each in take.features.items()})
+    features, header = {}, []
+    for name in sorted(columns):
+        absent = np.full(2 * len(columns[name]), np.nan)
+        # The dot would end the modality's name early in a trial table.
+        modality = name.removesuffix(TABLE_SUFFIX).replace(".", "_") + "_table" * name.endswith(TABLE_SUFFIX)
+        features[modality] = np.array([summary.get(name, absent) for summary in summaries])
+        header += [f"{modality}.{column}_{kind}" for kind in ("mean", "sd") for column in columns[name]]
+    if not people:
+        raise AffectuneError("no trial of the corpus overlaps its signals; check the times of its ratings")
+    # Rounded, so that equal ratings still tie after averaging.
+    return TrialTable.of(Trials(np.array(people), features), names, np.round(ratings, 6), header)
+
+
+def _spans(take: Take, seconds: float | None) -> list[tuple[float, float]]:
+    if seconds is None:
+        if clips := sorted(span for spans in read_clips(take).values() for span in spans):
+            return clips
+        if take.labels:
+            start, end = take.labels.start, take.labels.end
+            usual = np.median(end - start)
+            steady = len(start) > 2 and np.median(np.abs(np.diff(end) - usual)) < 0.05 * usual
+            if usual >= TRACE_SECONDS or (usual > 1 and not steady):
+                return list(zip(start, end, strict=True))
+    step = seconds or WINDOW_SECONDS
+    return [(start, start + step) for start in np.arange(0, take.times.max(initial=0), step)]
+
+
+def _summary(features: Rows, rows: slice) -> np.ndarray:
+    values, quality = features.values[rows].astype(float), features.quality[rows]
+    if not quality.any():
+        return np.full(2 * values.shape[1], np.nan)
+    mean = np.average(values, 0, quality)
+    return np.concatenate([mean, np.sqrt(np.average((values - mean) ** 2, 0, quality))])

@@ -1,0 +1,105 @@
+"""How the experiments split a study and score a method."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from affectune.personal.scores import ccc
+from affectune_export.hypergraph.study import Study
+
+# From a study and its ratings, NaN where hidden, to an estimate for every trial.
+Method = Callable[[Study, np.ndarray], np.ndarray]
+Score = Callable[[Study, np.ndarray, np.ndarray], float | tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    # The share of each person's trials that keep their ratings, or with `whole_people`, of the people.
+    rated: float = 0.5
+    whole_people: bool = False
+    # The chance that each modality of each trial is taken away.
+    removed: float = 0.0
+
+    def draw(self, study: Study, run: int) -> tuple[Study, np.ndarray]:
+        """The study as this run sees it, and which trials are for training."""
+        rng = np.random.default_rng(run)
+        person, count = study.view.person, len(study.view.names)
+        if self.whole_people:
+            return study, (rng.permutation(count) < count * self.rated)[person]
+        sizes = np.bincount(person)
+        rank = np.argsort(np.lexsort([rng.random(len(person)), person])) - (sizes.cumsum() - sizes)[person]
+        training = rank < np.floor(sizes * self.rated + rng.random(count))[person]
+        if self.removed:
+            features = {
+                name: np.where(rng.random((len(person), 1)) < self.removed, np.nan, values)
+                for name, values in study.trials.features.items()
+            }
+            study = Study(replace(study.trials, features=features))
+        return study, training
+
+
+HALF = Split("half rated")
+SPLITS = (
+    HALF,
+    Split("30% removed", removed=0.3),
+    Split("a tenth rated", rated=0.1),
+    Split("people held out", whole_people=True),
+)
+
+
+def median_split(ratings: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """1 above each group's median and 0 below. Ties all go to the side that leaves the classes most even."""
+    classes = np.full(len(ratings), np.nan)
+    for rows in _grouped(np.flatnonzero(np.isfinite(ratings)), groups):
+        values, median = ratings[rows], np.median(ratings[rows])
+        classes[rows] = min(
+            values > median, values >= median, key=lambda high: abs(2 * high.sum() - len(rows))
+        )
+    return classes
+
+
+def accuracy(study: Study, estimates: np.ndarray, truth: np.ndarray) -> float:
+    return 100 * float(np.mean(((estimates > 0.5) == truth)[np.isfinite(truth)]))
+
+
+def agreement(study: Study, estimates: np.ndarray, truth: np.ndarray) -> tuple[float, float, float]:
+    """The mean CCC of each person, the CCC of all pooled, and the root mean square error."""
+    scored = np.flatnonzero(np.isfinite(truth))
+    by_person = [ccc(estimates[rows], truth[rows]) for rows in _grouped(scored, study.view.person)]
+    error = estimates[scored] - truth[scored]
+    return float(np.mean(by_person)), ccc(estimates[scored], truth[scored]), np.sqrt(np.mean(error**2))
+
+
+def _grouped(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if len(rows) else []
+
+
+def draws(
+    study: Study, ratings: Mapping[str, np.ndarray], split: Split, runs: int
+) -> Iterator[tuple[str, Study, np.ndarray, np.ndarray]]:
+    """For each run and axis: the study, the ratings shown and the ratings hidden, if there are both."""
+    for run in range(runs):
+        seen, training = split.draw(study, run)
+        for axis, values in ratings.items():
+            shown, hidden = np.where(training, values, np.nan), np.where(training, np.nan, values)
+            if np.isfinite(shown).any() and np.isfinite(hidden).any():
+                yield axis, seen, shown, hidden
+
+
+def compare(
+    methods: Mapping[str, Method],
+    study: Study,
+    ratings: Mapping[str, np.ndarray],
+    split: Split,
+    runs: int,
+    score: Score = accuracy,
+) -> dict[str, dict[str, list]]:
+    """Each method's scores, by axis and run. All methods get the same splits."""
+    scores: dict[str, dict[str, list]] = {name: {axis: [] for axis in ratings} for name in methods}
+    for axis, seen, shown, hidden in draws(study, ratings, split, runs):
+        for name, method in methods.items():
+            scores[name][axis].append(score(seen, method(seen, shown), hidden))
+    return scores

@@ -1,0 +1,157 @@
+"""Trial tables: `person,trial,valence,arousal`, then `MODALITY.FEATURE` and `personality.TRAIT` columns."""
+
+import csv
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from affectune.errors import AffectuneError, log
+from affectune.signals import AXES
+from affectune.sources.cells import is_value
+from affectune.sources.ratings import NAMES
+from affectune.sources.tables import Table
+from affectune_export.hypergraph.trials import Trials, check_size
+
+ROLES = {
+    "person": tuple(name + end for name in ("person", "participant", "subject") for end in ("", " id", "id")),
+    "trial": ("trial", "trial id"),
+    **{axis: NAMES[axis] for axis in AXES},
+}
+MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class TrialTable:
+    trials: Trials
+    # For each axis in the table, a rating or NaN for each trial, and its column.
+    ratings: Mapping[str, np.ndarray]
+    places: Mapping[str, int]
+    header: Sequence[str]
+    # The cells again, on demand: as text they would take many times the memory of the numbers.
+    rows: Callable[[], Iterator[list[str]]]
+
+    @classmethod
+    def of(
+        cls, trials: Trials, names: Sequence[str], ratings: np.ndarray, columns: Sequence[str]
+    ) -> "TrialTable":
+        """`ratings` is valence and arousal; `columns` names the features, then the traits."""
+        blocks = [ratings, *trials.features.values()]
+        blocks += [] if trials.personality is None else [trials.personality]
+
+        def rows() -> Iterator[list[str]]:
+            for row, name in enumerate(names):
+                numbers = (_cell(value) for block in blocks for value in block[row].tolist())
+                yield [_inert(trials.people[row]), _inert(name), *numbers]
+
+        by_axis = dict(zip(AXES, ratings.T, strict=True))
+        return cls(trials, by_axis, {"valence": 2, "arousal": 3}, ["person", "trial", *AXES, *columns], rows)
+
+    def write(self, file: TextIO, estimates: Mapping[str, np.ndarray]) -> None:
+        """As comma-separated text, with these estimates in the place of empty ratings."""
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(map(_inert, self.header))
+        for row, cells in enumerate(self.rows()):
+            for axis, values in estimates.items():
+                if math.isnan(self.ratings[axis][row]):
+                    cells[self.places[axis]] = _cell(values[row], 6)
+            table.writerow(cells)
+
+
+def read_table(path: Path) -> TrialTable:
+    table = Table(path, expect={name for names in ROLES.values() for name in names})
+    roles, groups = _columns(table)
+    axes = [axis for axis in AXES if axis in roles]
+    numeric = [roles[axis] for axis in axes] + [at for group in groups.values() for at in group]
+    people: list[str] = []
+    numbers, seen, repeats = [], set(), []
+    for line, cells in table.rows():
+        person = " ".join(cells[roles["person"]].casefold().split())
+        if not 0 < len(person) <= MAX_NAME:
+            raise AffectuneError(f"{path}, line {line}: name the person, in 1 to {MAX_NAME} characters")
+        check_size(len(people) + 1, len(numeric) - len(axes))
+        values = [table.number(cells[at], line, at) for at in numeric]
+        if any(abs(rating) > 1e12 for rating in values[: len(axes)]):
+            raise AffectuneError(
+                f"{path}, line {line}: a rating is endless or huge; correct it or leave it empty"
+            )
+        people.append(person)
+        numbers.append(np.array(values))
+        if "trial" in roles and (vertex := (person, cells[roles["trial"]]))[1]:
+            repeats += [line] * (vertex in seen)
+            seen.add(vertex)
+    if not people:
+        raise AffectuneError(f"{path} has no rows; add one for each person and trial")
+    if repeats:
+        log.warning(
+            "%s: %d rows repeat a person and trial, first on line %d; each counts as a trial",
+            path,
+            len(repeats),
+            repeats[0],
+        )
+    ratings, *blocks = np.split(np.array(numbers), np.cumsum([len(axes), *map(len, groups.values())])[:-1], 1)
+    features = dict(zip(groups, blocks, strict=True))
+    personality = features.pop("personality", None)
+
+    texts = set(range(len(table.header))) - set(numeric)
+
+    def rows() -> Iterator[list[str]]:
+        """Plain numbers stay as written; other spellings are made plain."""
+        respell = table.layout.decimal == ","
+        for line, cells in table.rows():
+            for at in numeric:
+                cell = cells[at]
+                if respell or "," in cell or not (cell.isascii() and cell[-1:].isdigit()):
+                    cells[at] = _cell(table.number(cell, line, at), 15)
+            for at in texts:
+                cells[at] = _inert(cells[at])
+            yield cells
+
+    trials = Trials(np.array(people), features, personality)
+    return TrialTable(
+        trials,
+        dict(zip(axes, ratings.T, strict=True)),
+        {axis: roles[axis] for axis in axes},
+        table.header,
+        rows,
+    )
+
+
+def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """The column of each role, and the columns of each modality."""
+    roles: dict[str, int] = {}
+    groups: dict[str, list[int]] = {}
+    unused = []
+    for at, (name, key) in enumerate(zip(table.header, table.keys, strict=True)):
+        role = next((role for role, names in ROLES.items() if key in names), None)
+        modality, _, feature = (part.strip() for part in name.casefold().partition("."))
+        if role in roles:
+            raise AffectuneError(
+                f"{table.path} has two columns for the {role}; keep one, or rename the other"
+            )
+        if role:
+            roles[role] = at
+        elif modality and feature:
+            groups.setdefault(modality, []).append(at)
+        elif name:
+            unused.append(name)
+    if "person" not in roles or not roles.keys() & set(AXES) or not groups:
+        raise AffectuneError(
+            f"{table.path} has the columns {', '.join(table.header)[:80]!r}; a trial table needs `person`, "
+            "`valence` or `arousal`, and features named MODALITY.FEATURE, such as ecg.rate"
+        )
+    if unused:
+        log.warning("%s: not used, as not named MODALITY.FEATURE: %r", table.path, ", ".join(unused)[:200])
+    return roles, dict(sorted(groups.items()))
+
+
+def _cell(value: float, digits: int = 9) -> str:
+    return f"{value:.{digits}g}" if math.isfinite(value) else ""
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return "'" + cell if len(cell) > 1 and cell[0] in "=+-@" and not is_value(cell) else cell

@@ -1,0 +1,57 @@
+"""A study's trials, however they were read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from affectune.errors import AffectuneError
+
+MAX_TRIALS = 200_000
+MAX_VALUES = 50_000_000
+MAX_MODALITIES = 32
+
+
+@dataclass(frozen=True)
+class Trials:
+    """One row for each (person, trial). NaN marks whatever is missing."""
+
+    people: np.ndarray
+    # For each modality, shape (n, features).
+    features: Mapping[str, np.ndarray]
+    # Shape (n, traits). A person's scores are the mean of their rows, so one filled row is enough.
+    personality: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "people", np.asarray(self.people).astype(str))
+        for name, values in {**self.features, "personality": self.personality}.items():
+            if values is not None and (np.ndim(values) != 2 or len(values) != len(self)):
+                raise AffectuneError(
+                    f"{name} has shape {np.shape(values)}; give it {len(self)} rows of columns"
+                )
+        check_size(len(self), sum(np.shape(values)[1] for values in self.features.values()))
+        if len(self.features) > MAX_MODALITIES:
+            raise AffectuneError(
+                f"there are {len(self.features)} modalities and the limit is {MAX_MODALITIES}; "
+                "give the features of one modality the same name before the dot"
+            )
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def take(self, rows: np.ndarray) -> "Trials":
+        features = {name: values[rows] for name, values in self.features.items()}
+        return Trials(
+            self.people[rows], features, None if self.personality is None else self.personality[rows]
+        )
+
+    def only(self, modality: str) -> "Trials":
+        return replace(self, features={modality: self.features[modality]})
+
+
+def check_size(trials: int, features: int) -> None:
+    if trials > MAX_TRIALS or trials * features > MAX_VALUES:
+        raise AffectuneError(
+            f"the study is over the limit of {MAX_TRIALS:,} trials or {MAX_VALUES:,} feature values; "
+            "split it, or keep fewer features"
+        )
