@@ -1,0 +1,119 @@
+"""The device's own method, and the two baselines that need no other people."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from affectune.model.encoder import Encoder
+from affectune.model.folder import Model
+from affectune.personal.head import Head
+from affectune.personal.scores import ccc
+from affectune.pipeline import Pipeline, fuse
+from affectune.profiles import Profile
+from affectune.tuning import Lesson, Tuner
+from affectune_export.evaluation.subjects import CONSTANT, DEFAULT, GENERIC, NO_POOL, RIDGE, Part, Predictor
+
+# Times the rows' summed squared distance from their mean, so that they suit any number of rows and columns.
+PENALTIES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0])
+RIDGE_BLOCKS = 4
+
+
+class Device:
+    """A model folder, fitted and run by the same code as a stream."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.tuner = Tuner(Model(folder))
+        self.encoders = self.tuner.model.encoders
+        self._without_pool = Tuner(Model(folder, profile=Profile(pool_bytes=0)))
+
+    def lessons(self, parts: Sequence[Part]) -> dict[str, Lesson]:
+        found = {}
+        for number, (take, rows) in enumerate(parts):
+            whole = self.tuner.lesson(take, take.labels) if take.labels else {}
+            chosen = {name: own.select(np.isin(own.times, take.times[rows])) for name, own in whole.items()}
+            found[f"{number:06}"] = {name: own for name, own in chosen.items() if len(own.times)}
+        return found
+
+    def calibrate(self, people: Mapping[str, Sequence[Part]]) -> dict[str, dict[str, Predictor]]:
+        methods: dict[str, dict[str, Predictor]] = {GENERIC: {}, NO_POOL: {}, DEFAULT: {}}
+        for person, parts in people.items():
+            lessons = self.lessons(parts)
+            methods[GENERIC][person] = partial(self._predict, self.tuner.fit([]))
+            methods[NO_POOL][person] = partial(self._predict, self._without_pool.fit([], lessons))
+            methods[DEFAULT][person] = partial(self._predict, self.tuner.fit([], lessons))
+        return methods
+
+    def _predict(self, heads: Mapping[str, Head], part: Part) -> tuple[np.ndarray, np.ndarray]:
+        fused = fuse(list(Pipeline(self.encoders, self.tuner.priors, heads).readings(part.take).values()))
+        return fused.estimates[part.rows].clip(-1, 1), fused.deviations[part.rows]
+
+
+class Alone:
+    """The person's mean rating, and a ridge regression on their own features for each encoder, averaged."""
+
+    def __init__(self, encoders: Mapping[str, Encoder]) -> None:
+        self._encoders = encoders
+
+    def calibrate(self, people: Mapping[str, Sequence[Part]]) -> dict[str, dict[str, Predictor]]:
+        return {
+            CONSTANT: {person: _constant(parts) for person, parts in people.items()},
+            RIDGE: {person: self._ridge(parts) for person, parts in people.items()},
+        }
+
+    def _ridge(self, parts: Sequence[Part]) -> Predictor:
+        lines = {}
+        for name, encoder in self._encoders.items() if parts else ():
+            inputs, usable = map(
+                np.concatenate, zip(*(inputs_of(encoder, part) for part in parts), strict=True)
+            )
+            ratings = np.vstack([take.ratings(name)[rows] for take, rows in parts])
+            for axis in range(2):
+                known = usable & np.isfinite(ratings[:, axis])
+                if known.sum() >= RIDGE_BLOCKS:
+                    lines[name, axis] = fit_ridge(inputs[known].astype(float), ratings[known, axis])
+
+        def predict(part: Part) -> tuple[np.ndarray, None]:
+            total, count = np.zeros((2, part.rows.sum(), 2))
+            for (name, axis), (slope, offset) in lines.items():
+                inputs, usable = inputs_of(self._encoders[name], part)
+                total[:, axis] += usable * (inputs @ slope + offset).clip(-1, 1)
+                count[:, axis] += usable
+            return total / np.where(count, count, np.nan), None
+
+        return predict
+
+
+def inputs_of(encoder: Encoder, part: Part) -> tuple[np.ndarray, np.ndarray]:
+    """The scaled inputs at a part's rows, and which of them are usable."""
+    take, rows = part
+    inputs, quality = encoder.inputs(len(take.times), take.features, take.columns)
+    return inputs[rows], quality[rows] > 0
+
+
+def _constant(parts: Sequence[Part]) -> Predictor:
+    ratings = np.vstack([np.empty((0, 2)), *(take.ratings()[rows] for take, rows in parts)])
+    mean = np.nansum(ratings, axis=0) / np.maximum(np.isfinite(ratings).sum(axis=0), 1)
+    return lambda part: (np.tile(mean, (part.rows.sum(), 1)), None)
+
+
+def fit_ridge(inputs: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, float]:
+    """Slope and offset, with the penalty that scores best on blocks of time held out."""
+    blocks = np.arange(len(ratings)) * RIDGE_BLOCKS // len(ratings)
+    unseen = np.empty((len(ratings), len(PENALTIES)))
+    for block in range(RIDGE_BLOCKS):
+        held = blocks == block
+        slopes, offsets = _ridges(inputs[~held], ratings[~held])
+        unseen[held] = (inputs[held] @ slopes + offsets).clip(-1, 1)
+    best = np.argmax([ccc(column, ratings) for column in unseen.T])
+    slopes, offsets = _ridges(inputs, ratings)
+    return slopes[:, best], offsets[best]
+
+
+def _ridges(inputs: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    centre = inputs.mean(axis=0)
+    left, sizes, right = np.linalg.svd(inputs - centre, full_matrices=False)
+    shrunk = sizes[:, None] / (sizes[:, None] ** 2 + PENALTIES * (sizes**2).sum() + 1e-9)
+    slopes = right.T @ (shrunk * (left.T @ (ratings - ratings.mean()))[:, None])
+    return slopes, ratings.mean() - centre @ slopes

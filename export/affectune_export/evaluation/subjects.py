@@ -1,0 +1,113 @@
+"""What each scored person is calibrated on and scored on, and what comes of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from affectune.signals import ROW_SECONDS
+from affectune_export.corpus import Take
+from affectune_export.splits import FULL_SECONDS, split
+
+LENGTHS = {f"{seconds:g} s": seconds for seconds in (15.0, 30.0, 60.0, FULL_SECONDS)}
+FULL = f"{FULL_SECONDS:g} s"
+LEAST_TEST_ROWS = 4
+
+CONSTANT, RIDGE = "constant", "ridge, person alone"
+PUBLISHED, FINE_TUNING, DWA = "published generic", "fine-tuning", "fine-tuning + DWA"
+GENERIC, NO_POOL, DEFAULT = "generic", "default, no pool", "default"
+METHODS = (CONSTANT, RIDGE, PUBLISHED, FINE_TUNING, DWA, GENERIC, NO_POOL, DEFAULT)
+
+
+class Part(NamedTuple):
+    """Some rows of a recording, as a mask."""
+
+    take: Take
+    rows: np.ndarray
+
+
+class Subject(NamedTuple):
+    """Each calibration is scored on the test named FULL, and each test after the calibration named FULL."""
+
+    calibrations: dict[str, list[Part]]
+    tests: dict[str, list[Part]]
+
+
+class Outcome(NamedTuple):
+    """One person's scored rows, each of shape (rows, 2). NaN where there is none."""
+
+    estimates: np.ndarray
+    deviations: np.ndarray
+    ratings: np.ndarray
+
+
+# By condition, then method, then person.
+Results = dict[str, dict[str, dict[str, Outcome]]]
+# The estimates at a part's rows, and their standard deviations if the method has any.
+Predictor = Callable[[Part], tuple[np.ndarray, np.ndarray | None]]
+
+
+class Family(Protocol):
+    """Methods that share their work."""
+
+    def calibrate(self, people: Mapping[str, Sequence[Part]]) -> dict[str, dict[str, Predictor]]:
+        """By method, then person."""
+
+
+def subject_of(takes: Sequence[Take]) -> Subject | None:
+    """None with too few ratings to score. Every length is scored on the same rows."""
+    rated_seconds = sum(np.isfinite(take.ratings()).any(axis=1).sum() for take in takes) * ROW_SECONDS
+    longest = FULL_SECONDS
+    test = split(takes).test
+    # Where the corpus marks no test, a person with few ratings keeps half of them for it.
+    halved = min(FULL_SECONDS, rated_seconds / 2)
+    if _count(half_test := split(takes, halved, halved).test) > _count(test):
+        longest, test = halved, half_test
+    if _count(test) < LEAST_TEST_ROWS:
+        return None
+    calibrations = {
+        name: _parts(takes, split(takes, min(seconds, longest), longest).calibration)
+        for name, seconds in LENGTHS.items()
+    }
+    return Subject(calibrations, {FULL: _parts(takes, test)})
+
+
+def _count(masks: Sequence[np.ndarray]) -> int:
+    return sum(int(rows.sum()) for rows in masks)
+
+
+def _parts(takes: Sequence[Take], masks: Sequence[np.ndarray]) -> list[Part]:
+    return [Part(take, rows) for take, rows in zip(takes, masks, strict=True) if rows.any()]
+
+
+def try_all(families: Sequence[Family], subjects: Mapping[str, Subject]) -> Results:
+    """The full calibration comes first, so that a family may keep what it chose there."""
+    results: Results = {}
+    anyone = next(iter(subjects.values()))
+    for calibration in sorted(anyone.calibrations, key=lambda name: name != FULL):
+        people = {person: subject.calibrations[calibration] for person, subject in subjects.items()}
+        methods = {name: own for family in families for name, own in family.calibrate(people).items()}
+        for test in anyone.tests if calibration == FULL else [FULL]:
+            condition = calibration if test == FULL else test
+            results[condition] = {name: {} for name in METHODS if name in methods}
+            for person, subject in subjects.items():
+                parts = subject.tests[test]
+                ratings = np.vstack([take.ratings()[rows] for take, rows in parts])
+                for name, predictors in methods.items():
+                    estimates, deviations = zip(*map(predictors[person], parts), strict=True)
+                    spread = (
+                        np.full(ratings.shape, np.nan) if deviations[0] is None else np.vstack(deviations)
+                    )
+                    results[condition][name][person] = Outcome(np.vstack(estimates), spread, ratings)
+    return results
+
+
+def merge(parts: Sequence[Results]) -> Results:
+    """The results of several groups of people, with everyone in the order of their names."""
+    return {
+        condition: {
+            method: dict(sorted(pair for part in parts for pair in part[condition][method].items()))
+            for method in methods
+        }
+        for condition, methods in parts[0].items()
+    }

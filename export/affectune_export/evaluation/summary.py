@@ -1,0 +1,130 @@
+"""A comparison's results as tables and plots."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from affectune.signals import AXES, ROW_SECONDS
+from affectune_export.evaluation import figures
+from affectune_export.evaluation.figures import People
+from affectune_export.evaluation.subjects import (
+    DEFAULT,
+    DWA,
+    FINE_TUNING,
+    FULL,
+    GENERIC,
+    LENGTHS,
+    NO_POOL,
+    PUBLISHED,
+    Results,
+    Subject,
+)
+from affectune_export.report import Plot, Report, Section, Table
+
+BOUNDS = ["95% low", "95% high"]
+
+
+def _harmed(methods: Mapping[str, People], name: str) -> figures.Figure:
+    """Against the model that the method starts from; those that start from none, against the generic one."""
+    if name in (PUBLISHED, GENERIC):
+        return figures.Figure(np.nan, np.nan, np.nan)
+    return figures.harmed(methods[name], methods[PUBLISHED if name in (FINE_TUNING, DWA) else GENERIC])
+
+
+def methods_table(methods: Mapping[str, People], title: str = "Methods") -> Table:
+    rows = [
+        [
+            name,
+            *figures.bootstrap(figures.scores(people)),
+            *figures.axis_scores(people),
+            figures.pooled(people).value,
+            figures.rmse(people).value,
+            _harmed(methods, name).value,
+        ]
+        for name, people in methods.items()
+    ]
+    columns = ["method", "CCC", *BOUNDS, *AXES, "pooled CCC", "RMSE", "harmed"]
+    return Table(title, columns, rows, [".3f"] * 8 + [".0%"])
+
+
+def bounds_table(methods: Mapping[str, People]) -> Table:
+    rows = [
+        [name, *figures.pooled(people)[1:], *figures.rmse(people)[1:], *_harmed(methods, name)[1:]]
+        for name, people in methods.items()
+    ]
+    columns = [f"{figure} {side}" for figure in ("pooled", "RMSE", "harmed") for side in ("low", "high")]
+    return Table("95% intervals of the other figures", ["method", *columns], rows, [".3f"] * 5 + [".0%"] * 2)
+
+
+def lengths_table(results: Results) -> Table:
+    rows = [
+        [name, *(figures.scores(results[length][name]).mean() for length in LENGTHS)]
+        for name in results[FULL]
+    ]
+    return Table("CCC by seconds of calibration", ["method", *LENGTHS], rows, ".3f")
+
+
+def pool_table(results: Results) -> Table:
+    rows = [
+        [length, *figures.effect(results[length][DEFAULT], results[length][NO_POOL])] for length in LENGTHS
+    ]
+    return Table("The pool's paired effect on CCC", ["calibration", "effect", *BOUNDS], rows, "+.3f")
+
+
+def intervals_table(results: Results, conditions: Sequence[str] = tuple(LENGTHS)) -> Table:
+    cases = {"uncalibrated": results[FULL][GENERIC], **{name: results[name][DEFAULT] for name in conditions}}
+    rows = []
+    for name, people in cases.items():
+        found = figures.intervals(people)
+        rows.append([name, *found.coverage, found.score, found.constant_score, *found.gain])
+    columns = ["condition", "coverage", *BOUNDS, "score", "constant width", "gain", "gain low", "gain high"]
+    return Table("80% intervals", columns, rows, [".0%"] * 4 + [".3f"] * 2 + ["+.3f"] * 3)
+
+
+def report(title: str, about: str, results: Results, subjects: Mapping[str, Subject]) -> Report:
+    methods = results[FULL]
+    each = {name: figures.scores(people) for name, people in methods.items()}
+    people = list(methods[DEFAULT])
+    seconds = [
+        sum(int(part.rows.sum()) for part in subjects[person].calibrations[FULL]) * ROW_SECONDS
+        for person in people
+    ]
+    rows = np.vstack([own.estimates for own in methods[DEFAULT].values()])
+    lengths = lengths_table(results)
+    changes = {DEFAULT: (each[GENERIC], each[DEFAULT])}
+    if DWA in each:
+        changes[DWA] = (each[PUBLISHED], each[DWA])
+    means = {"per person": [scores.mean() for scores in each.values()]}
+    means["pooled"] = [figures.pooled(own).value for own in methods.values()]
+    overall: list[str | Table | Plot] = [
+        f"{about} People scored: {len(people)}, on {len(rows):,} rows. The model gives no estimate for "
+        f"{np.isnan(rows).all(axis=1).mean():.0%} of them, which count as 0. Ratings for calibration: "
+        f"{min(seconds):g} to {max(seconds):g} s a person.",
+        methods_table(methods),
+        "CCC and RMSE are means over people. Pooled CCC joins everyone's rows, and so rewards merely "
+        "knowing each person's mean: read it beside the constant's. Harmed is the share of people more than "
+        f"{figures.HARM} below their uncalibrated score. Intervals come from a bootstrap over people.",
+        bounds_table(methods),
+        Plot(
+            "CCC of each method", "bar", "", "CCC", {name: (list(each), own) for name, own in means.items()}
+        ),
+        Plot("Each person", "scatter", "CCC uncalibrated", "CCC calibrated", changes, diagonal=True),
+    ]
+    curves = {name: (list(LENGTHS.values()), scores) for name, *scores in lengths.rows}
+    by_length: list[str | Table | Plot] = [
+        lengths,
+        "A person with fewer ratings than a length is calibrated on those that they have.",
+        pool_table(results),
+        Plot(lengths.title, "line", "seconds of ratings", "CCC", curves, log_x=True),
+    ]
+    doubt: list[str | Table | Plot] = [
+        intervals_table(results),
+        "The interval score is the width plus ten times any miss; lower is better. The constant width "
+        "covers 80% of the other people's errors, and the gain is its score minus the model's.",
+    ]
+    personal = list(zip(people, seconds, *each.values(), strict=True))
+    table = Table(
+        "CCC of each person", ["person", "seconds", *each], personal, ["", "g"] + [".2f"] * len(each)
+    )
+    sections = {"Scores": overall, "Calibration length": by_length, "Uncertainty": doubt, "People": [table]}
+    return Report(title, [Section(name, parts) for name, parts in sections.items()])
