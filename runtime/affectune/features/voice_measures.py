@@ -53,18 +53,21 @@ class Meter:
         rise, size = steps[1:, 1], np.abs(steps[1:])
         swell, glide = size[:, 0], size[:, 1]
         shimmer, jitter = np.sqrt(np.minimum(np.abs(steps[1:, :2] - steps[:-1, :2]), 2)).T
+        clarity = power / (power + noise)
+        # What is left of the noise makes a voice seem less steady and less periodic than it is.
+        blur = 0.3 * (1 - clarity)
         scalars = (
             level,
             frames.pitch,
             _within(rise, -2, 2),
-            np.sqrt(glide),
-            jitter,
+            np.sqrt(glide) * (1 - blur),
+            jitter * (1 - blur),
             np.minimum(swell, 2),
             shimmer,
-            size[:, 2:].sum(axis=1),
-            frames.voicing,
+            size[:, 2:].sum(axis=1) * (1 - blur),
+            frames.voicing + blur,
             np.log(frames.fundamental + 1e-3 * power) - level,
-            power / (power + noise),
+            clarity,
         )
         values = np.concatenate([np.array(scalars).T, frames.contrast, shape], axis=1)
 
