@@ -91,8 +91,8 @@ class Heart(BodyExtractor):
         for signal in MAX_AGE_SECONDS:
             if pulse := self._pulses.get(signal):
                 pulse.advance(time)
-                # A lesser signal takes over only when it is twice as good.
-                if pulse.quality > (2 * best.quality if best else 0):
+                # A lesser signal takes over only when it is clearly better.
+                if pulse.quality > (1.5 * best.quality if best else 0):
                     best = pulse
         self._best = best or self._best
         return self._best.signal, self._best.quality
