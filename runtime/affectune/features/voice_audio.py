@@ -46,16 +46,14 @@ class Timeline:
                 out[first - start : last - start] = values[first - position : last - position]
             if position + len(values) > stop:
                 self._pieces.appendleft((stop, values[stop - position :]))
-        if not out @ out <= _LOUDEST**2:
-            out[:] = _mended(out)
 
     def _place(self, chunk: Audio) -> None:
         if chunk.rate != self._rate or abs(chunk.start - self._end) > _JITTER:
             self._restart(chunk)
         self._end += len(chunk.values) / chunk.rate
-        values = chunk.values
+        values = _mended(chunk.values)
         if self._resampler:
-            values = self._resampler.resample_chunk(_mended(values).astype(np.float32, copy=False))
+            values = self._resampler.resample_chunk(values.astype(np.float32, copy=False))
         if len(values):
             self._pieces.append((self._position, values))
             self._position += len(values)
@@ -73,4 +71,6 @@ class Timeline:
 
 
 def _mended(values: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(values) <= _LOUDEST, values, 0)
+    """With silence in place of NaN, infinite and absurd samples."""
+    sane = np.abs(values) <= _LOUDEST
+    return values if sane.all() else np.where(sane, values, 0)
