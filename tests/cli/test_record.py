@@ -52,6 +52,13 @@ def test_piped_lines_are_recorded_with_their_markers(tmp_path, cli):
     assert [item.data["label"] for item in items if hasattr(item, "data")][-1] == "step 20"
 
 
+def test_a_piped_file_without_times_needs_its_rate(tmp_path, cli):
+    lines = '{"eda": 3.5}\n' * 40
+    assert "add --rate" in cli("record", tmp_path / "take", "-", input=lines, fails=True).stderr
+    cli("record", tmp_path / "take", "-", "--rate", 4, input=lines)
+    assert (tmp_path / "take/eda.csv").read_text().endswith("\n9.75,3.5\n")
+
+
 def test_a_live_run_replays_to_the_same_rows(tmp_path, cli):
     command = [sys.executable, "-m", "affectune", "run", "sim", "-", "--record", tmp_path / "take"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
             for item in stop_at(source.items(), args.seconds):
                 recorder.write(item, reached)
                 if isinstance(item, Tick):
-                    reached = item.time
+                    reached = max(reached, item.time)
         if not recorder.seen:
             raise AffectuneError("no samples came, so none were saved; see `affectune devices`")
         if labels:

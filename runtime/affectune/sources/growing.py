@@ -24,10 +24,10 @@ class GrowingFile:
             rest = memoryview(data)
             while rest:
                 rest = rest[self.file.write(rest) :]
-        except OSError:
+            self.size += skip + len(data)
+        except BaseException:  # Ctrl-C too, since the closing line is still to be written.
             self.file.truncate(self.size)
             raise
-        self.size += skip + len(data)
 
 
 class GrowingWav(GrowingFile):

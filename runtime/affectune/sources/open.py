@@ -94,7 +94,7 @@ def open_sources(
     from affectune.sources.live import feeds, hub, lines, stdin
 
     if alone == "-":
-        reader = lines.LineReader(0)
+        reader = lines.LineReader(0, rate)
         first = stdin.first_batch(reader)
         if reader.timed:
             piped = stdin.Piped(reader, first)

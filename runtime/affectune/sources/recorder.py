@@ -139,7 +139,7 @@ class Recorder:
             path = self.folder / file_name(chunk.signal)
             columns = chunk.columns
             if chunk.values.ndim == 2 and not columns:
-                columns = tuple(f"f{index}" for index in range(values.shape[1]))
+                columns = tuple(map(str, range(values.shape[1])))
             self._line({"time": chunk.start, "kind": "signal", "signal": chunk.signal, "columns": columns})
             self._tables[chunk.signal] = GrowingFile(path)
             self._tables[chunk.signal].append(header_line(chunk.signal, columns))

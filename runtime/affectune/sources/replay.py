@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ ROUND_SECONDS = 16.0
 BLOCK_BYTES = 1 << 16
 MAX_LINE_BYTES = 1 << 20
 MAX_SECONDS = 366 * 86400
+SIGNAL_FILE = re.compile(
+    rf"audio\.(wav|flac|ogg|mp3)|({'|'.join(BODY_SIGNALS)}|[^.].*\{TABLE_SUFFIX})\.(csv|tsv|txt)",
+    re.IGNORECASE,
+)
 
 
 def read_events(folder: Path) -> Iterator[dict[str, Any]]:
@@ -96,8 +101,7 @@ class Replay:
 
     def is_untouched(self) -> bool:
         for path in set(self.paths) - set(self._files.values()):
-            stem = path.stem.lower()
-            if stem in (Audio.signal, *BODY_SIGNALS) or stem.endswith(TABLE_SUFFIX):
+            if SIGNAL_FILE.fullmatch(path.name):
                 return False
         for signal in set(self.signals) - {Audio.signal}:
             header = header_line(signal, self._columns[signal])

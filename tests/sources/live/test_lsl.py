@@ -21,7 +21,7 @@ def send(level):
             channels.append_child("channel").append_child_value("label", label)
         return pylsl.StreamOutlet(info)
 
-    board = outlet("Ann's board", "Mixed", ["seq", "ECG", "GSR"], 100)
+    board = outlet("Ann's board", "Mixed", ["seq", "ECG", "GSR (kOhm)"], 100)
     face = outlet("face", "Features", ["AU1", "AU2"], 20)
     markers = outlet("task", "Markers", [""], 0, "string")
     unnamed = outlet("amp", "EEG", ["a", "b"], 100)
@@ -29,7 +29,7 @@ def send(level):
     for step in range(1, 6000):
         stamp = start + step / 20
         time.sleep(max(stamp - pylsl.local_clock(), 0))
-        board.push_chunk([[step, 5 * step + index, float(level)] for index in range(5)], stamp)
+        board.push_chunk([[step, 5 * step + index, 1000 / float(level)] for index in range(5)], stamp)
         face.push_sample([step, -step], stamp + 1.7e9)  # Stamped from another clock, as people do.
         unnamed.push_sample([1, 2], stamp)
         markers.push_sample([f"step {step}"], stamp)

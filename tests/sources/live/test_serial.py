@@ -3,7 +3,7 @@ import pytest
 
 from affectune.errors import AffectuneError
 from affectune.sources.live import hub, serial
-from affectune.sources.live.units import conversion
+from affectune.sources.live.units import conversions
 from affectune.sources.open import open_sources
 from affectune.sources.spec import parse_spec
 from rigs import Listener, SerialLine, wait_for
@@ -12,7 +12,9 @@ pytest.importorskip("serial")
 
 
 def converted(options, values):
-    return conversion(parse_spec(f"serial:x,{options}"), "eda")(np.array(values, float))
+    return conversions(parse_spec(f"serial:x,{options}"), {"ppg": "", "eda": ""})["eda"](
+        np.array(values, float)
+    )
 
 
 def test_conversions():

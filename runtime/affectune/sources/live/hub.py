@@ -42,7 +42,7 @@ class Hub:
         self._bytes = [0 for _ in feeds]
         self._error: AffectuneError | None = None
         self._threads: list[threading.Thread] = []
-        self._running = len(feeds)
+        self._running, self._urgent = len(feeds), False
         self._pacer = Pacer()
         self._next_row = ROW_SECONDS
         self.ports = [
@@ -83,7 +83,7 @@ class Hub:
         yield Event(0.0, "start", {"utc": self.utc})
         while not self._stop.is_set():
             with self._news:
-                if self._running and not any(self._queues):
+                if self._running and not self._urgent:
                     complete = self._pacer.ready() >= self._next_row
                     self._news.wait(self._next_row + (0 if complete else MAX_WAIT_SECONDS) - self.now())
                 ended = not self._running
@@ -97,7 +97,7 @@ class Hub:
     def take(self) -> list[Item]:
         """All that has come, then a Tick if a row is due."""
         with self._news:
-            now = self.now()
+            now, self._urgent = self.now(), False
             arrived = [item for queue in self._queues for item in queue]
             self._queues = [deque() for _ in self._queues]
             self._bytes = [0 for _ in self._queues]
@@ -165,4 +165,7 @@ class Hub:
                     self.ports[index].drop("events not read in time", 1)
                 else:
                     self.ports[index].drop(f"{oldest.signal} samples not read in time", len(oldest.values))
-            self._news.notify()
+            # Waking the reader costs more than a block does, so it sleeps until a row may be complete.
+            if isinstance(item, Event) or item.end >= self._next_row:
+                self._urgent = True
+                self._news.notify()

@@ -34,7 +34,9 @@ class Batch:
 
 
 class LineReader:
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, rate: float | None = None) -> None:
+        """With `rate`, lines that have no time come that many to a second."""
+        self.count, self._rate = 0, rate
         self.timed: bool | None = None
         self.ended = False
         self.columns: dict[str, tuple[str, ...]] = {}
@@ -80,6 +82,8 @@ class LineReader:
             signal = self._signals.get(key) or self._identify(key)
             if signal != "other" and value is not None:
                 found[signal] = value
+        if self._rate:
+            found.setdefault("time", self.count / self._rate)
         timed = "time" in found
         stamp = float(found.pop("time", np.nan))
         if (timed and not abs(stamp) < 1e11) or self.timed not in (None, timed):
@@ -90,6 +94,7 @@ class LineReader:
             for signal, value in found.items()
         ]
         self.timed = timed
+        self.count += 1
         batch.stamps.append(stamp)
         if marker is not None:
             batch.markers.append((stamp, str(marker)))
@@ -120,7 +125,7 @@ class LineReader:
             vector = np.array([value[name] for name in columns], float)
         else:
             vector = np.array(value, float)
-            columns = self.columns.get(signal) or tuple(f"f{index}" for index in range(len(vector)))
+            columns = self.columns.get(signal) or tuple(map(str, range(len(vector))))
         if not columns or vector.shape != (len(columns),):
             raise ValueError
         self.columns[signal] = columns

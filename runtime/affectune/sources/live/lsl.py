@@ -10,8 +10,8 @@ import numpy as np
 from affectune.errors import AffectuneError, require
 from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX
 from affectune.sources.live.port import SILENCE_SECONDS, Port
-from affectune.sources.live.units import conversion
-from affectune.sources.names import identify
+from affectune.sources.live.units import conversions
+from affectune.sources.names import identify, split_unit
 from affectune.sources.recorder import file_name
 from affectune.sources.spec import Spec
 
@@ -40,12 +40,14 @@ def find(seconds: float = SEARCH_SECONDS) -> list[tuple[str, str]]:
     )
 
 
-def _labels(info: Any) -> tuple[str, ...]:
-    labels, channel = [], info.desc().child("channels").child("channel")
+def _describe(info: Any) -> tuple[tuple[str, ...], list[str]]:
+    """Each channel's label and unit."""
+    labels, units, channel = [], [], info.desc().child("channels").child("channel")
     for number in range(info.channel_count()):
-        labels.append(channel.child_value("label") or f"f{number}")
+        labels.append(channel.child_value("label") or str(number))
+        units.append(channel.child_value("unit") or split_unit(labels[-1])[1])
         channel = channel.next_sibling()
-    return tuple(labels)
+    return tuple(labels), units
 
 
 class LslFeed:
@@ -70,9 +72,10 @@ class LslFeed:
         inlet = self._lsl.StreamInlet(found[0], BUFFER_SECONDS, recover=False, processing_flags=0)
         try:
             info = inlet.info(SILENCE_SECONDS)
-            labels = _labels(info)
+            labels, units = _describe(info)
             channels = self._channels(info, labels)
-            conversions = {signal: conversion(self._spec, signal) for signal in channels}
+            stated = {name: units[at] if isinstance(at, int) else "" for name, at in channels.items()}
+            convert = conversions(self._spec, stated)
             inlet.time_correction(SILENCE_SECONDS)
             inlet.open_stream(SILENCE_SECONDS)
             self.signals = tuple(channels)
@@ -96,7 +99,7 @@ class LslFeed:
                         time = stamp + to_stream if trusted else port.now()
                         port.event("marker", time, label=" ".join(map(str, row)))
                 for signal, channel in channels.items():
-                    values = conversions[signal](np.array(rows, float)[:, channel])
+                    values = convert[signal](np.array(rows, float)[:, channel])
                     port.send(signal, values, np.array(stamps, float), labels if values.ndim == 2 else ())
                 if channels and len(rows) <= most:
                     port.rest()
@@ -121,10 +124,13 @@ class LslFeed:
         signal = signal or identify(info.type()) or identify(info.name()) or ""
         channel = self._spec.options.get("channel", "1" if len(labels) == 1 else "")
         numbers = {str(index + 1): index for index in range(len(labels))}
-        index = labels.index(channel) if channel in labels else numbers.get(channel)
+        index = numbers.get(
+            channel, labels.index(channel) if channel in labels and not channel.isdigit() else None
+        )
         if signal not in BODY_SIGNALS or index is None:
+            listed = ", ".join(str(int(label) + 1) if label.isdecimal() else label for label in labels[:12])
             raise AffectuneError(
-                f"cannot tell what {self.name} carries (channels: {', '.join(labels[:12])}); add "
+                f"cannot tell what {self.name} carries (channels: {listed}); add "
                 f",signal={'|'.join(BODY_SIGNALS)} and ,channel=NUMBER (from 1), or ,signal=NAME.features"
             )
         return {signal: index}

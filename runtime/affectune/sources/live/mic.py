@@ -1,6 +1,6 @@
 """A microphone, through PortAudio."""
 
-import queue
+import threading
 from collections import deque
 from types import ModuleType
 from typing import Any
@@ -87,10 +87,12 @@ class MicFeed:
         self._clock: AudioClock | None = None
 
     def capture(self, port: Port) -> None:
-        blocks: queue.SimpleQueue[tuple[bytes, float, bool]] = queue.SimpleQueue()
+        listening = threading.Event()
 
         def receive(data: Any, frames: int, times: Any, status: Any) -> None:
-            blocks.put((bytes(data), port.now(), status.input_overflow))
+            if listening.is_set() and self._clock:
+                values = np.frombuffer(data, np.int16).reshape(frames, -1)[:, 0] / np.float32(32768)
+                self._clock.deliver(values, port.now(), status.input_overflow)
 
         if port.was_connected:  # PortAudio lists devices only when it starts.
             self._audio._terminate()
@@ -108,15 +110,11 @@ class MicFeed:
             rate = round(stream.samplerate)
             self._clock = AudioClock(port, rate, self._clock.end if self._clock else 0.0)
             port.connected(f"{name} at {rate} Hz")
+            listening.set()
             while port.is_open():
-                try:
-                    data, arrival, overflowed = blocks.get(timeout=0.5)
-                except queue.Empty:
-                    if not stream.active:
-                        raise OSError("the microphone has stopped") from None
-                    continue
-                values = np.frombuffer(data, np.int16)[:: stream.channels] / np.float32(32768)
-                self._clock.deliver(values, arrival, overflowed)
+                if not stream.active:
+                    raise OSError("the microphone has stopped")
+                port.stop.wait(1)
         finally:
             stream.close()
 

@@ -47,7 +47,7 @@ class Port:
         self._drops_noted = -math.inf
         self._clock = Clock()
         self._spacers: dict[str, Spacer] = defaultdict(Spacer)
-        self._ends: dict[str, float] = {}
+        self.ends: dict[str, float] = {}
         self._columns: dict[str, tuple[str, ...]] = {}
         self._first_values: dict[str, list[float]] = defaultdict(list)
 
@@ -96,7 +96,7 @@ class Port:
 
     def rest(self) -> None:
         """Let samples gather, but not past a row's time: waking for each costs more than its features."""
-        next_row = (max(self._ends.values(), default=0.0) // ROW_SECONDS + 1) * ROW_SECONDS
+        next_row = (max(self.ends.values(), default=0.0) // ROW_SECONDS + 1) * ROW_SECONDS
         self.stop.wait(min(max(next_row - self.now(), 0.005), 0.1))
 
     def drop(self, what: str, count: int) -> None:
@@ -164,14 +164,14 @@ class Port:
         times = times.round(6)
         early = times < 0
         times[~(times <= latest)] = -1
-        end = self._ends.get(signal, -1e-9)
+        end = self.ends.get(signal, -1e-9)
         rising = times > np.maximum.accumulate(np.concatenate([[end], times]))[:-1]
         if not rising.all():
             if count := int(np.count_nonzero(~rising & ~early)):
                 self.drop(f"{signal} samples out of order", count)
             times, values = times[rising], values[rising]
         if len(times):
-            self._ends[signal] = times[-1]
+            self.ends[signal] = times[-1]
             self.put(Samples(signal, times, np.where(np.isfinite(values), values, np.nan), columns))
 
     def _check_unit(self, signal: str, values: np.ndarray) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from affectune.errors import AffectuneError, require
 from affectune.signals import BODY_SIGNALS
 from affectune.sources.live.port import Port
-from affectune.sources.live.units import choices, conversion
+from affectune.sources.live.units import choices, conversions
 from affectune.sources.spec import Spec
 
 # Opening the port restarts an Arduino, so a slow sketch gets time before it is reopened.
@@ -31,18 +31,18 @@ class SerialFeed:
     def __init__(self, spec: Spec) -> None:
         self.name, self._path = str(spec), spec.name
         self.signals = tuple(spec.options.get("signal", "").lower().split("+"))
-        if not spec.name or not set(self.signals) <= {*BODY_SIGNALS, "skip"}:
+        named = [signal for signal in self.signals if signal != "skip"]
+        if not (spec.name and named and len(set(named) & set(BODY_SIGNALS)) == len(named)):
             raise AffectuneError(
                 f"{spec}: name the port and its signal ({', '.join(BODY_SIGNALS)}), "
                 "as in serial:/dev/ttyACM0,signal=ppg,baud=115200"
             )
-        self._fields, self.signals = self.signals, tuple(name for name in self.signals if name != "skip")
+        self._fields, self.signals = self.signals, tuple(named)
         if "eda" in self.signals and "convert" not in spec.options:
             raise AffectuneError(
                 f"{spec}: raw counts are not skin conductance; add ,convert= with {choices('eda')}"
             )
-        self._converted = "eda" if "eda" in self.signals else self._fields[0]
-        self._convert = conversion(spec, self._converted)
+        self._convert = conversions(spec, dict.fromkeys(self.signals, ""))
         self._baud = int(spec.number("baud", 9600))
         self._serial = require("serial", "serial")
 
@@ -77,7 +77,7 @@ class SerialFeed:
             port.drop(what, len(lines) - len(rows))
         for signal, values in zip(self._fields, np.array(rows).T, strict=False):
             if signal != "skip":
-                port.send(signal, self._convert(values) if signal == self._converted else values)
+                port.send(signal, self._convert[signal](values))
 
 
 def _numbers(line: bytes) -> list[float]:

@@ -45,18 +45,23 @@ class StdinFeed:
         while not port.stop.is_set():
             self._deliver(batch, port)
             if self._reader.ended:
+                if self._began and not port.ends:
+                    raise self._too_fast()
                 return
             port.rest()
             batch = self._reader.read(0.25)
             port.notice_silence()
+
+    def _too_fast(self) -> AffectuneError:
+        remedy = "give - alone" if self._reader.timed else f"add --rate, or give each line a time: {EXAMPLE}"
+        return AffectuneError(f"standard input comes faster than real time; {remedy}")
 
     def _deliver(self, batch: Batch, port: Port) -> None:
         timed = self._reader.timed
         if batch.malformed:
             port.drop("malformed lines", batch.malformed)
         if not self._began and any(len(stamps) > MAX_BACKLOG for stamps, _ in batch.samples.values()):
-            remedy = "give - alone" if timed else f"give each line a time, as in {EXAMPLE}"
-            raise AffectuneError(f"standard input comes faster than real time; {remedy}")
+            raise self._too_fast()
         if timed and batch.stamps:
             port.observe(max(stamp for stamp in batch.stamps if stamp < batch.stamps[-1] + DISORDER_SECONDS))
         for signal, (stamps, values) in batch.samples.items():
@@ -120,7 +125,7 @@ class Piped:
             if self._reader.ended:
                 self._port.flush()
                 self._port.note_drops()
-                if not (self._pacer.ends or any(not isinstance(item, Event) for item in self._out)):
+                if not self._port.ends:
                     raise AffectuneError(f"standard input held no samples; send lines such as {EXAMPLE}")
             yield from self._out
             self._out.clear()

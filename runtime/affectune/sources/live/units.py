@@ -12,13 +12,24 @@ from affectune.sources.spec import Spec
 Conversion = Callable[[np.ndarray], np.ndarray]
 
 
-def conversion(spec: Spec, signal: str) -> Conversion:
-    unit = clean_unit(spec.options.get("convert", ""))
+def conversions(spec: Spec, stated: dict[str, str]) -> dict[str, Conversion]:
+    """`stated` holds each signal with the unit that its sender names. `convert=` overrides that for one."""
+    chosen = next((signal for signal in ("eda", "rr", *stated) if signal in stated), "")
+    return {
+        signal: _conversion(spec, signal, unit, signal == chosen and "convert" in spec.options)
+        for signal, unit in stated.items()
+    }
+
+
+def _conversion(spec: Spec, signal: str, stated: str, overridden: bool) -> Conversion:
+    unit = clean_unit(spec.options["convert"] if overridden else stated)
     if signal == "eda" and unit == "grove":
         return grove_gsr(spec.number("open", 512), spec.number("full", 1024))
     if signal == "eda" and unit in OHMS:
         return lambda values: 1e6 / OHMS[unit] / np.where(values > 0, values, np.nan)
-    factor = FACTORS.get(signal, {}).get(unit) or spec.number("convert", 1, choices(signal))
+    factor = FACTORS.get(signal, {}).get(unit) or (
+        spec.number("convert", 1, choices(signal)) if overridden else 1
+    )
     return lambda values: values * factor
 
 
