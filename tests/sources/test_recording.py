@@ -74,10 +74,10 @@ def test_devices_and_ratings_line_up_by_their_dates(tmp_path, zone):
 
 
 def test_files_without_a_date_count_from_their_own_folder(tmp_path):
-    later = e4_folder(tmp_path / "wrist", start=START + 30.5)
+    later = e4_folder(tmp_path / "wrist", start=START + 30)
     soundfile.write(later / "audio.wav", TONE, 8000)
     table(later / "labels.csv", "start,end,valence", [0], [9], [1])
-    recording = open_files([later, table(tmp_path / "ecg.csv", "time,ecg", [START], [1])])
+    recording = open_files([later, table(tmp_path / "ecg.csv", "time,ecg", [START - 0.5], [1])])
     spans = [(item.start, item.end) for item in recording.items() if isinstance(item, Audio)]
     assert spans == [(30.5, 40), (40, 60), (60, 75.5)]
     assert recording.labels().start.tolist() == [30.5]

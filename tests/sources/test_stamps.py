@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affectune.sources.stamps import mend_stamps
+from affectune.sources.stamps import SLACK_SECONDS, mend_stamps
 
 TRUE = np.arange(130 * 200) / 130
 NOISE = np.random.default_rng(0).random(len(TRUE))
@@ -68,4 +68,4 @@ def test_intervals_that_arrive_together_go_back_to_their_beats():
 def test_any_slight_disorder_ends_in_rising_times_nearby(rows, size):
     steps, back = np.array(rows).T
     stamps = np.cumsum(steps) - back
-    assert np.abs(mended(stamps, size) - stamps).max() < 6
+    assert np.abs(mended(stamps, size) - stamps).max() < 4.1 + SLACK_SECONDS

@@ -10,7 +10,7 @@ from affectune.errors import AffectuneError, log
 from affectune.signals import Audio
 from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS, MAX_SECONDS, check_file
 
-MOST_SAMPLES = 1 << 20
+MOST_SAMPLES = 1 << 18
 # Float files may pass full scale, but not by this much.
 LOUDEST = 100.0
 

@@ -150,7 +150,8 @@ def _recorded_start(events: Path) -> float | None:
 def _folder(folder: Path, rate: float | None, found: Found) -> list[tuple[int, Channel]]:
     """Files without a date count from the folder's own start, even beside a device that began earlier."""
     files = own_files(folder) + exports_below(folder)
-    stems, offers = {file.stem.lower() for file in files}, []
+    stems = {file.stem.lower() for file in files}
+    offers: list[tuple[int, Channel]] = []
     for file in files:
         holds = role(file)
         # A copy such as ecg_raw.csv beside ecg.csv is one of the other files.
