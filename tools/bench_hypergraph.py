@@ -6,7 +6,6 @@ For accuracy on real trials, run `affectune hypergraph evaluate` on a corpus.
 """
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -29,6 +28,12 @@ from affectune_export.report import Table
 from cohort import ASCERTAIN_WIDTHS, cohort, hide, write_table
 
 LEARNERS = {"VM2HL": Settings(refined=False), "VM2HL+": Settings()}
+# A child's ru_maxrss starts at its parent's size, so it reports Linux's own figure.
+MEASURED = """
+import time, affectune.cli
+assert not affectune.cli.main()
+print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
 
 
 def timed(call, repeats=5):
@@ -79,12 +84,10 @@ def large():
         with tempfile.TemporaryDirectory() as folder:
             trials, ratings = cohort(people, count, ASCERTAIN_WIDTHS, missing=0.03)
             path = write_table(Path(folder) / "trials.csv", trials, hide(ratings))
-            before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            command = ["-m", "affectune", "hypergraph", "predict", path, "--out", Path(folder) / "filled.csv"]
-            subprocess.run([sys.executable, *command], check=True, capture_output=True)
-            after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-        print(f"predict, {len(trials):,} trials: {seconds:.1f} s, at most {after.ru_maxrss / 1024:.0f} MB")
+            command = ["hypergraph", "predict", path, "--out", Path(folder) / "filled.csv"]
+            done = subprocess.run([sys.executable, "-c", MEASURED, *command], check=True, capture_output=True)
+        seconds, kilobytes = map(float, done.stdout.split())
+        print(f"predict, {len(trials):,} trials: {seconds:.1f} s, at most {kilobytes / 1024:.0f} MB")
 
 
 def personality(cohorts=5):

@@ -21,6 +21,7 @@ ROLES = {
     "trial": ("trial", "trial id"),
     **{axis: NAMES[axis] for axis in AXES},
 }
+SUMMARIES = ("total", "totals", "grand total", "subtotal", "sum", "mean", "average")
 MAX_NAME = 200
 
 
@@ -68,7 +69,9 @@ def read_table(path: Path) -> TrialTable:
     numeric = [roles[axis] for axis in axes] + [at for group in groups.values() for at in group]
     people: list[str] = []
     numbers, seen, repeats = [], set(), []
-    for line, cells in table.rows():
+    for line, cells in _trial_rows(table, roles):
+        if "\ufffd" in "".join(cells):
+            raise AffectuneError(f"{path}, line {line}: the text is not UTF-8; save the table as CSV UTF-8")
         person = " ".join(cells[roles["person"]].casefold().split())
         if not 0 < len(person) <= MAX_NAME:
             raise AffectuneError(f"{path}, line {line}: name the person, in 1 to {MAX_NAME} characters")
@@ -101,7 +104,7 @@ def read_table(path: Path) -> TrialTable:
     def rows() -> Iterator[list[str]]:
         """Plain numbers stay as written; other spellings are made plain."""
         respell = table.layout.decimal == ","
-        for line, cells in table.rows():
+        for line, cells in _trial_rows(table, roles):
             for at in numeric:
                 cell = cells[at]
                 if respell or "," in cell or not (cell.isascii() and cell[-1:].isdigit()):
@@ -118,6 +121,13 @@ def read_table(path: Path) -> TrialTable:
         table.header,
         rows,
     )
+
+
+def _trial_rows(table: Table, roles: Mapping[str, int]) -> Iterator[tuple[int, list[str]]]:
+    """All rows but a spreadsheet's totals, which would pass for one person's extreme trial."""
+    for line, cells in table.rows():
+        if cells[roles["person"]].lower().rstrip(":") not in SUMMARIES:
+            yield line, cells
 
 
 def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]]]:

@@ -16,7 +16,7 @@ bob,1,-0.25,1,80.5,1.5,5,2
 
 
 def load(tmp_path, text):
-    (tmp_path / "trials.csv").write_bytes(text.encode())
+    (tmp_path / "trials.csv").write_bytes(text.encode(errors="surrogateescape"))
     return load_trials(tmp_path / "trials.csv")
 
 
@@ -24,6 +24,7 @@ def load(tmp_path, text):
     "text",
     [
         CLEAN,
+        CLEAN + "Total,4,0.25,0,212,3.75,12,6.5\n",
         "\ufeffMy study\r\n\r\n" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.upper().replace(",", "\t").replace("PERSON\t", "Subject ID\t"),
         CLEAN.replace(",", ";").replace(".5", ",5").replace(".25", ",25"),
@@ -44,6 +45,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ("old", "new", "message"),
     [
         ("70", "high", "line 3, column 'ecg.rate'"),
+        ("bob", "b\udcf6b", "line 4: the text is not UTF-8"),
         ("bob", "", "line 4: name the person"),
         ("-0.25", "inf", "line 4: a rating is endless"),
         ("person,", "who,", "needs `person`"),
