@@ -21,7 +21,7 @@ def broken(folder, package, code):
 @pytest.fixture(autouse=True)
 def no_hardware(tmp_path, monkeypatch):
     """This machine's own sound and Bluetooth servers stay out of it."""
-    (tmp_path / "alsa.conf").write_text("defaults.pcm.card 0\n")
+    (tmp_path / "alsa.conf").write_text("pcm.default { type pulse }\nctl.default { type pulse }\n")
     monkeypatch.setenv("ALSA_CONFIG_PATH", str(tmp_path / "alsa.conf"))
     monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={tmp_path}/no-bus")
     monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/no-server")

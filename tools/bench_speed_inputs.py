@@ -1,0 +1,115 @@
+"""The simulated inputs of `bench_speed.py`. Each is made once in `folder`, and then reused."""
+
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from affectune.arrays import npz_bytes
+from affectune.files import drafting
+from affectune.labels import labels_csv
+from affectune.model.folder import Model, seal
+from affectune.signals import Audio, Samples
+from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
+from affectune.tuning import read_pool
+
+TILE_SECONDS = 120
+RATES = {"audio": AUDIO_RATE, "ecg": ECG_RATE, "eda": EDA_RATE}
+# As a USB microphone and a laboratory amplifier give them.
+HIGH_RATES = {"audio": 48_000, "ecg": 1000, "eda": 1000}
+folder = Path()
+
+
+def once(make):
+    """Call `make(path, ...)` only if its result is not there yet, and give that path."""
+
+    def made(*options):
+        path = folder / "-".join(map(str, (make.__name__, *options)))
+        if not path.exists():
+            with drafting(path) as draft:
+                make(draft, *options)
+        return path
+
+    return made
+
+
+@functools.cache
+def tile(signal, rate):
+    chunks = (item for item in Wearer().items(TILE_SECONDS) if isinstance(item, Audio | Samples))
+    values = np.concatenate([chunk.values for chunk in chunks if chunk.signal == signal])
+    if signal == "audio":
+        return soxr.resample(values, AUDIO_RATE, rate)
+    return np.interp(np.arange(TILE_SECONDS * rate) / rate, np.arange(len(values)) / RATES[signal], values)
+
+
+def table_text(*columns):
+    cells = np.column_stack(columns)
+    return ("%.4f" + ",%.4f" * (cells.shape[1] - 1) + "\n") * len(cells) % tuple(cells.ravel().tolist())
+
+
+@once
+def recording(folder, seconds, sound="wav"):
+    """Voice, ECG and skin conductance, with ratings: the same two minutes over and over."""
+    folder.mkdir()
+    (folder / "labels.csv").write_bytes(labels_csv(Wearer().labels(seconds)))
+    starts = range(0, seconds, TILE_SECONDS)
+    with soundfile.SoundFile(folder / f"audio.{sound}", "w", AUDIO_RATE, 1) as file:
+        for start in starts:
+            file.write(tile("audio", AUDIO_RATE)[: (seconds - start) * AUDIO_RATE])
+    for signal in ("ecg", "eda"):
+        with (folder / f"{signal}.csv").open("w") as file:
+            file.write(f"time,{signal}\n")
+            for start in starts:
+                values = tile(signal, RATES[signal])[: (seconds - start) * RATES[signal]]
+                file.write(table_text(start + np.arange(len(values)) / RATES[signal], values))
+
+
+@once
+def json_lines(path, seconds):
+    ecg, eda = tile("ecg", ECG_RATE), tile("eda", ECG_RATE)
+    with path.open("w") as file:
+        for at in range(seconds * ECG_RATE):
+            sample = {"time": at / ECG_RATE, "ecg": ecg[at % len(ecg)], "eda": eda[at % len(eda)]}
+            file.write(json.dumps(sample) + "\n")
+
+
+@once
+def corpus(folder, people, columns, seconds):
+    """One rated table of features for each person."""
+    random = np.random.default_rng(0)
+    mixing, names = random.normal(size=(2, columns)), ",".join(f"f{column}" for column in range(columns))
+    for person in range(people):
+        labels, place = Wearer(person).labels(seconds), folder / f"p{person}" / "visit"
+        values = labels.values @ mixing + random.normal(size=columns)
+        values += 2 * random.normal(size=values.shape)
+        place.mkdir(parents=True)
+        (place / "labels.csv").write_bytes(labels_csv(labels))
+        (place / "face.features.csv").write_text(f"time,{names}\n" + table_text(labels.end, values))
+
+
+@once
+def trials(path, people):
+    random = np.random.default_rng(0)
+    ratings = random.normal(size=(people * 36, 2))
+    values = ratings @ random.normal(size=(2, 32)) + 3 * random.normal(size=(len(ratings), 32))
+    ratings[random.random(len(ratings)) < 0.5] = np.nan
+    names = [f"{signal}.f{column}" for signal in ("ecg", "gsr") for column in range(16)]
+    rows = table_text(*np.divmod(np.arange(len(ratings)), 36), ratings, values).replace("nan", "")
+    path.write_text(f"person,trial,valence,arousal,{','.join(names)}\n{rows}")
+
+
+@once
+def pooled(folder, segments, fingerprint):
+    """The starter model, with its voice pool drawn again and again, with noise, to this many segments."""
+    model, random = Model(), np.random.default_rng(0)
+    pool = read_pool(model, "voice")
+    pool = pool.select(random.integers(len(pool), size=segments))
+    shift = random.integers(-8, 9, pool.centroids.shape, np.int16)
+    arrays = pool.arrays()
+    arrays["frames"] = (pool.frames + shift[:, None]).clip(-127, 127).astype(np.int8)
+    arrays["centroids"] = (pool.centroids + shift).clip(-127, 127).astype(np.int8)
+    files = {name: model.read(name) for name in model.manifest["files"]}
+    seal(folder, model.manifest, {**files, "voice.pool.npz": npz_bytes(arrays)})
