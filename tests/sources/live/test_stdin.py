@@ -95,6 +95,14 @@ def test_any_json_gives_rising_samples_or_one_clear_line(tmp_path_factory, recor
         assert (np.diff(joined(items, signal, "times")) > 0).all()
 
 
+def test_a_file_cannot_share_the_clock_of_a_sensor(tmp_path):
+    (tmp_path / "in").write_text("".join(f'{{"time": {n}, "hr": 70}}\n' for n in range(200)))
+    with (tmp_path / "in").open() as file, pytest.raises(AffectuneError, match="faster than real time"):
+        hub = Hub([stdin.StdinFeed(lines.LineReader(file.fileno()))])
+        hub.start()
+        list(hub.items())
+
+
 def test_lines_without_times_are_stamped_as_they_come_and_end_with_the_pipe():
     out, into = os.pipe()
     hub = Hub([stdin.StdinFeed(lines.LineReader(out))])
@@ -115,7 +123,7 @@ def test_rows_go_on_while_a_real_time_sender_is_dead_and_it_rejoins_from_zero(mo
     monkeypatch.setattr(stdin.Port, "rest", lambda _: None)
 
     class Sender:
-        columns, ended = {}, False
+        columns, ended, behind = {}, False, False
 
         def read(self, timeout):
             now[0] += 0.25

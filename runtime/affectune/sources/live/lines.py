@@ -38,7 +38,7 @@ class LineReader:
         """With `rate`, lines that have no time come that many to a second."""
         self.count, self._rate = 0, rate
         self.timed: bool | None = None
-        self.ended = False
+        self.ended = self.behind = False
         self.columns: dict[str, tuple[str, ...]] = {}
         self._descriptor, self._pending = descriptor, b""
         self._signals: dict[str, str] = {}
@@ -49,7 +49,7 @@ class LineReader:
         if os.name == "posix" and not select.select([self._descriptor], [], [], timeout)[0]:
             return batch
         data = os.read(self._descriptor, READ_BYTES)
-        self.ended = not data
+        self.ended, self.behind = not data, len(data) > READ_BYTES // 8
         *lines, self._pending = (self._pending + (data or b"\n")).split(b"\n")
         if len(self._pending) > MAX_LINE_BYTES:
             raise AffectuneError(

@@ -19,8 +19,8 @@ NAME = "standard input"
 DISORDER_SECONDS = 10.0
 # A first time beyond this counts from another origin, and one beyond UNIX_SECONDS from 1970.
 ORIGIN_SECONDS, UNIX_SECONDS = 600.0, 1e9
-# More samples than a sensor sends while we start.
-MAX_BACKLOG = 2000
+# While we start, more lines a second or more time than this betray a file in place of a sensor.
+OPENING_SECONDS, MAX_LINE_RATE, MAX_BACKLOG_SECONDS = 5.0, 5000, 30.0
 MAX_GAP_SECONDS = 7 * 86400
 
 
@@ -37,7 +37,7 @@ class StdinFeed:
     def __init__(self, reader: LineReader, first: Batch | None = None) -> None:
         self._reader, self._batch = reader, first or Batch()
         self.signals = tuple(self._batch.samples)
-        self._began = False
+        self._began, self._first = False, math.inf
 
     def capture(self, port: Port) -> None:
         port.connected("JSON lines")
@@ -48,7 +48,8 @@ class StdinFeed:
                 if self._began and not port.ends:
                     raise self._too_fast()
                 return
-            port.rest()
+            if not self._reader.behind:
+                port.rest()
             batch = self._reader.read(0.25)
             port.notice_silence()
 
@@ -60,8 +61,12 @@ class StdinFeed:
         timed = self._reader.timed
         if batch.malformed:
             port.drop("malformed lines", batch.malformed)
-        if not self._began and any(len(stamps) > MAX_BACKLOG for stamps, _ in batch.samples.values()):
-            raise self._too_fast()
+        if batch.stamps and port.now() < OPENING_SECONDS:
+            self._first = min(self._first, batch.stamps[0])
+            if self._reader.count > MAX_LINE_RATE * (1 + port.now()) or (
+                self._reader.count > 100 and batch.stamps[-1] - self._first > MAX_BACKLOG_SECONDS
+            ):
+                raise self._too_fast()
         if timed and batch.stamps:
             port.observe(max(stamp for stamp in batch.stamps if stamp < batch.stamps[-1] + DISORDER_SECONDS))
         for signal, (stamps, values) in batch.samples.items():
@@ -140,7 +145,7 @@ class Piped:
             if ready >= self._released + ROW_SECONDS:
                 self._released = ready // ROW_SECONDS * ROW_SECONDS
                 yield Tick(self._released)
-            if self._realtime:
+            if self._realtime and not self._reader.behind:
                 self._port.rest()
             batch = self._reader.read(0.25)
 
