@@ -1,7 +1,6 @@
 """Made-up rows and a quickened wearer, for the tests of outputs."""
 
 import time
-from types import SimpleNamespace
 
 from affectune.signals import Estimate
 from affectune.sources.realtime import by_rows
@@ -23,13 +22,22 @@ def rows(count, first=1):
     return [row(index / 2) for index in range(first, first + count)]
 
 
-def quick_wearer():
+class QuickWearer:
     """A live source, up to a hundred times faster than life, that ends before a guide's time is up."""
 
-    def items():
+    signals = ("audio", "ecg", "eda")
+    closed = False
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.closed = True
+
+    def items(self):
         for due, group in by_rows(Wearer(0).items(3000)):
+            if self.closed:
+                return
             yield from group
             # Slowing down leaves a loaded machine time to answer.
             time.sleep(0.005 if due < 600 else 0.05)
-
-    return SimpleNamespace(signals=("audio", "ecg", "eda"), items=items)

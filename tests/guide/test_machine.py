@@ -2,18 +2,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affectune.errors import AffectuneError
-from affectune.guide import machine
 from affectune.guide.machine import ACTIONS, Guide
 from affectune.guide.plan import make_plan
-from affectune.people import Person, list_people
-from affectune.sources.realtime import by_rows
-from affectune.sources.sim import Wearer
-from affectune.stream import Stream
 from readings import empty_row, row
 
 
@@ -115,39 +108,3 @@ def test_any_keys_give_separate_spans_of_what_was_recorded(presses):
     labels = sitting.guide.labels()
     edges = np.column_stack([labels.start, labels.end])[np.argsort(labels.start)].ravel()
     assert (np.diff([0, *edges, sitting.time + 0.5]) > 0).all()
-
-
-def sit_through(presses, seconds, failure=None):
-    """A real calibration, with each press made at its time."""
-
-    def items():
-        for due, group in by_rows(Wearer(0).items(seconds)):
-            yield from group
-            if due in presses:
-                guide.act(presses[due])
-        if failure:
-            raise failure
-
-    guide = Guide(["audio", "ecg", "eda"])
-    with Stream() as stream:
-        return guide.run(stream, items(), stream.calibrate("ann"), lambda rows: None)
-
-
-def test_a_pause_keeps_no_sound_and_a_failing_source_loses_no_rating():
-    verdict = sit_through({6: "start", 31: "rate", 32: "pause", 42: "start"}, 48, OSError("unplugged"))
-    assert "body: 15 s of ratings." in verdict.lines()
-    (folder,) = Person("ann").recordings()
-    heard = 0
-    for path in folder.glob("audio*"):
-        sound, rate = soundfile.read(path)
-        heard += np.count_nonzero(sound) / rate
-    assert 30 < heard < 38.1
-
-
-def test_nothing_is_stored_without_a_rating(monkeypatch):
-    with pytest.raises(AffectuneError, match="no step was rated"):
-        sit_through({6: "start", 8: "finish"}, 20)
-    monkeypatch.setattr(machine, "MAX_SECONDS", 5)
-    with pytest.raises(AffectuneError, match="at most"):
-        sit_through({}, 20)
-    assert not list_people()

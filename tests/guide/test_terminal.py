@@ -3,16 +3,22 @@ import pty
 import re
 import select
 import subprocess
+import sys
 import termios
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from affectune.cli import main
 from affectune.errors import AffectuneError
+from affectune.guide import machine
+from affectune.guide.plan import make_plan
 from affectune.guide.terminal import calibrate_in_terminal
 from affectune.people import Person
 from affectune.sources.ratings import read_labels
 from affectune.stream import Stream
-from readings import quick_wearer
+from readings import QuickWearer
 from rigs import call_command, wait_for
 
 UP, RIGHT, ENTER, CTRL_C = "\x1b[A", "\x1bOC", "\r", "\x03"
@@ -20,7 +26,7 @@ UP, RIGHT, ENTER, CTRL_C = "\x1b[A", "\x1bOC", "\r", "\x03"
 
 def calibrate_quickly():
     with Stream() as stream:
-        print(*calibrate_in_terminal(stream, quick_wearer(), stream.calibrate("ann")).lines(), sep="\n")
+        print(*calibrate_in_terminal(stream, QuickWearer(), stream.calibrate("ann")).lines(), sep="\n")
 
 
 class Terminal:
@@ -35,10 +41,11 @@ class Terminal:
 
     def expect(self, pattern):
         def appeared():
+            running = self.process.poll() is None
             while select.select([self.ours], [], [], 0)[0]:
                 self.unread += os.read(self.ours, 65536)
             found = re.search(pattern.encode(), self.unread)
-            assert found or b"Traceback" not in self.unread, self.unread.decode()[-3000:]
+            assert found or running, self.unread.decode()[-3000:]
             return found
 
         self.unread = self.unread[wait_for(appeared).end() :]
@@ -95,4 +102,26 @@ def test_an_interruption_keeps_the_rated_steps(start, stop):
 
 def test_without_a_terminal_it_names_the_other_ways():
     with Stream() as stream, pytest.raises(AffectuneError, match="--web"):
-        calibrate_in_terminal(stream, quick_wearer(), stream.calibrate("ann"))
+        calibrate_in_terminal(stream, QuickWearer(), stream.calibrate("ann"))
+
+
+def calibrate_by_command():
+    """The real command, with short steps."""
+    machine.PREPARE_SECONDS = 0
+    machine.make_plan = lambda encoders: [
+        replace(step, seconds=1.5, settle_seconds=0) for step in make_plan(encoders)
+    ]
+    sys.exit(main(["calibrate", "ann", "sim"]))
+
+
+def test_the_command_keeps_its_ratings_when_the_line_drops(start):
+    terminal = start(call_command(calibrate_by_command))
+    terminal.expect("Enter go on")
+    terminal.type(ENTER)
+    terminal.expect("Step 1 of .* Rate")
+    terminal.type(ENTER)
+    terminal.expect("Step 2 of")
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), terminal.ours)
+    terminal.process.wait(60)
+    assert len(stored().values) == 1

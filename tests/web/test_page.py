@@ -14,7 +14,7 @@ from affectune.sources.ratings import read_labels
 from affectune.sources.sim import Wearer
 from affectune.stream import Stream
 from affectune.web import calibrate_in_browser, serve
-from readings import empty_row, quick_wearer, row
+from readings import QuickWearer, empty_row, row
 from rigs import wait_for
 
 FLAGS = (
@@ -102,8 +102,8 @@ def test_guided_calibration_by_keyboard(tab, caplog):
         wait_for(lambda: tab.text_content("#guide h2") == f"Step {step} of 12 · Rate")
 
     caplog.set_level(logging.INFO, "affectune")
-    with Stream() as stream, ThreadPoolExecutor() as pool:
-        verdict = pool.submit(calibrate_in_browser, stream, quick_wearer(), stream.calibrate("ann"), "web:0")
+    with Stream() as stream, ThreadPoolExecutor() as pool, QuickWearer() as wearer:
+        verdict = pool.submit(calibrate_in_browser, stream, wearer, stream.calibrate("ann"), "web:0")
         tab.goto(wait_for(lambda: re.search(r"http://\S+", caplog.text))[0])
         expect(tab.locator("#note")).to_contain_text("Ready: 12")
         tab.keyboard.press("Enter")

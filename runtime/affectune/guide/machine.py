@@ -1,26 +1,18 @@
 """The course of a guided calibration: check, then prepare, record and rate for each step, then done."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from affectune.errors import AffectuneError, log
 from affectune.guide.plan import Step, make_plan
 from affectune.labels import Labels
-from affectune.signals import Audio, Estimate, Item
+from affectune.signals import Estimate
 from affectune.sinks.sensors import Sensors
-
-if TYPE_CHECKING:
-    from affectune.calibration import Calibration, Verdict
-    from affectune.stream import Stream
 
 ACTIONS = ("start", "rate", "pause", "redo", "skip", "finish")
 PREPARE_SECONDS = 4.0
-# A calibration that was forgotten must not go on recording the room.
-MAX_SECONDS = 3600
 # A sensor passes the check with this many usable rows; a step needs as many to be of use.
 ENOUGH_ROWS = 3
 
@@ -62,38 +54,6 @@ class Guide:
         self._checked: set[str] = set()
         self._span = (0.0, 0.0)
         self._ratings: dict[int, tuple[float, float, float, float]] = {}
-
-    def run(
-        self,
-        stream: "Stream",
-        items: Iterable[Item],
-        calibration: "Calibration",
-        show: Callable[[Sequence[Estimate]], None],
-    ) -> "Verdict":
-        """Feed the stream until the end. However that comes, the steps rated so far are kept."""
-        deadline = stream.time + MAX_SECONDS
-        try:
-            for item in self._while_running(items):
-                if rows := stream.feed(item):
-                    self.advance(rows)
-                    show(rows)
-                    if rows[-1].time >= deadline:
-                        raise AffectuneError(
-                            f"a guided calibration lasts at most {MAX_SECONDS // 60} minutes"
-                        )
-        except KeyboardInterrupt:
-            pass
-        except (AffectuneError, OSError) as error:
-            if not self._ratings:
-                calibration.discard()
-                raise
-            log.warning("Stopped early, keeping the rated steps: %s", error)
-        self.act("finish")
-        if not self._ratings:
-            calibration.discard()
-            raise AffectuneError("no step was rated, so nothing was stored; calibrate again when ready")
-        show([])
-        return calibration.finish(self.labels())
 
     def advance(self, rows: Sequence[Estimate]) -> None:
         with self._lock:
@@ -176,13 +136,6 @@ class Guide:
             suggestion = step.aim if step.sentence else (0.0, 0.0)
             place = (self._index + 1, len(self._plan))
             return View(self.phase, heading, text, sentence, note, *common, suggestion, progress, *place)
-
-    def _while_running(self, items: Iterable[Item]) -> Iterator[Item]:
-        for item in items:
-            if self.phase == "done":
-                return
-            if not (self.phase == "paused" and isinstance(item, Audio)):
-                yield item
 
     def _actions(self) -> tuple[str, ...]:
         return {

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from affectune.errors import AffectuneError
+from affectune.guide.conduct import conduct
 from affectune.guide.machine import Guide, View
 from affectune.sinks import screen
 from affectune.sinks.screen import BOLD, CYAN, DIM, YELLOW, styled
@@ -45,7 +46,7 @@ def calibrate_in_terminal(stream: "Stream", source: "Source", calibration: "Cali
     with keyboard(console.press):
         try:
             console.draw()
-            return guide.run(stream, source.items(), calibration, lambda rows: console.draw())
+            return conduct(guide, stream, source.items(), calibration, lambda rows: console.draw())
         finally:
             console.close()
 
@@ -62,7 +63,7 @@ def keyboard(press: Callable[[str], None]) -> Iterator[None]:
     except OSError as error:
         raise AffectuneError(NO_TERMINAL) from error
     before, raw = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
-    # Ctrl-C comes as a key, so that it cannot interrupt a half-written recording.
+    # Ctrl-C comes as a key, and Ctrl-Z cannot leave the shell without its echo.
     raw[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG)
     raw[6][termios.VMIN], raw[6][termios.VTIME] = 1, 0
     termios.tcsetattr(terminal, termios.TCSAFLUSH, raw)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from affectune.errors import AffectuneError, log
+from affectune.guide.conduct import conduct
 from affectune.guide.machine import Guide
 from affectune.web.server import Server
 from affectune.web.state import Page
@@ -37,7 +38,7 @@ def calibrate_in_browser(
     guide = Guide(source.signals, calibration.features_only)
     with serve(stream, target, guide) as page:
         try:
-            verdict = guide.run(stream, source.items(), calibration, page.write)
+            verdict = conduct(guide, stream, source.items(), calibration, page.write)
         except AffectuneError as error:
             page.verdict = [f"Not calibrated: {error}."]
             raise

@@ -8,6 +8,7 @@ import socket
 import socketserver
 import sys
 import threading
+import time
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -23,6 +24,8 @@ LOOPBACK = ("127.0.0.1", "::1", "localhost")
 LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
 MAX_CONNECTIONS = 64
 MAX_BODY_BYTES = 1024
+# Rows that come faster share an update, so that a slow phone is not buried in them.
+UPDATE_SECONDS = 0.1
 FILES = {file.name: file for file in (Path(__file__).parent / "page").iterdir()}
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {
@@ -110,6 +113,7 @@ class Handler(BaseHTTPRequestHandler):
             with closing(self.server.page.updates()) as updates:
                 for update in updates:
                     self.wfile.write(f"data: {json.dumps(update)}\n\n".encode())
+                    time.sleep(UPDATE_SECONDS)
         elif name in FILES:
             self._reply(200, FILES[name].read_text("utf-8"), TYPES[FILES[name].suffix])
         else:

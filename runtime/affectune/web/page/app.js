@@ -53,8 +53,10 @@ function update(state) {
     rows = [...rows, ...state.rows].slice(-HISTORY_ROWS);
     const seconds = Math.floor(rows.at(-1).time);
     setText($("#clock"), `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`);
-    drawPlane(rows);
-    drawTraces(rows);
+    if (!guide) {
+      drawPlane(rows);
+      drawTraces(rows);
+    }
   }
   drawSensors(guide?.sensors ?? state.sensors);
   show($("#guide"), guide);
