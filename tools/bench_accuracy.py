@@ -105,12 +105,7 @@ def voice_conditions(part: Part) -> Iterator[tuple[str, list[Showing]]]:
 
 def body_conditions(part: Part) -> Iterator[tuple[str, list[Showing]]]:
     items = items_of(part.take)
-    for name, factor, shift in (
-        ("halved", 0.5, 10),
-        ("doubled", 2.0, -10),
-        ("halved", 0.5, -10),
-        ("doubled", 2.0, 10),
-    ):
+    for name, factor, shift in (("halved", 0.5, 10), ("doubled", 2.0, -10)):
         changes = {"eda": (factor, 0), "hr": (1, shift)}
         changed = [
             dataclasses.replace(item, values=item.values * changes[item.signal][0] + changes[item.signal][1])

@@ -82,7 +82,7 @@ def read_targets(folder: Path, entry: Entry) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_take(folder: Path, entry: Entry, sets: dict[str, list[Path]]) -> Take:
-    """Features and labels are joined by row, as in the challenge's baseline, and go the way of live vectors."""
+    """Features and labels are joined by row, as in the baseline, and go the way of live vectors."""
     _, ratings = read_targets(folder, entry)
     chunks = [_vectors(name, [path / f"{entry.id}.csv" for path in paths]) for name, paths in sets.items()]
     end = len(ratings) * ROW_SECONDS or max(chunk.end for chunk in chunks)

@@ -5,6 +5,7 @@ Everything here is for one feature set and one axis, since the paper trains one 
 
 import copy
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -93,7 +94,12 @@ def windows(runs: Sequence[Run], length: int) -> list[Run]:
 
 
 def fit(
-    network: Network, train: Sequence[Run], development: Sequence[Run], rate: float, search: Search
+    network: Network,
+    train: Sequence[Run],
+    development: Sequence[Run],
+    rate: float,
+    epochs: int,
+    patience: int,
 ) -> Fitted:
     """A copy, at its best epoch on `development`. It stays as it came unless an epoch beats that."""
     inputs, ratings = [run.inputs for run in development], ratings_of(development)
@@ -109,16 +115,16 @@ def fit(
     network = copy.deepcopy(network)
     optimiser = torch.optim.Adam(network.parameters(), rate, foreach=True)
     state, score, best_epoch = None, best.score, 0
-    for epoch in range(1, search.epochs + 1):
+    for epoch in range(1, epochs + 1):
         network.train()
-        for batch in torch.randperm(len(x)).split(BATCH_WINDOWS):
+        for batch in torch.randperm(len(x)).tensor_split(math.ceil(len(x) / BATCH_WINDOWS)):
             optimiser.zero_grad()
             ccc_loss(network(x[batch]).T, y[batch].T).backward()
             optimiser.step()
         if (latest := ccc(network.estimate(inputs), ratings)) > score:
             state = {name: value.clone() for name, value in network.state_dict().items()}
             score, best_epoch = latest, epoch
-        elif epoch - best_epoch >= search.patience:
+        elif epoch - best_epoch >= patience:
             break
     if state is None:
         return best
@@ -136,7 +142,7 @@ class Generic:
         def attempt(shape: tuple[int, int, float], seed: int) -> Fitted:
             torch.manual_seed(FIRST_SEED + seed)
             network = Network(train[0].inputs.shape[1], *shape[:2])
-            return fit(network, long_windows, development, shape[2], search)
+            return fit(network, long_windows, development, shape[2], search.epochs, search.patience)
 
         shapes = itertools.product(search.widths, search.layers, search.learning_rates)
         # The first seed chooses the shape; the others then try that shape.
@@ -160,6 +166,7 @@ class Generic:
 
     def personalise(self, people: Mapping[str, Halves], augmentation: Augmentation = None) -> Personalised:
         """Each person's second part chooses their epoch and seed; everyone's together, the learning rate."""
+        search = self.search
         train = {
             person: self.augmented(windows(own.first, PERSONAL_ROWS), augmentation)
             for person, own in people.items()
@@ -167,13 +174,20 @@ class Generic:
 
         def attempt(person: str, rate: float, seed: int) -> Fitted:
             torch.manual_seed(FIRST_SEED + seed)
-            return fit(self.network, train[person], people[person].second, rate, self.search)
+            return fit(
+                self.network,
+                train[person],
+                people[person].second,
+                rate,
+                search.epochs,
+                search.tuning_patience,
+            )
 
         found = []
-        for rate in self.search.tuning_rates:
+        for rate in search.tuning_rates:
             networks = {}
             for person in people:
-                attempts = (attempt(person, rate, seed) for seed in range(self.search.seeds))
+                attempts = (attempt(person, rate, seed) for seed in range(search.seeds))
                 networks[person] = max(attempts, key=lambda each: each.score).network
             found.append(Personalised(networks, development_score(networks, people), rate))
         return max(found, key=lambda each: each.score)

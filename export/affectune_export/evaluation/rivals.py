@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from affectune.model.encoder import Encoder, runs
-from affectune_export.corpus import Corpus, Take
+from affectune_export.corpus import Corpus
 from affectune_export.evaluation.published import (
-    GENERIC_ROWS,
     Augmentation,
     Generic,
     Halves,
@@ -32,8 +31,9 @@ class Published:
     def __init__(self, encoders: Mapping[str, Encoder], training: Corpus, search: Search) -> None:
         self._encoders = encoders
         self.generics: dict[Target, Generic] = {}
+        rated = {person: [Part(take, in_clips(take)) for take in takes] for person, takes in training.items()}
         for name, axis in itertools.product(encoders, range(2)):
-            people = {person: _whole_runs(encoders[name], takes, axis) for person, takes in training.items()}
+            people = {person: _runs(encoders[name], parts, axis) for person, parts in rated.items()}
             people = {person: own for person, own in people.items() if own}
             if len(people) > 1:
                 held_out = folds(list(people), DEVELOPMENT_SHARE)[-1]
@@ -61,10 +61,7 @@ class Published:
 
     def halves(self, target: Target, parts: Sequence[Part]) -> Halves:
         name, axis = target
-        own = []
-        for take, rows in parts:
-            ratings = take.ratings(name)[:, axis]
-            own += _runs(self._encoders[name], take, ratings, rows & np.isfinite(ratings))
+        own = _runs(self._encoders[name], parts, axis)
         room = sum(len(run.ratings) for run in own) // 2
         first, second = [], []
         for inputs, ratings in own:
@@ -86,34 +83,29 @@ class Published:
         return fused, None
 
 
-def _runs(encoder: Encoder, take: Take, ratings: np.ndarray, rows: np.ndarray | bool = True) -> list[Run]:
-    inputs, quality = encoder.inputs(len(take.times), take.features, take.columns)
-    kept = np.flatnonzero((quality > 0) & rows)
-    return [Run(inputs[kept[run]], ratings[kept[run]]) for run in runs(take.times[kept])]
-
-
-def _whole_runs(encoder: Encoder, takes: Sequence[Take], axis: int) -> list[Run]:
-    found = []
-    for take in takes:
-        found += _runs(encoder, take, np.where(in_clips(take), take.ratings(encoder.name)[:, axis], np.nan))
-    return [run for run in found if np.isfinite(run.ratings).any()]
-
-
-def _estimate(encoder: Encoder, network: Network, part: Part) -> np.ndarray:
-    """Each scored stretch is led into by as many rows as the network ever saw at once in training."""
+def _stretches(encoder: Encoder, part: Part) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The indices and inputs of the usable rows across each stretch of a part. Like MuSe's parts, each is run
+    from a blank state."""
     take, rows = part
     inputs, quality = encoder.inputs(len(take.times), take.features, take.columns)
     usable = np.flatnonzero(quality)
-    scored = np.flatnonzero(rows[usable])
-    stretches = [
-        usable[max(scored[run.start] - GENERIC_ROWS, 0) : scored[run.stop - 1] + 1]
-        for run in runs(take.times[usable[scored]])
-    ]
-    estimates = np.full(len(rows), np.nan)
-    pieces = np.split(
-        network.estimate([inputs[own] for own in stretches]), np.cumsum(list(map(len, stretches)))
-    )
-    # Backwards, so that a lead-in never replaces an earlier stretch's own rows.
-    for own, piece in reversed(list(zip(stretches, pieces, strict=False))):
-        estimates[own] = piece
-    return estimates[rows]
+    chosen = np.flatnonzero(rows[usable])
+    found = (usable[chosen[run.start] : chosen[run.stop - 1] + 1] for run in runs(take.times[usable[chosen]]))
+    return [(indices, inputs[indices]) for indices in found]
+
+
+def _runs(encoder: Encoder, parts: Sequence[Part], axis: int) -> list[Run]:
+    found = []
+    for take, rows in parts:
+        ratings = np.where(rows, take.ratings(encoder.name)[:, axis], np.nan)
+        stretches = _stretches(encoder, Part(take, np.isfinite(ratings)))
+        found += [Run(inputs, ratings[indices]) for indices, inputs in stretches]
+    return found
+
+
+def _estimate(encoder: Encoder, network: Network, part: Part) -> np.ndarray:
+    estimates = np.full(len(part.rows), np.nan)
+    if stretches := _stretches(encoder, part):
+        indices, inputs = zip(*stretches, strict=True)
+        estimates[np.concatenate(indices)] = network.estimate(inputs)
+    return estimates[part.rows]

@@ -21,6 +21,7 @@ LARGEST = {
     "seeds": 100,
     "epochs": 10_000,
     "patience": 10_000,
+    "tuning_patience": 10_000,
 }
 
 
@@ -37,6 +38,7 @@ class Search:
     seeds: int = 1
     epochs: int = 100
     patience: int = 15
+    tuning_patience: int = 10
 
 
 PAPER_SEARCH = Search((32, 64, 128), (1, 2, 4), (0.002, 0.005), (0.0005, 0.002, 0.005), seeds=5)

@@ -1,0 +1,72 @@
+import json
+import re
+import shutil
+
+import pytest
+
+from affectune.cli import parse
+from affectune.errors import AffectuneError
+from corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording
+
+
+def tables_in(path):
+    parts = [part for section in json.loads(path.read_text())["sections"] for part in section["parts"]]
+    return {part["title"]: part for part in parts if isinstance(part, dict) and part["type"] == "table"}
+
+
+def evaluate(*words):
+    args = parse(["evaluate", *map(str, words)])
+    args.run(args)
+
+
+def test_folds_on_few_short_people_with_one_axis(cli, tmp_path):
+    for seed, name in enumerate(["<b>ann", "bo", "cy", "di"]):
+        write_recording(tmp_path / "corpus" / name / "talk", seed, 120 if seed else 24, axes=("valence",))
+    (tmp_path / "settings.toml").write_text(TINY_SETTINGS)
+    (tmp_path / "search.toml").write_text(TINY_SEARCH + "neighbours = 1\n")
+    options = ["--folds", 2, "--jobs", 2, "--settings", "settings.toml", "--search", "search.toml"]
+    printed = cli("evaluate", "corpus", *options, cwd=tmp_path).stdout
+
+    tables = tables_in(tmp_path / "evaluation.json")
+    scores = {name: own for name, *own in tables["Methods"]["rows"]}
+    assert len(scores) == 8 and all(name in printed for name in scores)
+    assert scores["constant"][0] == pytest.approx(0) and scores["default"][0] > scores["generic"][0]
+    for mean, low, high, valence, arousal, *_ in scores.values():
+        assert low - 1e-9 <= mean <= high + 1e-9 and valence == pytest.approx(mean) and arousal is None
+    assert [row[:2] for row in tables["CCC of each person"]["rows"]][:2] == [["<b>ann", 6], ["bo", 30]]
+    assert tables["CCC by seconds of calibration"]["columns"][1:] == ["15 s", "30 s", "60 s", "120 s"]
+    page = (tmp_path / "evaluation.html").read_text()
+    assert page.count("<svg") == 3 and "<b>" not in page and not re.search(r'(src|href)="[^#]', page)
+    with pytest.raises(AffectuneError, match="--force"):
+        evaluate(tmp_path / "corpus", "--out", tmp_path / "evaluation")
+
+
+def test_one_command_gives_the_papers_tables(tmp_path, capsys):
+    folder = write_muse(tmp_path / "muse")
+    shutil.rmtree(folder / "label_segments" / "valence")
+    (tmp_path / "search.toml").write_text(TINY_SEARCH)
+    evaluate(folder, "--search", tmp_path / "search.toml", "--jobs", 1, "--out", tmp_path / "paper")
+    tables = {title.split(":")[0]: table for title, table in tables_in(tmp_path / "paper.json").items()}
+    assert [len(tables[f"Table {number}"]["rows"]) for number in ("III", "IV", "V", "VI")] == [2, 2, 6, 2]
+    assert tables["Table V"]["columns"][2:6] == [
+        "arousal n=1*",
+        "arousal n=2*",
+        "arousal n=3*",
+        "arousal Test",
+    ]
+    assert all(None not in row[2:5] and set(row[5:]) == {None} for row in tables["Table V"]["rows"])
+    assert "used for selection" in " ".join(capsys.readouterr().out.split())
+    assert len(list((tmp_path / "paper-predictions").glob("*.csv"))) == 2 * 5 + 2
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--features", "vit"], "--features has no effect"),
+        (["--model", "starter", "--folds", 3], "--folds"),
+        ([], "no corpus"),
+    ],
+)
+def test_mistakes_are_named_before_any_work(tmp_path, options, cause):
+    with pytest.raises(AffectuneError, match=cause):
+        evaluate(tmp_path, "--out", tmp_path / "report", *options)

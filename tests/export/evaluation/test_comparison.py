@@ -1,0 +1,143 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from affectune.errors import AffectuneError
+from affectune.labels import Labels
+from affectune.model.folder import Model
+from affectune.sources.open import open_sources
+from affectune.stream import Stream
+from affectune_export.corpus import load_corpus, load_take
+from affectune_export.evaluation import figures
+from affectune_export.evaluation.comparison import compare, deal, subjects_in, unseen_by
+from affectune_export.evaluation.search import Search
+from affectune_export.evaluation.subjects import DEFAULT, DWA, FULL, GENERIC, METHODS, RIDGE, subject_of
+from affectune_export.evaluation.workers import run_jobs
+from affectune_export.training import train
+from corpora import write_csv, write_recording
+
+TABLES = (("face", 4), ("pose", 3))
+
+
+def corpus_of(folder, seeds, **options):
+    for number, seed in enumerate(seeds):
+        write_recording(folder / f"p{number}" / "talk", seed, **options)
+    return load_corpus(folder)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A folder with a corpus whose people all follow one script, and a model of two encoders."""
+    folder = tmp_path_factory.mktemp("trained")
+    corpus_of(folder / "corpus", range(3), tables=TABLES, script=0)
+    train([folder / "corpus"], folder / "model", {"steps": 25, "folds": 2, "members": 1, "batch_windows": 16})
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("rows", "seconds", "scored"), [(600, [15, 30, 60, 120], 360), (160, [15, 30, 40, 40], 80)]
+)
+def test_every_length_is_scored_on_the_same_later_rows(tmp_path, rows, seconds, scored):
+    subject = subject_of([load_take(write_recording(tmp_path, 0, rows))])
+    ((_, test),) = subject.tests[FULL]
+    calibrations = [own.rows for (own,) in subject.calibrations.values()]
+    assert [own.sum() / 2 for own in calibrations] == seconds
+    assert test.sum() == scored and test[-scored:].all() and not (np.array(calibrations) & test).any()
+
+
+def test_a_short_recording_named_test_is_all_that_is_scored(tmp_path):
+    takes = [
+        load_take(write_recording(tmp_path / name, 0, rows))
+        for name, rows in (("calibration", 200), ("test", 20))
+    ]
+    subject = subject_of(takes)
+    assert [(take.name, rows.sum()) for take, rows in subject.tests[FULL]] == [("test", 20)]
+    assert [(take.name, rows.sum()) for take, rows in subject.calibrations[FULL]] == [("calibration", 200)]
+
+
+def test_default_and_generic_are_what_a_stream_gives_and_gaps_stay_empty(trained, tmp_path):
+    recording = write_recording(tmp_path / "new" / "talk", 9, tables=TABLES)
+    for name, last in (("face", 121), ("pose", 141)):
+        path = recording / f"{name}.features.csv"
+        lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join(lines[:last] + lines[-1:]))
+    subjects = subjects_in(load_corpus(tmp_path))
+    results = compare(trained / "model", subjects, {}, None)[FULL]
+
+    def play(stream):
+        with open_sources([recording]) as source:
+            rows = [row for rows in stream.play(source.items()) for row in rows]
+        return np.array([[row.valence, row.arousal, row.valence_sd, row.arousal_sd] for row in rows], float)
+
+    with Stream(model=trained / "model") as stream, stream.calibrate("new") as calibration:
+        uncalibrated, labels = play(stream), load_take(recording).labels
+        calibration.finish(Labels(labels.start[:80], labels.end[:80], labels.values[:80]))
+    with Stream("new", trained / "model") as stream:
+        calibrated = play(stream)
+    assert np.isnan(calibrated[80:]).any() and np.nanmax(np.abs(calibrated - uncalibrated)) > 0.05
+    for method, rows in ((GENERIC, uncalibrated), (DEFAULT, calibrated)):
+        assert np.hstack(results[method]["new"][:2]) == pytest.approx(rows[80:], abs=1e-4, nan_ok=True)
+
+
+def test_no_method_sees_the_scored_ratings(trained, tmp_path):
+    search = Search((8,), (1,), (0.03,), (0.03,), ("l2", "cosine"), (1,), epochs=3)
+    training = {name: takes for name, takes in load_corpus(trained / "corpus").items() if name != "p0"}
+
+    def results():
+        subject = subject_of([load_take(recording)])
+        subject = subject._replace(calibrations={FULL: subject.calibrations[FULL]})
+        return compare(trained / "model", {"new": subject}, training, search)[FULL]
+
+    recording = write_recording(tmp_path, 9, tables=TABLES)
+    honest, labels = results(), load_take(recording).labels
+    labels.values[80:] *= -1
+    write_csv(recording / "labels.csv", ["time", "valence", "arousal"], labels.end, labels.values)
+    flipped = results()
+    assert tuple(honest) == METHODS and np.isfinite(honest[DWA]["new"].estimates).all()
+    for method in METHODS:
+        assert np.array_equal(honest[method]["new"].estimates, flipped[method]["new"].estimates)
+    assert figures.scores(honest[RIDGE]) > 0.9 and figures.scores(flipped[RIDGE]) < -0.8
+
+
+def test_folds_share_nobody_and_unrated_people_are_not_scored(tmp_path):
+    corpus = corpus_of(tmp_path, range(5), rows=40)
+    (write_recording(tmp_path / "unrated" / "talk", 5) / "labels.csv").unlink()
+    everyone = load_corpus(tmp_path)
+    dealt = deal(everyone, subjects_in(everyone), 9, {})
+    assert [list(fold.subjects) for fold in dealt] == [[person] for person in corpus]
+    for fold in dealt:
+        assert set(fold.lessons["face"][1][0]) == set(corpus) - set(fold.subjects)
+        assert not set(fold.training) & set(fold.subjects)
+
+
+@pytest.mark.parametrize(("people", "folds", "remedy"), [(2, 5, "three or more"), (3, 2, "more --folds")])
+def test_too_few_people_for_folds(tmp_path, people, folds, remedy):
+    corpus = corpus_of(tmp_path, range(people), rows=40)
+    with pytest.raises(AffectuneError, match=remedy):
+        deal(corpus, subjects_in(corpus), folds, {})
+
+
+def test_a_model_knows_its_people_by_their_signals_not_their_names_or_script(trained, tmp_path):
+    corpus_of(tmp_path, [10, 11], tables=TABLES, script=0)
+    disguised = shutil.copytree(trained / "corpus" / "p2" / "talk", tmp_path / "stranger" / "again")
+    (disguised / "pose.features.csv").unlink()
+    (disguised / "labels.csv").write_text("start,end,valence,arousal\n0,60,0.5,0.5\n")
+    model = Model(trained / "model")
+    assert list(unseen_by(model, load_corpus(tmp_path))) == ["p0", "p1"]
+    with pytest.raises(AffectuneError, match="trained on all of these people"):
+        unseen_by(model, load_corpus(trained / "corpus"))
+
+
+def test_a_model_that_reads_nothing_in_the_corpus_is_refused(trained, tmp_path):
+    with pytest.raises(AffectuneError, match=r"the corpus gives gaze\.features"):
+        unseen_by(Model(trained / "model"), corpus_of(tmp_path, [10], tables=(("gaze", 2),)))
+
+
+def test_jobs_run_elsewhere_and_their_failures_come_back():
+    assert os.getpid() not in run_jobs(os.getpid, {"a": (), "b": ()}, 2).values()
+    with pytest.raises(ValueError, match="invalid literal"):
+        run_jobs(int, {"a": ("1",), "b": ("x",)}, 2)
+    with pytest.raises(AffectuneError, match="--jobs 1"):
+        run_jobs(os._exit, {"a": (1,), "b": (1,)}, 2)

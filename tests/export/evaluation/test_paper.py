@@ -1,0 +1,57 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from affectune.errors import AffectuneError
+from affectune.personal.scores import ccc
+from affectune_export.evaluation.paper import run_studies
+from affectune_export.evaluation.paper_tables import Tables
+from affectune_export.evaluation.search import Search
+from affectune_export.report import Table
+from corpora import feeling, write_muse
+
+SEARCH = Search((8,), (1,), (0.03,), (0.03,), ("dot",), (1, 2), epochs=3)
+
+
+def run_paper(folder, features=()):
+    tables = Tables(run_studies(folder, features, SEARCH, 1), SEARCH)
+    parts = tables.report("").sections[0].parts
+    found = {part.title.split(":")[0]: part.rows for part in parts if isinstance(part, Table)}
+    return found, dict(tables.predictions(folder))
+
+
+def column(content, name):
+    return np.array([row[name] for row in csv.DictReader(io.StringIO(content.decode()))], float)
+
+
+def test_test_labels_are_scored_when_present_and_choose_nothing(tmp_path):
+    tables, files = run_paper(write_muse(tmp_path / "open", hidden=False))
+    blind, blind_files = run_paper(write_muse(tmp_path / "hidden"), ["faus"])
+    assert blind_files == {name: files[name] for name in blind_files} and len(blind_files) == 3
+    assert np.isnan(blind["Table IV"][0][2]) and blind["Table IV"][0][1] == tables["Table IV"][0][1]
+
+    arousal = np.concatenate([feeling(110, person)[80:, 1] for person in (12, 7)])
+    for table, at, name in (
+        ("Table III", 2, "faus.generic"),
+        ("Table IV", 2, "faus.fine-tuning"),
+        ("Table V", 4, "faus.dwa-dot"),
+        ("Table VI", 2, "faus+w2v-msp.fused-fine-tuning"),
+    ):
+        expected = ccc(column(files[f"{name}.csv"], "physio-arousal"), arousal)
+        assert tables[table][0][at] == pytest.approx(expected, abs=1e-4)
+
+    own = [column(files[f"{name}.fine-tuning.csv"], "physio-arousal") for name in ("faus", "w2v-msp")]
+    weighted = np.average(own, axis=0, weights=[max(row[1], 1e-6) for row in tables["Table IV"]])
+    together = files["faus+w2v-msp.fused-fine-tuning.csv"]
+    assert column(together, "physio-arousal") == pytest.approx(weighted, abs=1e-5)
+    assert column(together, "timestamp").tolist() == 2 * list(range(40_000, 55_000, 500))
+
+
+def test_a_missing_file_or_set_is_named_before_any_training(tmp_path):
+    (write_muse(tmp_path) / "feature_segments" / "w2v-msp" / "7_test.csv").unlink()
+    with pytest.raises(AffectuneError, match=r"7_test\.csv is missing"):
+        run_studies(tmp_path, (), SEARCH, 1)
+    with pytest.raises(AffectuneError, match="choose from faus, w2v-msp"):
+        run_studies(tmp_path, ["vit"], SEARCH, 1)
