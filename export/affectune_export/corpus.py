@@ -25,20 +25,28 @@ class Take(FeatureTable):
 
     def ratings(self, encoder: str = "") -> np.ndarray:
         """Shape (rows, 2), NaN where unrated."""
-        return self.labels.at(self.times, encoder) if self.labels else np.full((len(self.times), 2), np.nan)
+        return (
+            self.labels.settled().at(self.times, encoder)
+            if self.labels
+            else np.full((len(self.times), 2), np.nan)
+        )
 
 
 Corpus = dict[str, list[Take]]
 
 
 def signature(take: Take) -> str:
-    """Recognises a recording by its ratings, wherever it is copied and whatever it is called."""
-    rated = (
-        np.column_stack([take.labels.start, take.labels.end, take.labels.values])
-        if take.labels
-        else np.empty(0)
+    """Recognises a recording's signals, one part for each, and holds none of their values.
+
+    Where each column peaks in each quarter survives copying, saving again and another processor's rounding.
+    """
+    usable = (rows.values[rows.quality > 0] for rows in take.features.values())
+    peaks = (
+        [part.argmax(axis=0).tolist() for part in np.array_split(rows, 4)]
+        for rows in usable
+        if len(rows) >= 40
     )
-    return checksum(rated.round(3).tobytes())[:12]
+    return "-".join(checksum(repr(each).encode())[:12] for each in peaks)
 
 
 def load_take(path: Path, rate: float | None = None, scale: tuple[float, float] | None = None) -> Take:
@@ -47,6 +55,10 @@ def load_take(path: Path, rate: float | None = None, scale: tuple[float, float] 
 
 
 def load_corpus(folder: Path, rate: float | None = None, scale: tuple[float, float] | None = None) -> Corpus:
+    from affectune_export.muse import is_muse, load_muse
+
+    if is_muse(Path(folder)):
+        return load_muse(Path(folder))
     people = list_corpus(Path(folder))
     log.info("%s: computing features for %d people", folder, len(people))
     corpus = {person: [load_take(path, rate, scale) for path in paths] for person, paths in people.items()}

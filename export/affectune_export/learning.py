@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,18 +13,13 @@ from affectune.personal.scores import mean_ccc
 from affectune_export.corpus import Take
 from affectune_export.network import Ensemble, ccc_loss
 from affectune_export.settings import Settings
+from affectune_export.splits import in_clips
+from affectune_export.windows import Stretch, Windows
 
 BODY = ("heart", "skin", "breath")
 CHECK_STEPS = 25
 # The weights that are kept are a running mean over about this many steps.
 AVERAGED_STEPS = 50
-
-
-class Stretch(NamedTuple):
-    """Usable rows over which the network keeps its state."""
-
-    inputs: np.ndarray
-    ratings: np.ndarray
 
 
 def encoder_of(extractor: str) -> str:
@@ -63,47 +57,24 @@ def untrained(name: str, takes: Sequence[Take]) -> Encoder:
         varies = deviation > 1e-6 * np.abs(mean) + 1e-12
         centre += [*mean, 0]
         gain += [*(varies / np.where(varies, deviation, 1)), 1]
-    return Encoder(name, columns, np.array(centre, np.float32), np.array(gain, np.float32))
+    return Encoder(
+        name,
+        columns,
+        np.array(centre, np.float32),
+        np.array(gain, np.float32),
+        (1 / len(columns),) * len(columns),
+    )
 
 
 def stretches(encoder: Encoder, takes: Iterable[Take]) -> list[Stretch]:
     found = []
     for take in takes:
         inputs, quality = encoder.inputs(len(take.times), take.features, take.columns)
-        inputs, ratings = inputs[quality > 0], take.ratings(encoder.name)[quality > 0].astype(np.float32)
+        ratings = take.ratings(encoder.name).astype(np.float32)
+        ratings[~in_clips(take)] = np.nan
+        inputs, ratings = inputs[quality > 0], ratings[quality > 0]
         found += [Stretch(inputs[run], ratings[run]) for run in runs(take.times[quality > 0])]
     return [stretch for stretch in found if not np.isnan(stretch.ratings).all()]
-
-
-class Windows:
-    """Random windows that each hold a rating. They start anywhere, so a network cannot learn a timetable."""
-
-    def __init__(self, encoder: Encoder, data: Sequence[Stretch], settings: Settings) -> None:
-        self._data, self._settings = data, settings
-        self._random = np.random.default_rng(settings.seed)
-        rated = [np.flatnonzero(~np.isnan(stretch.ratings).all(axis=1)) for stretch in data]
-        self._stretch_of = np.repeat(np.arange(len(data)), list(map(len, rated)))
-        self._row_of = np.concatenate(rated)
-        sizes = [len(names) + 1 for names in encoder.columns.values()]
-        self._group = np.repeat(np.arange(len(sizes)), sizes)
-        self._flags = np.cumsum(sizes) - 1
-        self._shiftable = (encoder.gain > 0) & ~np.isin(np.arange(len(self._group)), self._flags)
-
-    def draw(self) -> Stretch:
-        settings, random, length = self._settings, self._random, self._settings.window_rows
-        inputs = np.zeros((settings.batch_windows, length, len(self._group)), np.float32)
-        ratings = np.full((settings.batch_windows, length, 2), np.nan, np.float32)
-        for window, pick in enumerate(random.integers(len(self._row_of), size=settings.batch_windows)):
-            stretch = self._data[self._stretch_of[pick]]
-            first = max(0, min(self._row_of[pick] - random.integers(length), len(stretch.inputs) - length))
-            for into, whole in zip((inputs, ratings), stretch, strict=True):
-                into[window, : len(whole) - first] = whole[first : first + length]
-            present = np.flatnonzero(inputs[window][:, self._flags].any(axis=0))
-            if len(present) > 1 and random.random() < settings.signal_dropout:
-                lost = random.choice(present, random.integers(1, len(present)), replace=False)
-                inputs[window][:, np.isin(self._group, lost)] = 0
-        shifts = random.normal(0, settings.shift, (len(inputs), 1, len(self._group))) * self._shiftable
-        return Stretch(inputs + shifts.astype(np.float32) * inputs[:, :, self._flags[self._group]], ratings)
 
 
 def score(network: Ensemble, people: Sequence[Sequence[Stretch]]) -> float:
@@ -115,9 +86,18 @@ def score(network: Ensemble, people: Sequence[Sequence[Stretch]]) -> float:
     return float(np.mean(scores))
 
 
+def scores_alone(encoder: Encoder, network: Ensemble, people: Sequence[Sequence[Stretch]]) -> list[float]:
+    """The score from each of the encoder's extractors, without the others."""
+    owner = np.repeat(np.arange(len(encoder.columns)), [len(names) + 1 for names in encoder.columns.values()])
+    return [
+        score(network, [[each._replace(inputs=each.inputs * kept) for each in own] for own in people])
+        for kept in owner == np.arange(len(encoder.columns))[:, None]
+    ]
+
+
 def learn(
     encoder: Encoder,
-    data: Sequence[Stretch],
+    people: Sequence[Sequence[Stretch]],
     held_out: Sequence[Sequence[Stretch]],
     settings: Settings,
     progress: Callable[[int, float], None] = lambda step, score: None,
@@ -130,11 +110,17 @@ def learn(
     optimiser = torch.optim.AdamW(
         network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
     )
-    windows = Windows(encoder, data, settings)
+    windows = Windows(encoder, people, settings)
     best, best_step, best_score = averaged, settings.steps, -np.inf
     for step in range(1, settings.steps + 1):
         inputs, ratings = (torch.from_numpy(part).to(device) for part in windows.draw())
-        loss = ccc_loss(network.each_member(inputs).flatten(0, 1), ratings.flatten(0, 1)[:, None])
+        # The first half of a window only warms the state up. Concordance is taken person by person.
+        estimates = network.each_member(inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2])
+        scored = (
+            part[:, :, settings.window_rows // 2 :].flatten(1, 2).transpose(0, 1)
+            for part in (estimates, ratings[..., None, :])
+        )
+        loss = ccc_loss(*scored)
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

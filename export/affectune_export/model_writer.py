@@ -10,11 +10,10 @@ import numpy as np
 from affectune.arrays import npz_bytes
 from affectune.errors import AffectuneError
 from affectune.features.table import FEATURES_VERSION
-from affectune.files import refuse_overwrite
 from affectune.model.encoder import Encoder
 from affectune.model.engines import ENGINES
-from affectune.model.folder import FORMAT_VERSION, MANIFEST, TOLERANCE, disagreement, network_file, seal
-from affectune.personal.prior import Prior
+from affectune.model.folder import FORMAT_VERSION, TOLERANCE, disagreement, network_file, seal
+from affectune.personal.prior import ARRAYS, Prior
 from affectune_export.corpus import Corpus, signature
 from affectune_export.network import Ensemble
 from affectune_export.onnx_file import to_onnx
@@ -34,14 +33,6 @@ class Trained(NamedTuple):
     sample: np.ndarray
 
 
-def refuse_target(folder: Path, force: bool) -> None:
-    refuse_overwrite(folder, force)
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not (folder / MANIFEST).exists()):
-        raise AffectuneError(
-            f"{folder} is not a model, and --force replaces only models; choose another --out"
-        )
-
-
 def write_model(folder: Path, encoders: Sequence[Trained]) -> None:
     files: dict[str, bytes] = {}
     entries = {}
@@ -56,6 +47,7 @@ def _entry(trained: Trained) -> dict[str, Any]:
         "features_version": FEATURES_VERSION,
         "recipe": dataclasses.asdict(trained.prior.recipe),
         "settings": dataclasses.asdict(trained.settings),
+        "shares": trained.encoder.shares,
         "pool_segments": len(trained.prior.pool or ()),
         "people": {name: sorted(map(signature, takes)) for name, takes in trained.people.items()},
         "columns": list(trained.encoder.columns.items()),
@@ -75,12 +67,8 @@ def _files(trained: Trained) -> dict[str, bytes]:
 
     # The input that ships is noise, so that a model without a pool holds nobody's data.
     noise = np.random.default_rng(0).normal(0, 0.5, (8, len(encoder.centre))).astype(np.float32)
-    arrays = {"centre": encoder.centre, "gain": encoder.gain, "middle": prior.centre, "metric": prior.metric}
-    files = {
-        f"{encoder.name}.npz": npz_bytes(
-            {**arrays, "skill": prior.skill, "doubt": prior.doubt, **known(noise)}
-        )
-    }
+    arrays = {"centre": encoder.centre, "gain": encoder.gain, **{key: getattr(prior, key) for key in ARRAYS}}
+    files = {f"{encoder.name}.npz": npz_bytes(arrays | known(noise))}
     if prior.pool:
         files[f"{encoder.name}.pool.npz"] = npz_bytes(prior.pool.arrays())
     for engine, write in WRITERS.items():

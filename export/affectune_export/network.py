@@ -33,6 +33,9 @@ class Ensemble(nn.Module):
             if name.startswith("weight"):
                 matrix.data *= own * self.members**0.5
                 matrix.register_hook(lambda gradient: gradient * own.to(gradient.device))
+            elif name.startswith("bias_ih"):
+                # Start forgetful: features carry their own history, and long memory learns people by heart.
+                matrix.data[width : 2 * width] = -3
 
     def each_member(self, inputs: torch.Tensor) -> torch.Tensor:
         """Ratings of shape (windows, rows, members, 2), from inputs (windows, rows, columns)."""

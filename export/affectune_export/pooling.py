@@ -12,6 +12,11 @@ from affectune.signals import ROW_SECONDS
 RATING_BINS = np.array([-0.5, -0.15, 0.15, 0.5])
 
 
+def _cells(ratings: np.ndarray) -> np.ndarray:
+    """A number for each rating's cell of the valence-arousal plane."""
+    return np.digitize(ratings, RATING_BINS) @ [1, len(RATING_BINS) + 1]
+
+
 def build_pool(
     people: Mapping[str, Sequence[Examples]], prior: Prior, budget_bytes: int, seed: int
 ) -> Pool | None:
@@ -23,10 +28,9 @@ def build_pool(
             ratings = examples.ratings[rows]
             unbroken = np.ptp(examples.times[rows], axis=1) < 2 * SEGMENT_ROWS * ROW_SECONDS
             rows = rows[unbroken & (np.isfinite(ratings).any(axis=2).sum(axis=1) >= SEGMENT_ROWS - 1)]
-            cell = np.digitize(_mean_rating(examples.ratings[rows]), RATING_BINS) @ [1, len(RATING_BINS) + 1]
-            cells.append(cell * len(people) + person)
+            cells.append(_cells(_mean_rating(examples.ratings[rows])) * len(people) + person)
             found += [(examples, segment) for segment in rows]
-    count = min(len(found), budget_bytes // ((SEGMENT_ROWS + 1) * len(prior.centre) + 16))
+    count = min(len(found), budget_bytes // ((SEGMENT_ROWS + 1) * len(prior.middle) + 16))
     if not count:
         return None
     random = np.random.default_rng(seed)

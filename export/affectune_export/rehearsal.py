@@ -7,33 +7,40 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from affectune.personal.examples import Examples, chain
+from affectune.personal.examples import Examples
 from affectune.personal.head import DOUBT_TERMS, fit_head, generic_head
 from affectune.personal.pool import DISTANCES
 from affectune.personal.prior import Prior, Recipe
+from affectune.personal.regression import FULL_SECONDS
 from affectune.personal.scores import axis_ccc
 from affectune.signals import ROW_SECONDS
 from affectune_export.corpus import Take
-from affectune_export.splits import FULL_SECONDS, split
+from affectune_export.splits import rows_of, split
 
 LENGTHS = (15.0, 30.0, 60.0, 120.0)
 MAX_TEST_ROWS = 300
 MAX_EPISODES = 96
 # A free head, as speech wants, and a nearly rigid one, as slow body signals want.
-STARTS = (Recipe(), Recipe(offset=0.1, gain=0.3, linear=0.0, local=0.03, memory=30.0, spread=1.0))
+STARTS = (
+    Recipe(),
+    Recipe(offset=0.02, gain=0.0, linear=0.0, local=0.1, memory=60.0, match=1.0, release=0.0, spread=1.0),
+)
 CHOICES: dict[str, Sequence[Any]] = {
-    "local": (0.0, 0.03, 0.1, 0.3, 1.0, 3.0),
-    "linear": (0.0, 0.1, 0.3, 1.0, 3.0),
-    "offset": (0.01, 0.1, 0.3, 1.0, 3.0),
-    "gain": (0.0, 0.3, 1.0, 3.0, 10.0),
-    "spread": (1.0, 1.15, 1.3, 1.5),
-    "reach": (0.5, 0.7, 1.0, 1.4),
-    "pool_weight": (0.0, 0.03, 0.1, 0.3, 1.0),
+    "local": (0.02, 0.1, 0.5, 2.0, 10.0),
+    "memory": (0.1, 3.0, 60.0),
+    "offset": (0.02, 0.1, 0.3, 1.5),
+    "gain": (0.0, 1.0),
+    "linear": (0.0, 0.3, 2.0),
+    "match": (0.0, 1.0),
+    "release": (0.0, 0.5),
+    "spread": (1.0, 1.2, 1.4),
+    "reach": (0.6, 0.85, 1.2),
+    "pool_weight": (0.0, 0.1, 0.3),
     "neighbours": (1, 2, 3),
     "distance": DISTANCES,
 }
 # A change must gain this much to be more than luck.
-LEAST_GAIN = 0.001
+LEAST_GAIN = 0.004
 # An 80% interval reaches this many standard deviations each way.
 REACH_80 = 1.2816
 
@@ -50,10 +57,7 @@ def episodes_of(
     takes: Sequence[Take], embedded: Sequence[Examples], prior: Prior, lengths: Sequence[float]
 ) -> list[Episode]:
     def rows(masks: list[np.ndarray]) -> Examples:
-        chosen = zip(takes, embedded, masks, strict=True)
-        return chain(
-            [examples.select(np.isin(examples.times, take.times[mask])) for take, examples, mask in chosen]
-        ).rated()
+        return rows_of(takes, embedded, masks)
 
     rated_seconds = sum(len(examples.rated().times) for examples in embedded) * ROW_SECONDS
     reserve = min(FULL_SECONDS, rated_seconds / 2)
@@ -108,7 +112,8 @@ def choose_recipe(episodes: Sequence[Episode]) -> Recipe:
     best = max(STARTS, key=merit)
     for name, values in CHOICES.items():
         rival = max((dataclasses.replace(best, **{name: value}) for value in values), key=merit)
-        if merit(rival) > merit(best) + LEAST_GAIN:
+        # The pool's effect is smaller than that margin, and it stays only if it helps.
+        if merit(rival) > merit(best) + LEAST_GAIN * (name != "pool_weight"):
             best = rival
     return best
 

@@ -25,26 +25,31 @@ class Settings:
     members: int = _setting(4, 1, 32)
     width: int = _setting(16, 1, 512)
     layers: int = _setting(1, 1, 4)
-    window_rows: int = _setting(40, 2, 10_000)
-    batch_windows: int = _setting(32, 1, 4096)
-    steps: int = _setting(600, 1, 10**7)
+    window_rows: int = _setting(12, 2, 10_000)
+    batch_windows: int = _setting(192, 1, 4096)
+    steps: int = _setting(300, 1, 10**7)
     # Training stops after this many steps without a better score on the people held out.
-    patience: int = _setting(200, 1, 10**7)
-    learning_rate: float = _setting(0.005, 1e-7, 1.0)
-    weight_decay: float = _setting(0.1, 0.0, 100.0)
+    patience: int = _setting(100, 1, 10**7)
+    learning_rate: float = _setting(0.01, 1e-7, 1.0)
+    weight_decay: float = _setting(0.5, 0.0, 100.0)
     dropout: float = _setting(0.2, 0.0, 0.95)
     # Each window's inputs are shifted by this many standard deviations, as by another person or device.
     shift: float = _setting(0.3, 0.0, 10.0)
-    # The chance that a window loses one of an encoder's signals.
+    # The chance that a window loses each signal but one.
     signal_dropout: float = _setting(0.3, 0.0, 1.0)
     # Copies of each sound, through other rooms, microphones, noises and pitches.
-    augment: int = _setting(6, 0, 100)
+    augment: int = _setting(8, 0, 100)
+    # Half of the rehearsed people are shifted by this many, as by another language or place.
+    strangeness: float = _setting(1.0, 0.0, 10.0)
     folds: int = _setting(3, 2, 20)
     pool_bytes: int = _setting(300_000, 0, 10**9)
 
 
 # Where an encoder's best differs from the defaults above.
-PRESETS: dict[str, dict[str, Any]] = {"voice": {}, "body": {"window_rows": 240, "shift": 0.1}}
+PRESETS: dict[str, dict[str, Any]] = {
+    "voice": {"window_rows": 8, "steps": 150, "dropout": 0.1, "shift": 0.15},
+    "body": {"shift": 0.5, "dropout": 0.0, "steps": 200, "strangeness": 0.0},
+}
 
 
 def read_settings(path: Path | None, overrides: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from affectune.personal.examples import Examples, chain
+from affectune.personal.regression import FULL_SECONDS
 from affectune.signals import ROW_SECONDS
 from affectune.sources.tables import Table
 from affectune_export.corpus import Take
-
-FULL_SECONDS = 120.0
 
 
 class Split(NamedTuple):
@@ -30,6 +30,12 @@ def read_clips(take: Take) -> dict[str, list[tuple[float, float]]]:
                 span = table.number(cells[start], line, start), table.number(cells[end], line, end)
                 clips.setdefault(cells[use].lower(), []).append(span)
     return clips
+
+
+def in_clips(take: Take) -> np.ndarray:
+    """The rows inside any clip, since ratings between clips are left over from the last; all, if it has none."""
+    spans = [span for own in read_clips(take).values() for span in own]
+    return _inside(take.times, spans) if spans else np.ones(len(take.times), bool)
 
 
 def split(takes: Sequence[Take], seconds: float = FULL_SECONDS, reserve: float = FULL_SECONDS) -> Split:
@@ -55,6 +61,12 @@ def split(takes: Sequence[Take], seconds: float = FULL_SECONDS, reserve: float =
 
     reserved = _first(rated, max(seconds, reserve))
     return Split(_first(rated, seconds), [rows & ~used for rows, used in zip(rated, reserved, strict=True)])
+
+
+def rows_of(takes: Sequence[Take], embedded: Sequence[Examples], masks: Sequence[np.ndarray]) -> Examples:
+    """The usable, rated rows that one side of a split picks."""
+    chosen = zip(takes, embedded, masks, strict=True)
+    return chain([rows.select(np.isin(rows.times, take.times[mask])).rated() for take, rows, mask in chosen])
 
 
 def _first(masks: list[np.ndarray], seconds: float) -> list[np.ndarray]:

@@ -9,14 +9,12 @@ import numpy as np
 
 from affectune.errors import AffectuneError, log
 from affectune.model.encoder import Encoder
-from affectune.personal.examples import Examples
-from affectune.personal.head import DOUBT_TERMS
-from affectune.personal.prior import Prior, Recipe
-from affectune.pipeline import embed
+from affectune.model.folder import refuse_target
+from affectune.personal.prior import Prior
 from affectune_export.corpus import Corpus, Take, load_corpus
-from affectune_export.learning import encoder_of, learn, stretches, untrained, with_network
-from affectune_export.model_writer import Trained, refuse_target, write_model
-from affectune_export.pooling import build_pool
+from affectune_export.learning import encoder_of, learn, scores_alone, stretches, untrained, with_network
+from affectune_export.model_writer import Trained, write_model
+from affectune_export.priors import embedded, first_prior
 from affectune_export.rehearsal import (
     LENGTHS,
     MAX_EPISODES,
@@ -29,9 +27,6 @@ from affectune_export.rehearsal import (
 from affectune_export.settings import Settings, settings_for
 from affectune_export.splits import folds
 from affectune_export.variants import varied
-
-# The share of the distance between two embeddings that comes from the network's state.
-STATE_SHARE = 0.2
 
 
 def train(
@@ -112,7 +107,7 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Tr
     blank = untrained(name, takes_of(people))
     data = {person: stretches(blank, takes_of([person])) for person in people}
     episodes: list[Episode] = []
-    best_steps = []
+    best_steps, alone = [], []
     groups = folds(people, settings.folds)
     for number, held_out in enumerate(groups, 1):
         others = [person for person in people if person not in held_out]
@@ -123,53 +118,42 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Tr
                     "%s: fold %d of %d, step %d, held-out CCC %.3f", name, number, len(groups), step, score
                 )
 
-        own = [stretch for person in others for stretch in data[person]]
+        own = [data[person] for person in others]
         network, step = learn(blank, own, [data[person] for person in held_out], settings, progress)
         best_steps.append(step)
+        alone.append(scores_alone(blank, network, [data[person] for person in held_out]))
         encoder = with_network(blank, network)
-        prior = _first_prior(encoder, {person: copies[0][person] for person in others}, settings)
+        prior = first_prior(encoder, copies, others, settings)
         cases = [corpus[person] for corpus in copies for person in held_out if person in corpus]
-        episodes += _episodes(encoder, prior, cases, MAX_EPISODES // len(groups))
+        episodes += _episodes(encoder, prior, cases, MAX_EPISODES // len(groups), settings)
 
     log.info("%s: rehearsing %d calibrations", name, len(episodes))
     recipe = choose_recipe(episodes)
     skill = measure_skill(episodes, recipe)
-    log.info("%s: held-out CCC %.3f without calibration, %.3f with it", name, *skill.mean(axis=1))
+    log.info("%s: rehearsed CCC %.3f without calibration, %.3f with it", name, *skill.mean(axis=1))
     last = dataclasses.replace(settings, steps=round(np.mean(best_steps)))
-    network, _ = learn(blank, [stretch for own in data.values() for stretch in own], [], last)
-    encoder = with_network(blank, network)
-    prior = _first_prior(encoder, copies[0], settings)
+    network, _ = learn(blank, list(data.values()), [], last)
+    worth = np.maximum(np.mean(alone, axis=0), 0.05)
+    encoder = dataclasses.replace(with_network(blank, network), shares=tuple((worth / worth.sum()).tolist()))
+    prior = first_prior(encoder, copies, people, settings)
     prior = dataclasses.replace(prior, recipe=recipe, skill=skill, doubt=fit_doubt(episodes, recipe, skill))
     known = data[people[0]][0].inputs[:32]
     return Trained(encoder, network, prior, settings, copies[0], known)
 
 
-def _embedded(encoder: Encoder, takes: Sequence[Take]) -> list[Examples]:
-    return [embed(encoder, take, take.ratings(encoder.name)) for take in takes]
-
-
-def _episodes(encoder: Encoder, prior: Prior, cases: Sequence[Sequence[Take]], most: int) -> list[Episode]:
+def _episodes(
+    encoder: Encoder, prior: Prior, cases: Sequence[Sequence[Take]], most: int, settings: Settings
+) -> list[Episode]:
     """Each case at full length, and at as many shorter ones as there is room for."""
     cases = cases[: max(most // 2, 1)]
     extra = min(len(LENGTHS), max(most // len(cases), 2)) - 1
+    random = np.random.default_rng(settings.seed)
+    deviation = 1 / np.where(encoder.gain > 0, encoder.gain, np.inf)
     found = []
     for number, takes in enumerate(cases):
+        # Within one corpus the generic model looks better than it will anywhere else.
+        shift = random.normal(0, settings.strangeness * (number % 2), len(deviation)) * deviation
+        abroad = dataclasses.replace(encoder, centre=encoder.centre + shift.astype(np.float32))
         shorter = np.roll(LENGTHS[:-1], number)[:extra]
-        found += episodes_of(takes, _embedded(encoder, takes), prior, [*shorter, LENGTHS[-1]])
+        found += episodes_of(takes, embedded(abroad, takes), prior, [*shorter, LENGTHS[-1]])
     return found
-
-
-def _first_prior(encoder: Encoder, corpus: Corpus, settings: Settings) -> Prior:
-    """The metric and the pool; the rest is chosen later."""
-    people = {name: _embedded(encoder, takes) for name, takes in corpus.items()}
-    rated = [np.vstack([examples.rated().embedding for examples in own]) for own in people.values()]
-    centre = np.mean([rows.mean(axis=0) for rows in rated], axis=0)
-    within = np.mean([rows.var(axis=0) for rows in rated], axis=0)
-    metric = np.zeros(len(centre), np.float32)
-    inputs = len(encoder.centre)
-    for part, share in ((slice(inputs), 1 - STATE_SHARE), (slice(inputs, None), STATE_SHARE)):
-        metric[part] = np.sqrt(share / max(within[part].sum(), 1e-6))
-    prior = Prior(
-        Recipe(), centre.astype(np.float32), metric, np.zeros((2, 2)), np.zeros((2, DOUBT_TERMS, 2))
-    )
-    return dataclasses.replace(prior, pool=build_pool(people, prior, settings.pool_bytes, settings.seed))

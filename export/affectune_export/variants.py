@@ -10,18 +10,21 @@ import numpy as np
 from affectune.features.bank import extract
 from affectune.signals import Audio, Item, Tick
 from affectune.sources.open import open_sources
-from affectune_export.augment import augment_audio
+from affectune_export.augment import augment_audio, through_microphone, with_noise
 from affectune_export.corpus import Corpus, Take
 
 PIECE_SECONDS = 300
 
 
 def varied(corpus: Corpus, copies: int, seed: int) -> list[Corpus]:
-    """Within one copy, all of a person's recordings are varied alike."""
+    """Within one copy, all of a person's recordings are varied alike.
+
+    Every third copy only gains noise and a microphone, so that its rows pair up with the original's.
+    """
     speakers = {name: [take for take in takes if _has_audio(take)] for name, takes in corpus.items()}
     return [
         {
-            name: [_vary(take, [seed, copy, zlib.crc32(name.encode())]) for take in takes]
+            name: [_vary(take, [seed, copy, zlib.crc32(name.encode())], copy % 3 == 0) for take in takes]
             for name, takes in speakers.items()
             if takes
         }
@@ -29,19 +32,24 @@ def varied(corpus: Corpus, copies: int, seed: int) -> list[Corpus]:
     ]
 
 
+def _noisy(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    heard = through_microphone(samples, rate, rng) if rng.random() < 1 / 3 else samples
+    return with_noise(heard, rate, rng.uniform(10, 25), rng.uniform(0, 2), rng), 1.0
+
+
 def _has_audio(take: Take) -> bool:
     only_features = (take.path / "features.npz").exists() and not any(take.path.glob("audio.*"))
     return "voice" in take.features and take.labels is not None and not only_features
 
 
-def _vary(take: Take, seed: list[int]) -> Take:
-    stretch = 1.0
+def _vary(take: Take, seed: list[int], paired: bool) -> Take:
+    change, stretch = _noisy if paired else augment_audio, 1.0
 
     def items() -> Iterator[Item]:
         nonlocal stretch
         with open_sources([str(take.path)], rate=take.rate) as source:
             for piece in _pieces(source.items()):
-                samples, stretch = augment_audio(piece.values, piece.rate, np.random.default_rng(seed))
+                samples, stretch = change(piece.values, piece.rate, np.random.default_rng(seed))
                 sound = Audio(piece.start * stretch, piece.rate, samples)
                 yield from (sound, Tick(sound.end))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from affectune.errors import AffectuneError
+from affectune.signals import ROW_SECONDS
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Labels:
         ]
         encoders = [name for labels in (self, later) for name in labels.encoders or [""] * len(labels.start)]
         return Labels(parts[0], parts[1], parts[2], tuple(encoders) if any(encoders) else ())
+
+    def settled(self) -> "Labels":
+        """Without the first row of each long span, since that row's features still describe what came before."""
+        start = self.start + ROW_SECONDS * (self.end - self.start > 2 * ROW_SECONDS + 1e-3)
+        return Labels(start, self.end, self.values, self.encoders)
 
     def at(self, times: np.ndarray, encoder: str = "") -> np.ndarray:
         """The ratings at rising times, shape (len(times), 2); with `encoder`, only those meant for it."""

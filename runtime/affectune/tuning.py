@@ -17,7 +17,7 @@ from affectune.people import Person, read_recording
 from affectune.personal.examples import Examples, chain
 from affectune.personal.head import Head, fit_head, generic_head
 from affectune.personal.pool import Pool
-from affectune.personal.prior import Prior, Recipe
+from affectune.personal.prior import ARRAYS, Prior, Recipe
 from affectune.pipeline import embed
 
 # Raise this whenever the same ratings would give another head, so that cached ones are fitted again.
@@ -36,9 +36,7 @@ def read_priors(model: Model) -> dict[str, Prior]:
                 f"and these are version {FEATURES_VERSION}; train it again"
             )
         arrays = model.arrays(f"{name}.npz")
-        priors[name] = Prior(
-            Recipe(**entry["recipe"]), *(arrays[key] for key in ("middle", "metric", "skill", "doubt"))
-        )
+        priors[name] = Prior(Recipe(**entry["recipe"]), *(arrays[key] for key in ARRAYS))
     return priors
 
 
@@ -64,7 +62,7 @@ class Tuner:
 
     def lesson(self, table: FeatureTable, labels: Labels) -> Lesson:
         found = {
-            name: embed(encoder, table, labels.at(table.times, name)).rated()
+            name: embed(encoder, table, labels.settled().at(table.times, name)).rated()
             for name, encoder in self.model.encoders.items()
         }
         return {name: examples for name, examples in found.items() if len(examples.times)}
@@ -82,7 +80,7 @@ class Tuner:
         for name, prior in self.priors.items():
             own = [lessons[key][name] for key in sorted(lessons) if name in lessons[key]]
             heads[name] = (
-                fit_head(chain(own), self._with_pools[name]) if own else generic_head(len(prior.centre))
+                fit_head(chain(own), self._with_pools[name]) if own else generic_head(len(prior.middle))
             )
         return heads
 

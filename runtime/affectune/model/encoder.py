@@ -46,11 +46,13 @@ def _untrained(inputs: np.ndarray, state: np.ndarray) -> NoReturn:
 @dataclass(frozen=True)
 class Encoder:
     name: str
-    # The columns of each extractor that it reads, in order. Each extractor's are followed by a 1 when it is usable.
+    # The columns that it reads, in order. Each extractor's are followed by an input that is 1 when usable.
     columns: dict[str, tuple[str, ...]]
     centre: np.ndarray
     # One over each input's standard deviation; zero for one that never varied in training.
     gain: np.ndarray
+    # What each extractor adds to a row's quality: its part of the skill. They sum to 1.
+    shares: tuple[float, ...]
     network: Network = _untrained
     state_shape: tuple[int, ...] = ()
 
@@ -61,7 +63,7 @@ class Encoder:
         inputs = np.zeros((count, len(self.centre)), np.float32)
         quality = np.zeros(count)
         first = 0
-        for extractor, wanted in self.columns.items():
+        for (extractor, wanted), share in zip(self.columns.items(), self.shares, strict=True):
             span = slice(first, first + len(wanted))
             first = span.stop + 1
             if extractor in features:
@@ -69,8 +71,8 @@ class Encoder:
                 values = values[:, positions(extractor, wanted, columns[extractor])]
                 inputs[:, span] = (values - self.centre[span]) * self.gain[span] * (own > 0)[:, None]
                 inputs[:, span.stop] = own > 0
-                quality += own
-        return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT, out=inputs), quality / len(self.columns)
+                quality += share * own
+        return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT, out=inputs), quality
 
 
 class Runner:

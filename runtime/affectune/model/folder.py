@@ -152,4 +152,5 @@ class Model:
                 f"it misses the known output by {error:.2g}; try another version or --engine"
             )
         columns = {key: tuple(names) for key, names in self.manifest["encoders"][name]["columns"]}
-        return Encoder(name, columns, arrays["centre"], arrays["gain"], network, arrays["known_state"].shape)
+        scaling = arrays["centre"], arrays["gain"], tuple(self.manifest["encoders"][name]["shares"])
+        return Encoder(name, columns, *scaling, network, arrays["known_state"].shape)

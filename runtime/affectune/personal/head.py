@@ -106,7 +106,7 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
         if np.isnan(ratings).all() or np.nanstd(ratings) < LEAST_DEVIATION:
             parts["outcome"][axis] = "constant"
             continue
-        solution, unseen = solve(anchors, prior.recipe, axis, check)
+        solution, unseen = solve(anchors, prior, axis, parts["seconds"][axis], check)
         before, after = ccc(generic, ratings), ccc(unseen, ratings)
         parts["before"][axis], parts["after"][axis] = before, after
         if check:

@@ -9,31 +9,38 @@ from affectune.personal.pool import Pool
 
 @dataclass(frozen=True)
 class Recipe:
-    """The head's freedom. The first five are variances, relative to that of a rating's slow error."""
+    """The head's freedom. The first four are variances, relative to that of a rating's error."""
 
     offset: float = 0.3
     gain: float = 1.0
-    linear: float = 0.3
-    local: float = 1.0
-    jitter: float = 0.3
-    # How far a rating's influence reaches in the embedding, where two rows lie about 1.4 apart.
-    reach: float = 1.0
+    linear: float = 2.0
+    local: float = 10.0
+    # How far a rating's influence reaches, where two of a person's rows lie about 1.4 apart.
+    reach: float = 0.85
     # The seconds over which a rating's error stays the same.
-    memory: float = 2.0
+    memory: float = 0.1
+    # From 0 to 1: how far the generic estimate is scaled to the size of the person's ratings.
+    match: float = 0.0
+    # The share of the generic estimate that is let go of by the time a minute is rated.
+    release: float = 0.5
     # Least squares shrinks the spread of estimates; this widens it again.
-    spread: float = 1.25
+    spread: float = 1.4
     distance: str = "l2"
     neighbours: int = 2
-    # What a pool segment at distance zero counts for, beside one of the person's own ratings.
-    pool_weight: float = 0.1
+    # What a pool segment at distance zero counts for, beside one of the person's own ratings, when they have few.
+    pool_weight: float = 0.3
 
 
 @dataclass(frozen=True)
 class Prior:
     recipe: Recipe
-    # Embeddings are compared as (embedding - centre) * metric.
-    centre: np.ndarray
+    # Embeddings are compared around this middle, scaled by the metric, and shortened along the directions
+    # (columns, few) in which noise and microphones move them.
+    middle: np.ndarray
     metric: np.ndarray
+    nuisance: np.ndarray
+    # For each axis, the usual root mean square of a calibration's ratings, and of its generic estimates.
+    usual: np.ndarray
     # For each axis, on people held out of training: concordance without calibration, and with it.
     skill: np.ndarray
     # The coefficients of the log standard deviation, without calibration and with it: shape (2, terms, axes).
@@ -41,4 +48,9 @@ class Prior:
     pool: Pool | None = None
 
     def place(self, embedding: np.ndarray) -> np.ndarray:
-        return (embedding - self.centre) * self.metric
+        scaled = (embedding - self.middle) * self.metric
+        return scaled - scaled @ self.nuisance @ self.nuisance.T
+
+
+# The fields that a model stores as arrays.
+ARRAYS = ("middle", "metric", "nuisance", "usual", "skill", "doubt")

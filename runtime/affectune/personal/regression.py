@@ -7,12 +7,17 @@ import numpy as np
 
 from affectune.personal.examples import Examples
 from affectune.personal.pool import SEGMENT_ROWS
-from affectune.personal.prior import Prior, Recipe
+from affectune.personal.prior import Prior
+from affectune.signals import ROW_SECONDS
 
 # Beyond this many, neighbouring rows are averaged, so fitting and running take a bounded time.
 MAX_ANCHORS = 256
 MAX_QUERIES = 48
 CHECK_BLOCKS = 10
+# The share of a rating's error that is new at every row.
+JITTER = 0.05
+# Two minutes are a full calibration; past a quarter of a minute, the pool's say falls as ratings grow.
+FULL_SECONDS, FEW_SECONDS = 120.0, 15.0
 
 
 class Anchors(NamedTuple):
@@ -67,8 +72,9 @@ def gather(examples: Examples, prior: Prior) -> Anchors:
     found, _ = pool.nearest(segments, recipe.neighbours, recipe.distance)
     # Whichever distance found it, a segment counts for less the further it lies.
     apart = ((pool.centroids[found] * pool.step - segments.mean(axis=1, keepdims=True)) ** 2).sum(axis=2)
+    weight = recipe.pool_weight * min(1.0, FEW_SECONDS / (len(examples.times) * ROW_SECONDS)) ** 2
     chosen, which = np.unique(found.ravel(), return_inverse=True)
-    weights = np.bincount(which, recipe.pool_weight * np.exp(-0.5 * apart.ravel() / recipe.reach**2))
+    weights = np.bincount(which, weight * np.exp(-0.5 * apart.ravel() / recipe.reach**2))
     return Anchors(
         np.vstack([anchors.places, pool.centroids[chosen] * pool.step]),
         np.vstack([own.generic, pool.generic[chosen]]),
@@ -78,16 +84,30 @@ def gather(examples: Examples, prior: Prior) -> Anchors:
     )
 
 
-def solve(anchors: Anchors, recipe: Recipe, axis: int, check: bool = True) -> tuple[Solution, np.ndarray]:
-    """The solution, and for each own anchor the estimate made without its block of time (NaN where unrated)."""
+def _size(values: np.ndarray) -> float:
+    return math.sqrt(values @ values / len(values) + 1e-4)
+
+
+def _amplitude(ratings: np.ndarray, generic: np.ndarray, prior: Prior, axis: int, seconds: float) -> float:
+    """People who rate more boldly than most get a larger reading, as do those whose signals move less."""
+    boldness, response = _size(ratings) / prior.usual[0, axis], _size(generic) / prior.usual[1, axis]
+    # One long mood says little about that, however many rows it has.
+    variety = (
+        ratings.var() / _size(ratings) ** 2 * min(max(2 * generic.std() / prior.usual[1, axis] - 0.6, 0), 1)
+    )
+    power = prior.recipe.match * variety * min(1.0, 2 * seconds / FULL_SECONDS)
+    return min(max((boldness / response**0.6) ** power, 0.3), 2.0)
+
+
+def solve(
+    anchors: Anchors, prior: Prior, axis: int, seconds: float, check: bool
+) -> tuple[Solution, np.ndarray]:
+    """The solution, and each own anchor's estimate made without its block of time (NaN where unrated)."""
+    recipe = prior.recipe
     rated = np.flatnonzero(~np.isnan(anchors.ratings[:, axis]))
     own = int(np.searchsorted(rated, len(anchors.times)))
-    places, generic, ratings = (
-        anchors.places[rated],
-        anchors.generic[rated, axis],
-        anchors.ratings[rated, axis],
-    )
-    times = anchors.times[rated[:own]]
+    places, times = anchors.places[rated], anchors.times[rated[:own]]
+    generic, ratings = anchors.generic[rated, axis].astype(float), anchors.ratings[rated, axis]
     centre = places[:own].mean(axis=0)
     centred = places - centre
 
@@ -96,28 +116,38 @@ def solve(anchors: Anchors, recipe: Recipe, axis: int, check: bool = True) -> tu
     # An offset and a gain belong to the person, so the pool says nothing of them.
     kernel[:own, :own] += recipe.offset + recipe.gain * np.outer(generic[:own], generic[:own])
     noisy = kernel + np.diag(
-        np.append(np.full(own, recipe.jitter), 1 / anchors.weights[rated[own:] - len(anchors.times)])
+        np.append(np.full(own, JITTER), 1 / anchors.weights[rated[own:] - len(anchors.times)])
     )
-    noisy[:own, :own] += np.exp(-np.abs(times[:, None] - times) / recipe.memory)
+    noisy[:own, :own] += np.exp(np.maximum(-np.abs(times[:, None] - times) / recipe.memory, -30))
 
-    level, residual = ratings[:own].mean(), ratings - generic
+    keep = 1 - recipe.release * min(1.0, seconds / 60)
+
+    def start(seen: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """From the own anchors that are seen: the mean rating, the amplitude, and what is left to explain."""
+        amplitude = keep * _amplitude(ratings[seen], generic[seen], prior, axis, seconds)
+        scale = np.where(np.arange(len(rated)) < own, amplitude, keep)
+        return ratings[seen].mean(), amplitude, ratings - scale * generic
+
+    everyone = np.arange(own)
     unseen = np.full(len(anchors.times), np.nan)
     if check:
         inverse = np.linalg.inv(noisy)
-        weights = inverse @ residual
-        for block in np.array_split(np.arange(own), min(CHECK_BLOCKS, own)):
-            without = weights - inverse[:, block] @ np.linalg.solve(
-                inverse[np.ix_(block, block)], weights[block]
-            )
-            unseen[rated[block]] = generic[block] + kernel[block] @ without
-    else:
-        weights = np.linalg.solve(noisy, residual)
+        for block in np.array_split(everyone, min(CHECK_BLOCKS, own)):
+            level, amplitude, residual = start(np.delete(everyone, block))
+            weights = inverse @ residual
+            # Leaving a block out needs no new inverse.
+            weights -= inverse[:, block] @ np.linalg.solve(inverse[np.ix_(block, block)], weights[block])
+            estimates = amplitude * generic[block] + kernel[block] @ weights
+            unseen[rated[block]] = level + recipe.spread * (estimates - level)
+    level, amplitude, residual = start(everyone)
+    weights = inverse @ residual if check else np.linalg.solve(noisy, residual)
 
     slope = recipe.linear * (weights @ centred)
     offset = recipe.offset * weights[:own].sum() - centre @ slope
-    gain = 1 + recipe.gain * (weights[:own] @ generic[:own])
-    everywhere = np.zeros(len(anchors.places))
-    everywhere[rated] = recipe.local * weights
+    gain = amplitude + recipe.gain * (weights[:own] @ generic[:own])
+    local = np.zeros(len(anchors.places))
+    local[rated] = recipe.local * weights
     spread = recipe.spread
-    solution = Solution(level + spread * (offset - level), spread * gain, spread * slope, spread * everywhere)
-    return solution, level + spread * (unseen - level)
+    return Solution(
+        level + spread * (offset - level), spread * gain, spread * slope, spread * local
+    ), unseen.clip(-1, 1)

@@ -52,7 +52,7 @@ def _advice(head: Head) -> str:
         QUADRANTS[valence][arousal] for valence, arousal in np.argwhere(head.quadrants < VISIT_SECONDS)
     ]
     if missing:
-        return f"no {' or '.join(missing)} moments yet; calibrate again to add some."
+        return f"{'; '.join(f'no {mood} moments yet' for mood in missing)}. Calibrate again to add some."
     if head.seconds.min() < ENOUGH_SECONDS:
         return "about two minutes of ratings work best; calibrate again to add more."
     return ""
