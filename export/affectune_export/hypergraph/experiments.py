@@ -186,7 +186,8 @@ class Experiments:
                 edge = max(np.abs(graph.edge - 1).max() for graph in graphs)
                 vertex = max(np.abs(graph.vertex - 1).max() for graph in graphs)
                 shares = ", ".join(
-                    f"{kinds[-1]} {share:.3f}" for kinds, share in zip(learner.kinds, alpha, strict=True)
+                    f"{'people' if len(kinds) > 1 else kinds[0]} {share:.3f}"
+                    for kinds, share in zip(learner.kinds, alpha, strict=True)
                 )
                 moved.append([axis, eta, edge, vertex, shares])
         header = ["axis", "eta", "hyperedge", "vertex", "modality weights"]

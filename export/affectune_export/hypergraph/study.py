@@ -16,6 +16,7 @@ PERSONALITY = "alike personality"  # all trials of a person and of the K most al
 LEVEL = "alike level"  # the same, for the K most alike in their mean features
 OWN = "own trials"  # a trial and the same person's OWN_NEIGHBOURS nearest
 OWN_NEIGHBOURS = 3
+MAX_MEMBERSHIPS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,11 @@ class Study:
         found_rows = rows[neighbourhoods(points, k)]
         if kind in view.modalities:
             return marks(found_rows, len(view.person))
+        if np.diff(view.people.indptr)[found_rows].sum() > MAX_MEMBERSHIPS:
+            raise AffectuneError(
+                f"hyperedges of alike people would be over the limit of {MAX_MEMBERSHIPS:,} members; "
+                "lower K, or thin out the people with the most trials"
+            )
         return marks(found_rows, len(view.names)) @ view.people
 
     def see(self, trials: Trials) -> View:

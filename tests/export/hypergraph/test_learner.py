@@ -158,5 +158,8 @@ def test_mistakes_are_named():
         HypergraphLearner().fit(trials, ratings[:, 0]).predict(cohort(widths={"ecg": 2})[0])
     with pytest.raises(AffectuneError, match="ecg has shape"):
         Trials(["ann"], {"ecg": np.zeros(3)})
+    lopsided = Study(Trials([*range(600), *["busy"] * 150_000], {}, np.ones((150_600, 1))))
+    with pytest.raises(AffectuneError, match="lower K"):
+        lopsided.hyperedges(PERSONALITY, 600)
     with pytest.raises(AffectuneError, match="limit of 200,000"):
         Trials(["ann"] * 200_001, {})
