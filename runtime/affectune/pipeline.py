@@ -29,18 +29,6 @@ def embed(encoder: Encoder, table: FeatureTable, ratings: np.ndarray) -> Example
     return Examples(table.times[usable], embedding, generic, ratings[usable], quality[usable])
 
 
-def read(encoder: Encoder, runner: Runner, prior: Prior, head: Head, table: FeatureTable) -> Reading:
-    inputs, quality = encoder.inputs(len(table.times), table.features, table.columns)
-    reading = Reading(*np.zeros((3, len(quality), 2)))
-    usable = np.flatnonzero(quality)
-    if len(usable):
-        generic, embedding = runner(table.times[usable], inputs[usable])
-        reading.estimates[usable], terms = head.predict(prior, embedding, generic, quality[usable])
-        reading.deviations[usable] = head.deviations(prior, terms)
-        reading.weights[usable] = quality[usable, None] * head.skill(prior)
-    return reading
-
-
 def fuse(readings: Sequence[Reading]) -> Reading:
     """Weigh each encoder by its skill and its present quality. Estimates are NaN where none has a reading."""
     estimates, deviations, weights = np.array(readings).swapaxes(0, 1)
@@ -55,6 +43,7 @@ class Pipeline:
         self, encoders: Mapping[str, Encoder], priors: Mapping[str, Prior], heads: Mapping[str, Head]
     ) -> None:
         self.encoders, self.priors, self.heads = encoders, priors, heads
+        self._skills: dict[str, tuple[Head, np.ndarray]] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -62,10 +51,25 @@ class Pipeline:
 
     def readings(self, table: FeatureTable) -> dict[str, Reading]:
         """The next rows, from each encoder."""
-        return {
-            name: read(encoder, self._runners[name], self.priors[name], self.heads[name], table)
-            for name, encoder in self.encoders.items()
-        }
+        return {name: self._read(name, table) for name in self.encoders}
+
+    def _read(self, name: str, table: FeatureTable) -> Reading:
+        inputs, quality = self.encoders[name].inputs(len(table.times), table.features, table.columns)
+        usable = quality.nonzero()[0]
+        if len(usable) == len(quality) > 0:
+            return self._predict(name, table.times, inputs, quality)
+        parts = np.zeros((3, len(quality), 2))
+        if len(usable):
+            parts[:, usable] = self._predict(name, table.times[usable], inputs[usable], quality[usable])
+        return Reading(*parts)
+
+    def _predict(self, name: str, times: np.ndarray, inputs: np.ndarray, quality: np.ndarray) -> Reading:
+        prior, head = self.priors[name], self.heads[name]
+        if name not in self._skills or self._skills[name][0] is not head:
+            self._skills[name] = head, head.skill(prior)
+        generic, embedding = self._runners[name](times, inputs)
+        estimates, terms = head.predict(prior, embedding, generic, quality)
+        return Reading(estimates, head.deviations(prior, terms), quality[:, None] * self._skills[name][1])
 
     def estimates(
         self, table: FeatureTable, readings: Mapping[str, Reading], fused: Reading, utc: float | None
@@ -78,7 +82,7 @@ class Pipeline:
             for name, rows in table.features.items()
             if any(name in encoder.columns for encoder in self.encoders.values())
         ]
-        numbers = np.hstack([fused.estimates, fused.deviations]).tolist()
+        numbers = np.concatenate([fused.estimates, fused.deviations], axis=1).tolist()
         estimates = []
         for row, time in enumerate(table.times.tolist()):
             encoders = {name: tuple(values[row]) for name, (values, weights) in own.items() if weights[row]}

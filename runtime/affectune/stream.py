@@ -89,7 +89,7 @@ class Stream:
         columns: Sequence[str] = (),
     ) -> None:
         """Buffer a copy of some samples. Give each one's time, or `rate` and perhaps the first one's time."""
-        if not self._read & {*EXTRACTORS.values()} and signal in EXTRACTORS:
+        if signal in EXTRACTORS and self._read.isdisjoint(EXTRACTORS.values()):
             self.expect([signal])
         with self._push_lock:
             if self._pushed_bytes > MAX_UNPOLLED_BYTES:
@@ -192,7 +192,7 @@ class Stream:
             chunks, self._pushed, self._pushed_bytes = self._pushed, deque(), 0
         for chunk in chunks:
             self._pacer.saw(chunk)
-            self.feed(chunk)
+            self._buffer(chunk)
 
     def _take(self, item: Item) -> Iterator[list[Estimate]]:
         with self._lock:

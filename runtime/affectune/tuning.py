@@ -44,7 +44,7 @@ def read_pool(model: Model, encoder: str) -> Pool | None:
     name = f"{encoder}.pool.npz"
     if name not in model.manifest["files"]:
         return None
-    return Pool(**model.arrays(name)).within(model.profile.pool_bytes)
+    return Pool(**model.first_rows(name, model.profile.pool_bytes, whole="step"))
 
 
 class Tuner:

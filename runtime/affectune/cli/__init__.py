@@ -4,6 +4,7 @@ A command imports what is heavy inside `run`, so that help is instant and thread
 """
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -63,6 +64,24 @@ def limit_threads(argv: Sequence[str]) -> None:
             os.environ[variable] = threads
 
 
+def prepare(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse the arguments, and import the command and its engine."""
+    # What imports make lives for good, so searching it for garbage only slows the start and the exit.
+    gc.disable()
+    try:
+        if argv and argv[0] in COMMANDS:
+            limit_threads(argv)
+        args = parse(argv)
+        if hasattr(args, "engine") and hasattr(args, "device"):
+            from affectune.cli.crash_guard import preload_engine
+
+            preload_engine(args.engine, args.device, argv)
+        return args
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     log.addHandler(logging.StreamHandler())
@@ -73,13 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        if argv and argv[0] in COMMANDS:
-            limit_threads(argv)
-        args = parse(argv)
-        if hasattr(args, "engine") and hasattr(args, "device"):
-            from affectune.cli.crash_guard import preload_engine
-
-            preload_engine(args.engine, args.device, argv)
+        args = prepare(argv)
         status = args.run(args) or 0
         sys.stdout.flush()
     except BrokenPipeError:

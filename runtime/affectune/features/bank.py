@@ -36,6 +36,9 @@ class FeatureBank:
     def __init__(self) -> None:
         self._extractors: dict[str, Extractor] = {}
         self._rows_done = 0
+        # Once glibc has freed a block this large, it reuses smaller ones and stops asking for fresh
+        # pages at each round, which took a quarter of a file's time. Untouched, the block costs no memory.
+        np.empty(8 << 20, np.uint8)
 
     @property
     def time(self) -> float:

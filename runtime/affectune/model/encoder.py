@@ -24,12 +24,12 @@ def runs(times: np.ndarray) -> list[slice]:
 
 
 @lru_cache(maxsize=64)
-def positions(extractor: str, wanted: tuple[str, ...], given: tuple[str, ...]) -> np.ndarray:
+def positions(extractor: str, wanted: tuple[str, ...], given: tuple[str, ...]) -> np.ndarray | slice:
     place = {name.casefold(): position for position, name in enumerate(given)}
     missing = [name for name in wanted if name.casefold() not in place]
     unnamed = any(names == tuple(map(str, range(len(names)))) for names in (wanted, given))
     if given == wanted or (unnamed and len(given) == len(wanted)):
-        return np.arange(len(wanted))
+        return slice(None)
     if missing or unnamed:
         raise AffectuneError(
             f"{extractor} has {len(given)} columns, and the model was trained on {len(wanted)}"
@@ -69,8 +69,8 @@ class Encoder:
             if extractor in features:
                 values, own = features[extractor][:2]
                 values = values[:, positions(extractor, wanted, columns[extractor])]
-                inputs[:, span] = (values - self.centre[span]) * self.gain[span] * (own > 0)[:, None]
-                inputs[:, span.stop] = own > 0
+                inputs[:, span.stop] = usable = own > 0
+                inputs[:, span] = (values - self.centre[span]) * self.gain[span] * usable[:, None]
                 quality += share * own
         return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT, out=inputs), quality
 

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+import math
+import zipfile
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -60,6 +63,12 @@ def disagreement(network: Network, arrays: dict[str, np.ndarray]) -> float:
     return float(np.nan_to_num(np.abs(ratings - arrays["known_ratings"]), nan=np.inf).max())
 
 
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """An array's shape, whether it is stored by columns, and its type."""
+    np.lib.format.read_magic(file)
+    return np.lib.format.read_array_header_1_0(file)
+
+
 class Model:
     """A checked model folder. Without `engine`, the profile's is tried first and then the other."""
 
@@ -85,6 +94,24 @@ class Model:
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         return read_npz(self._path(name))
 
+    def first_rows(self, name: str, budget_bytes: int, whole: str) -> dict[str, np.ndarray]:
+        """As many rows of each array as fit the budget together; the rest never reach memory."""
+        if self._path(name).stat().st_size <= budget_bytes:
+            return self.arrays(name)
+        with zipfile.ZipFile(self._path(name)) as archive, ExitStack() as stack:
+            parts = {Path(part).stem: stack.enter_context(archive.open(part)) for part in archive.namelist()}
+            arrays = {whole: np.lib.format.read_array(parts.pop(whole))}
+            headers = {key: _header(part) for key, part in parts.items()}
+            row_bytes = sum(math.prod(shape[1:]) * kind.itemsize for shape, _, kind in headers.values())
+            for key, (shape, by_columns, kind) in headers.items():
+                rows = min(shape[0], budget_bytes // row_bytes)
+                stored = shape if by_columns else (rows, *shape[1:])
+                content = parts[key].read(math.prod(stored) * kind.itemsize)
+                arrays[key] = np.frombuffer(content, kind).reshape(stored, order="F" if by_columns else "C")[
+                    :rows
+                ]
+        return arrays
+
     def _damaged(self, cause: str) -> AffectuneError:
         return AffectuneError(f"the model {self.folder} is damaged: {cause}; copy or train it again")
 
@@ -101,7 +128,7 @@ class Model:
     def _verify(self, name: str) -> None:
         digest = hashlib.sha256()
         with self._path(name).open("rb") as file:
-            while block := file.read(1 << 20):
+            while block := file.read(1 << 16):
                 digest.update(block)
         if digest.hexdigest() != self.manifest["files"][name]:
             raise self._damaged(f"{name} fails its checksum")
