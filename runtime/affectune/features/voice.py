@@ -14,7 +14,7 @@ from affectune.signals import ROW_SECONDS, Audio
 # Rows stay usable, with falling quality, for this long after the last row with speech.
 HOLD_SECONDS = 2.5
 _HOLD_ROWS = round(HOLD_SECONDS / ROW_SECONDS)
-_BATCH_ROWS = 16
+_BATCH_ROWS = 8
 
 # The seconds in which each span forgets (to 1/e), during a phrase and in a pause.
 _SPANS = {"word": (0.5, 0.1), "phrase": (2.0, 0.1), "turn": (2.0, 1.2), "usual": (120.0, np.inf)}

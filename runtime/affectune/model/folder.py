@@ -1,10 +1,11 @@
 """Opening a model folder: its manifest, its checksums and its networks."""
 
-import hashlib
+import importlib
 import json
 import math
+import sys
 import zipfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,12 +22,23 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 STARTER = Path(__file__).parents[1] / "starter"
 MAX_FILE_BYTES = 1_000_000_000
+SMALL_BYTES = 2_000_000
 # How far an engine may stray from torch on the known input.
 TOLERANCE = {"float": 1e-3, "int8": 0.03}
 
 
+def _sha256(size: int) -> Any:
+    """hashlib loads OpenSSL, at 3.5 MB. Python's own SHA-256 is slower, but serves a small model."""
+    with suppress(ImportError):
+        if size < SMALL_BYTES:
+            return importlib.import_module("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256()
+    return importlib.import_module("hashlib").sha256()
+
+
 def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    digest = _sha256(len(content))
+    digest.update(content)
+    return digest.hexdigest()
 
 
 def fingerprint(manifest: dict[str, Any]) -> str:
@@ -126,7 +138,7 @@ class Model:
         return path
 
     def _verify(self, name: str) -> None:
-        digest = hashlib.sha256()
+        digest = _sha256(self._path(name).stat().st_size)
         with self._path(name).open("rb") as file:
             while block := file.read(1 << 16):
                 digest.update(block)
