@@ -16,8 +16,8 @@ LEAST_SECONDS = 8.0
 LEAST_DEVIATION = 0.03
 # A side or a quadrant counts as visited once it is rated this far from neutral for this long.
 OFF_NEUTRAL, VISIT_SECONDS = 0.1, 2.0
-# How much worse than the generic model a head's check may be, for each unit of skill that training promises.
-PATIENCE = 2.0
+# A check below this shows no reading at all.
+CHANCE = 0.1
 DOUBT_TERMS = 5
 
 
@@ -30,7 +30,8 @@ class Head:
     slope: np.ndarray
     weights: np.ndarray
     anchors: np.ndarray
-    # What became of each axis: "tuned", "one-sided" (tuned, but not trusted), "few", "constant" or "no better".
+    # What became of each axis: "tuned"; tuned but not trusted, as "one-sided" or "unsure";
+    # or left generic, as "few", "constant" or "no better".
     outcome: np.ndarray
     seconds: np.ndarray
     # Concordance with the person's ratings before and after, and the error after, on blocks of time held out.
@@ -90,6 +91,12 @@ def generic_head(columns: int) -> Head:
     )
 
 
+def _no_better(before: float, after: float, seconds: float, promised: float) -> bool:
+    """The check is noisy, and each fit in it lacks a block. So with few ratings, training's promise counts."""
+    allowance = 0.0 if after < CHANCE and seconds >= 30 else 0.03 + promised * min(60 / seconds, 3)
+    return after + allowance < before
+
+
 def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
     examples = examples.rated()
     parts = vars(generic_head(examples.embedding.shape[1])).copy()
@@ -107,16 +114,15 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
             parts["outcome"][axis] = "constant"
             continue
         solution, unseen = solve(anchors, prior, axis, parts["seconds"][axis], check)
-        before, after = ccc(generic, ratings), ccc(unseen, ratings)
+        before, after = ccc(generic, ratings), ccc(unseen, ratings) if check else np.nan
         parts["before"][axis], parts["after"][axis] = before, after
         if check:
             parts["error"][axis] = np.sqrt(np.nanmean((unseen - ratings) ** 2) + 0.01)
-            promised = prior.skill[1, axis] - prior.skill[0, axis]
-            if after + PATIENCE * promised < before:
+            if _no_better(before, after, parts["seconds"][axis], np.diff(prior.skill[:, axis])[0]):
                 parts["outcome"][axis] = "no better"
                 continue
         both_sides = sides[:, :, axis].sum(axis=1).min() * ROW_SECONDS >= VISIT_SECONDS
-        parts["outcome"][axis] = "tuned" if both_sides else "one-sided"
+        parts["outcome"][axis] = "unsure" if after < CHANCE else "tuned" if both_sides else "one-sided"
         for name, value in solution._asdict().items():
             parts[name][..., axis] = value
     return Head(**parts)

@@ -13,7 +13,8 @@ from affectune.signals import ROW_SECONDS
 # Beyond this many, neighbouring rows are averaged, so fitting and running take a bounded time.
 MAX_ANCHORS = 256
 MAX_QUERIES = 48
-CHECK_BLOCKS = 10
+# The check holds out blocks of at least this long, with a margin on each side, as neighbouring rows are alike.
+BLOCK_SECONDS, MARGIN_SECONDS, MAX_BLOCKS = 5.0, 1.6, 12
 # The share of a rating's error that is new at every row.
 JITTER = 0.05
 # Two minutes are a full calibration; past a quarter of a minute, the pool's say falls as ratings grow.
@@ -132,11 +133,13 @@ def solve(
     unseen = np.full(len(anchors.times), np.nan)
     if check:
         inverse = np.linalg.inv(noisy)
-        for block in np.array_split(everyone, min(CHECK_BLOCKS, own)):
-            level, amplitude, residual = start(np.delete(everyone, block))
-            weights = inverse @ residual
+        blocks = min(max(int(seconds / max(BLOCK_SECONDS, recipe.memory / 2)), 3), MAX_BLOCKS)
+        for block in np.array_split(everyone, min(blocks, own)):
+            near = (times > times[block[0]] - MARGIN_SECONDS) & (times < times[block[-1]] + MARGIN_SECONDS)
+            level, amplitude, residual = start(everyone if near.all() else everyone[~near])
+            weights, hidden = inverse @ residual, everyone[near]
             # Leaving a block out needs no new inverse.
-            weights -= inverse[:, block] @ np.linalg.solve(inverse[np.ix_(block, block)], weights[block])
+            weights -= inverse[:, hidden] @ np.linalg.solve(inverse[np.ix_(hidden, hidden)], weights[hidden])
             estimates = amplitude * generic[block] + kernel[block] @ weights
             unseen[rated[block]] = level + recipe.spread * (estimates - level)
     level, amplitude, residual = start(everyone)

@@ -10,7 +10,7 @@ from affectune.signals import AXES
 
 QUADRANTS = (("low, unpleasant", "tense, unpleasant"), ("calm, pleasant", "excited, pleasant"))
 ENOUGH_SECONDS = 90
-WEAK = 0.2
+_CLOSE = ", since the gap is within the check's noise and tuning helps most people."
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def _outcome(head: Head, axis: int) -> str:
         "constant": "the ratings hardly vary, so there is nothing to learn; the generic model stays.",
         "no better": f"{scores}; tuning does not help, so the generic model stays.",
         "one-sided": f"{scores}; tuned, but unsure, as the ratings do not reach both sides of neutral.",
-        "tuned": f"{scores}; tuned" + (", but the reading is weak." if head.after[axis] < WEAK else "."),
+        "unsure": f"{scores}; tuned, but unsure, as the signals do not follow these ratings yet.",
+        "tuned": f"{scores}; tuned" + (_CLOSE if head.after[axis] < head.before[axis] else "."),
     }[str(head.outcome[axis])]
 
 
