@@ -137,14 +137,20 @@ def featured(showing: Showing) -> Part:
     return Part(dataclasses.replace(take, **vars(extract(items))), rows)
 
 
-def calibrate(model: Path | None, name: str, part: Part) -> None:
-    """On the ratings of the part's rows, with the signals cut at the last of them."""
+def labels_of(part: Part) -> Labels:
+    """The ratings of the part's rows alone."""
     take, rows = part
     times, ratings = take.times[rows], take.ratings()
-    whole = np.isnan(ratings[~rows]).all()
-    labels = take.labels if whole else Labels(times - ROW_SECONDS, times, ratings[rows])
+    return (
+        take.labels if np.isnan(ratings[~rows]).all() else Labels(times - ROW_SECONDS, times, ratings[rows])
+    )
+
+
+def calibrate(model: Path | None, name: str, part: Part) -> None:
+    """With the signals cut at the last rating."""
+    labels = labels_of(part)
     with Stream(model=model) as stream, stream.calibrate(name, features_only=True) as calibration:
-        for _ in stream.play(stop_at(items_of(take), labels.end.max())):
+        for _ in stream.play(stop_at(items_of(part.take), labels.end.max())):
             pass
         calibration.finish(labels)
 

@@ -6,6 +6,7 @@ Everything runs on one thread. Only costs and recall are measured, so it is no m
 """
 
 import argparse
+import dataclasses
 import os
 import time
 from collections.abc import Callable
@@ -20,7 +21,7 @@ import numpy as np
 
 from affectune.personal.pool import SEGMENT_ROWS, Pool
 from affectune.pipeline import embed
-from affectune_export.corpus import Corpus, Take
+from affectune_export.corpus import Corpus
 from affectune_export.evaluation.comparison import subjects_in
 from affectune_export.evaluation.methods import Device
 from affectune_export.evaluation.published import Augmentation
@@ -28,7 +29,7 @@ from affectune_export.evaluation.rivals import Published
 from affectune_export.evaluation.search import Search
 from affectune_export.evaluation.subjects import FULL, Part
 from affectune_export.report import Table
-from bench_accuracy import load, markdown
+from bench_accuracy import labels_of, load, markdown
 
 SEGMENTS, COLUMNS, QUERIES, NEIGHBOURS = 100_000, 64, 50, 3
 PUBLISHED_SEEDS = 5
@@ -48,7 +49,7 @@ def until_last(part: Part) -> Part:
     """The recording as a calibration would keep it."""
     take, rows = part
     end = np.flatnonzero(rows)[-1] + 1
-    return Part(Take(**{**vars(take), **vars(take.cut(slice(end)))}), rows[:end])
+    return Part(dataclasses.replace(take, labels=labels_of(part), **vars(take.cut(slice(end)))), rows[:end])
 
 
 def fitting_row(name: str, device: Device, training: Corpus, scored: Corpus) -> list[str | float]:

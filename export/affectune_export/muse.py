@@ -1,5 +1,6 @@
 """MuSe-Personalisation (Ulm-TSST) folders, as they are released."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from affectune.errors import AffectuneError, log
 from affectune.features.bank import extract
 from affectune.labels import Labels
 from affectune.signals import ROW_SECONDS, TABLE_SUFFIX, Samples, Tick
-from affectune.sources.tables import Table
+from affectune.sources.tables import Table, open_text
 from affectune_export.corpus import Corpus, Take
 
 PARTITION = Path("metadata", "partition.csv")
@@ -37,9 +38,14 @@ def is_muse(folder: Path) -> bool:
 def read_partition(folder: Path) -> tuple[list[Entry], list[Entry]]:
     """The people who train the generic model, and the test people's parts in the order they were recorded."""
     entries = {}
-    for line, cells in Table(folder / PARTITION, expect=("id", "subject", "partition")).rows():
+    # Its columns go by position and hold no numbers, so only the place of the header tells it from a row.
+    with open_text(folder / PARTITION) as file:
+        rows = [(line, re.findall(r'[^\s,;"]+', text)) for line, text in enumerate(file, 1)]
+    for number, (line, cells) in enumerate(row for row in rows if row[1]):
         name, role = cells[0], cells[-1].lower()
-        if role not in ROLES or Path(name).name != name or not name:
+        if not number and role not in ROLES:
+            continue
+        if role not in ROLES or Path(name).name != name:
             raise AffectuneError(
                 f"{folder / PARTITION}, line {line}: give a file's name first, and last {' or '.join(ROLES)}"
             )

@@ -1,8 +1,10 @@
 import json
+import os
 
 import numpy as np
 import pytest
 
+import rigs
 from affectune.errors import AffectuneError
 from affectune.stream import Stream
 from affectune_export import muse
@@ -11,8 +13,13 @@ from affectune_export.training import train
 from corpora import TINY_SETTINGS, feeling, shown, write_muse
 
 
-def test_test_people_are_known_by_prefix_and_their_parts_come_in_order(tmp_path):
-    everyone, parts = muse.read_partition(write_muse(tmp_path))
+@pytest.mark.parametrize(
+    ("header", "separator"), [("Id,Proposal", ","), ("subject_id,split", ";"), ("", ", ")]
+)
+def test_test_people_are_known_by_prefix_and_their_parts_come_in_order(tmp_path, header, separator):
+    path = write_muse(tmp_path) / muse.PARTITION
+    path.write_text(path.read_text().replace("Id,Proposal", header).replace(",", separator))
+    everyone, parts = muse.read_partition(tmp_path)
     assert [entry.id for entry in everyone] == ["1", "2", "3", "4"]
     assert [entry[1:] for entry in parts] == [(person, role) for person in ("12", "7") for role in muse.ROLES]
 
@@ -55,9 +62,10 @@ def test_a_model_trained_on_muse_knows_no_test_person_takes_vectors_and_refuses_
         stream.push("w2v-msp.features", shown(ratings, 6, 7), times=np.arange(1, 111) / 2)
         rows = stream.poll(flush=True)
     assert np.corrcoef([row.valence for row in rows], ratings[:, 0])[0, 1] > 0.5
-    refusal = cli("run", "mic", "--model", model, fails=True).stderr
-    assert "w2v-msp.features" in refusal and "audio" in refusal
-
     # With the test labels hidden, the first part calibrates and the second is scored.
     scored = cli("evaluate", folder, "--model", model, "--out", tmp_path / "report").stdout
     assert "People scored: 2, on 80 rows" in " ".join(scored.split())
+
+    with rigs.VirtualMicrophone(tmp_path / "mic") as microphone:
+        refusal = cli("run", "mic", "--model", model, fails=True, env=os.environ | microphone.env).stderr
+    assert "reads w2v-msp.features, not audio" in refusal

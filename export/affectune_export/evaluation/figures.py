@@ -1,6 +1,6 @@
 """Scores over people, with 95% intervals from a bootstrap over people."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from affectune_export.rehearsal import REACH_80, interval_score
 
 DRAWS = 2000
 HARM = 0.05
+# People are dealt into this many groups, and each group's constant width comes from the others.
+CONSTANT_GROUPS = 10
 People = Mapping[str, Outcome]
 
 
@@ -45,11 +47,12 @@ def bootstrap(
 
 def scores(people: People) -> np.ndarray:
     """Each person's CCC, averaged over the axes that they rated."""
-    return np.array([mean_ccc(own.estimates, own.ratings) for own in people.values()])
+    # Rounded, so that a constant scores 0 and not -0.
+    return np.round([mean_ccc(own.estimates, own.ratings) for own in people.values()], 12) + 0.0
 
 
 def axis_scores(people: People) -> list[float]:
-    each = np.array([axis_ccc(own.estimates, own.ratings) for own in people.values()])
+    each = np.array([axis_ccc(own.estimates, own.ratings) for own in people.values()]).round(12) + 0.0
     return [float(np.nanmean(axis)) if np.isfinite(axis).any() else np.nan for axis in each.T]
 
 
@@ -85,23 +88,15 @@ def effect(people: People, without: People) -> Figure:
 
 
 def intervals(people: People) -> Intervals:
-    """Over the rows with an estimate. A person's constant width covers 80% of the other people's errors."""
-    errors = {person: np.abs(own.estimates - own.ratings) for person, own in people.items()}
+    """Over the rows with an estimate. A person's constant width covers 80% of other people's errors."""
+    errors = [np.abs(own.estimates - own.ratings) for own in people.values()]
+    constants = [_constant_deviation(errors, group) for group in range(min(len(errors), CONSTANT_GROUPS))]
     rows = []
-    for person, own in errors.items():
-        known = np.isfinite(own)
-        if not known.any():
-            continue
-        others = np.vstack(
-            [np.empty((0, 2)), *(theirs for other, theirs in errors.items() if other != person)]
-        )
-        constant = np.zeros(2)
-        for axis in np.flatnonzero(known.any(axis=0)):
-            sample = others if np.isfinite(others[:, axis]).any() else own
-            constant[axis] = np.nanquantile(sample[:, axis], 0.8) / REACH_80
-        deviations = people[person].deviations
+    for number, (own, (_, deviations, _)) in enumerate(zip(errors, people.values(), strict=True)):
+        constant = constants[number % CONSTANT_GROUPS]
         parts = own <= REACH_80 * deviations, interval_score(own, deviations), interval_score(own, constant)
-        rows.append([part[known].mean() for part in parts])
+        if (known := np.isfinite(own)).any():
+            rows.append([part[known].mean() for part in parts])
     inside, score, constant_score = np.reshape(rows, (-1, 3)).T
     return Intervals(
         bootstrap(inside),
@@ -109,3 +104,14 @@ def intervals(people: People) -> Intervals:
         bootstrap(constant_score).value,
         bootstrap(constant_score - score),
     )
+
+
+def _constant_deviation(errors: Sequence[np.ndarray], group: int) -> np.ndarray:
+    """For each axis, from the people outside a group; from everyone, if those have no errors on it."""
+    everyone = np.vstack(errors)
+    outside = np.repeat(np.arange(len(errors)) % CONSTANT_GROUPS != group, list(map(len, errors)))
+    reach = np.zeros(2)
+    for axis, known in enumerate(np.isfinite(everyone).T):
+        if known.any():
+            reach[axis] = np.quantile(everyone[known & outside if known[outside].any() else known, axis], 0.8)
+    return reach / REACH_80

@@ -8,6 +8,7 @@ from affectune.signals import AXES, ROW_SECONDS
 from affectune_export.evaluation import figures
 from affectune_export.evaluation.figures import People
 from affectune_export.evaluation.subjects import (
+    CONSTANT,
     DEFAULT,
     DWA,
     FINE_TUNING,
@@ -110,21 +111,27 @@ def report(title: str, about: str, results: Results, subjects: Mapping[str, Subj
         ),
         Plot("Each person", "scatter", "CCC uncalibrated", "CCC calibrated", changes, diagonal=True),
     ]
-    curves = {name: (list(LENGTHS.values()), scores) for name, *scores in lengths.rows}
+    curves = {name: (list(LENGTHS.values()), scores) for name, *scores in lengths.rows[::-1]}
+    curves = {name: curve for name, curve in curves.items() if name not in (CONSTANT, PUBLISHED, NO_POOL)}
     by_length: list[str | Table | Plot] = [
         lengths,
         "A person with fewer ratings than a length is calibrated on those that they have.",
         pool_table(results),
-        Plot(lengths.title, "line", "seconds of ratings", "CCC", curves, log_x=True),
+        Plot(lengths.title, "line", "seconds of ratings", "CCC", curves),
     ]
     doubt: list[str | Table | Plot] = [
         intervals_table(results),
         "The interval score is the width plus ten times any miss; lower is better. The constant width "
-        "covers 80% of the other people's errors, and the gain is its score minus the model's.",
+        "covers 80% of other people's errors, and the gain is its score minus the model's.",
     ]
     personal = list(zip(people, seconds, *each.values(), strict=True))
     table = Table(
         "CCC of each person", ["person", "seconds", *each], personal, ["", "g"] + [".2f"] * len(each)
     )
-    sections = {"Scores": overall, "Calibration length": by_length, "Uncertainty": doubt, "People": [table]}
+    sections: dict[str, list[str | Table | Plot]] = {
+        "Scores": overall,
+        "Calibration length": by_length,
+        "Uncertainty": doubt,
+        "People": [table],
+    }
     return Report(title, [Section(name, parts) for name, parts in sections.items()])
