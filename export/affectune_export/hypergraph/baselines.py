@@ -52,7 +52,7 @@ def kernel_ridge(study: Study, shown: np.ndarray) -> np.ndarray:
     """The first guess of VM2HL+ alone, to show what the hypergraphs add to it."""
     rated = np.flatnonzero(np.isfinite(shown))
     guess = FirstGuess(study.view, rated, shown[rated, None])
-    return (guess.mean + guess(study.view))[:, 0]
+    return (guess.centre + guess(study.view))[:, 0]
 
 
 def linear_svms(values: np.ndarray) -> Candidates:

@@ -9,14 +9,20 @@ from affectune_export.hypergraph.study import View
 
 LANDMARKS = 512
 BLOCK = 2048
+# More ratings than this sharpen the emphasis no further, or it would drop features that only act together.
+CLARITY_TRIALS = 250
+# Imagined trials, even among the classes: a few ratings say little about which class is the commonest.
+EVEN_TRIALS = 25
 PENALTIES = np.array([0.03, 0.1, 0.3, 1, 3, 10])
 
 
 class FirstGuess:
     def __init__(self, view: View, rated: np.ndarray, targets: np.ndarray) -> None:
         """`targets` has a row for each trial listed in `rated`."""
-        self.mean = targets.mean(axis=0)
-        centred = targets - self.mean
+        mean = targets.mean(axis=0)
+        centred = targets - mean
+        even = EVEN_TRIALS if np.isin(targets, (0, 1)).all() else 0
+        self.centre = (len(rated) * mean + even / max(len(mean), 2)) / (len(rated) + even)
         self.emphasis = _emphasis(view, rated, centred)
         chosen = np.random.default_rng(0).permutation(rated)[:LANDMARKS]
         self.landmarks = view.joined(chosen) * self.emphasis
@@ -50,7 +56,7 @@ class FirstGuess:
         return errors / np.where(hidden[:, None], 1, 1 - self._leverage)
 
     def __call__(self, view: View) -> np.ndarray:
-        """The guess for each trial, as a difference from `mean`."""
+        """The guess for each trial, as a difference from `centre`."""
         blocks = self._blocks(view, np.arange(len(view.person)))
         return np.vstack([kernel @ self.weights for _, kernel in blocks])
 
@@ -66,14 +72,19 @@ def _emphasis(view: View, rated: np.ndarray, centred: np.ndarray) -> np.ndarray:
         joined = view.joined(rated[part])
         cross, energy = cross + joined.T @ centred[part], energy + (joined**2).sum(axis=0)
     clarity = np.square(cross).sum(axis=1) / energy / (centred.var(axis=0).sum() + 1e-12)
-    weight = np.sqrt(1 + clarity)
-    return np.sqrt(weight / weight.mean())
+    weight = 1 + clarity * min(1, CLARITY_TRIALS / len(rated))
+    widths = [scaled.values.shape[1] for scaled in view.modalities.values()]
+    parts = np.split(weight, np.cumsum(widths[:-1], dtype=int))
+    # A modality's features together are surer evidence than any one of them.
+    weight = np.concatenate([part * part.mean() for part in parts])
+    return np.sqrt(weight / np.mean([part.mean() ** 2 for part in parts]))
 
 
 def _kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """A broad Gaussian for the trend, and a sharp peak for near repeats."""
-    squared = ((left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T).clip(0)
-    return np.exp(-squared / 4) + np.exp(-np.sqrt(squared)) / 2
+    """A line and a broad Gaussian for the trend, and a sharp peak for near repeats."""
+    product = left @ right.T
+    squared = ((left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * product).clip(0)
+    return 0.4 * product + np.exp(-squared / 4) + 0.5 * np.exp(-np.sqrt(squared))
 
 
 def _parts(count: int) -> list[slice]:

@@ -100,7 +100,7 @@ class HypergraphLearner:
         if self.settings.refined:
             gains = self.gains[np.isin(view.names, self._rated_people)[view.person].astype(int)]
             terms = np.array([self.guess(view), *self._corrections(votes)])
-            scores = self._mean + np.einsum("vt,tvc->vc", gains, terms)
+            scores = self.guess.centre + np.einsum("vt,tvc->vc", gains, terms)
         else:
             if trials is None:
                 votes = [graph.vertex[:, None] * vote for graph, vote in zip(graphs, votes, strict=True)]
