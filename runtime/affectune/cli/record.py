@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from affectune.cli.file_options import add_file_options
 from affectune.errors import AffectuneError, log
+from affectune.sources.spec import SOURCES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a new folder for the recording")
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help="sensors or files, as for `run`")
+    parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCES)
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop after this long, not at Ctrl-C")
     parser.add_argument("--realtime", action="store_true", help="play files at their own speed")
     add_file_options(parser)

@@ -14,15 +14,11 @@ from affectune.sources.realtime import Stored, paced
 from affectune.sources.recording import open_files
 from affectune.sources.replay import open_replay
 from affectune.sources.sim import Simulated
+from affectune.sources.spec import SOURCES as SOURCES
 from affectune.sources.spec import parse_spec
 
 if TYPE_CHECKING:
     from affectune.sources.live.hub import Hub
-
-SOURCES = (
-    "a recording folder, a device export, an audio file, SIGNAL=FILE, mic[:NAME], ble[:NAME], lsl:NAME, "
-    "serial:PORT,signal=SIGNAL, sim, or - for JSON lines"
-)
 
 
 class Source:
@@ -74,17 +70,16 @@ def open_sources(
         raise AffectuneError("standard input is named twice; give - once")
     files = [spec for spec, sensor in zip(specs, parsed, strict=True) if sensor is None]
     signals = [file for file in files if not str(file).startswith("labels=")]
+    rated = next((Path(str(file).removeprefix("labels=")) for file in files if file not in signals), None)
     stored: Stored | None = None
     if signals or not sensors:
-        open_plain = partial(open_files, files, rate, scale)
-        stored = (open_replay(Path(signals[0]), open_plain) if len(signals) == 1 else None) or open_plain()
+        replay = open_replay(Path(signals[0]), rated, scale) if len(signals) == 1 else None
+        stored = replay or open_files(files, rate, scale)
     if not sensors:
         return Source(stored, realtime=realtime)
 
     def ratings(utc: float | None) -> Callable[[], Labels] | None:
-        if stored or not files:
-            return None
-        return partial(read_labels, Path(str(files[-1]).removeprefix("labels=")), scale, utc)
+        return partial(read_labels, rated, scale, utc) if rated and not stored else None
 
     alone = sensors[0].kind if len(sensors) == 1 and not stored else ""
     if alone == "sim":

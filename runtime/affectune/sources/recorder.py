@@ -43,6 +43,11 @@ def header_line(signal: str, columns: Sequence[str]) -> bytes:
     return text.getvalue().encode()
 
 
+def refuse_used(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise AffectuneError(f"{folder} already exists; choose a new folder for the recording")
+
+
 class Recorder:
     """Each write reaches the operating system at once, and the disk within SYNC_SECONDS.
 
@@ -52,8 +57,7 @@ class Recorder:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
-            raise AffectuneError(f"{folder} already exists; choose a new folder for the recording")
+        refuse_used(self.folder)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.seen: dict[str, int] = {}
         self._after = self._noted = self._ticked = self._audio_end = self._audio_rate = 0.0

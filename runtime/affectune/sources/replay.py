@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import numpy as np
 from affectune.errors import AffectuneError, log
 from affectune.labels import Labels
 from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX, Audio, Chunk, Event, Item, Samples, Tick
-from affectune.sources.realtime import Stored, count_until, cut
+from affectune.sources.ratings import read_labels
+from affectune.sources.realtime import count_until, cut
 from affectune.sources.recorder import EVENTS_FILE, FORMAT, file_name, header_line
 
 ROUND_SECONDS = 16.0
@@ -36,7 +37,7 @@ def read_events(folder: Path) -> Iterator[dict[str, Any]]:
                 yield fields
 
 
-def open_replay(folder: Path, open_plain: Callable[[], Stored]) -> "Replay | None":
+def open_replay(folder: Path, ratings: Path | None, scale: tuple[float, float] | None) -> "Replay | None":
     """None for anything but a folder whose signal files are still those that the recorder wrote."""
     try:
         first = next(read_events(folder))
@@ -47,7 +48,7 @@ def open_replay(folder: Path, open_plain: Callable[[], Stored]) -> "Replay | Non
     if first.get("format") != FORMAT:
         raise AffectuneError(f"{folder} is a recording of format {first.get('format')}; update affectune")
     try:
-        replay = Replay(folder, open_plain)
+        replay = Replay(folder, ratings, scale)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(folder, error) from error
     if replay.is_untouched():
@@ -83,8 +84,9 @@ class Track:
 
 
 class Replay:
-    def __init__(self, folder: Path, open_plain: Callable[[], Stored]) -> None:
-        self.folder, self._open_plain = folder, open_plain
+    def __init__(self, folder: Path, ratings: Path | None, scale: tuple[float, float] | None) -> None:
+        self.folder, self._scale = folder, scale
+        self._utc: float | None = None
         self._columns: dict[str, tuple[str, ...]] = {}
         self._audio_runs: list[dict[str, Any]] = []
         for fields in read_events(folder):
@@ -92,8 +94,13 @@ class Replay:
                 self._columns[fields["signal"]] = tuple(fields.get("columns", ()))
             elif fields["kind"] == "audio" and "seen" not in fields:
                 self._audio_runs.append(fields)
+            elif fields["kind"] == "start":
+                self._utc = fields.get("utc")
         self._files = {signal: folder / file_name(signal) for signal in self._columns}
         self.paths = tuple(path for path in folder.iterdir() if path.is_file())
+        self._ratings = ratings or next(
+            (path for path in self.paths if path.name.lower() == "labels.csv"), None
+        )
         # A recorder that was killed may have announced a file and not begun it.
         self.signals = tuple(
             signal for signal, path in self._files.items() if path in self.paths and path.stat().st_size
@@ -111,7 +118,7 @@ class Replay:
         return True
 
     def labels(self) -> Labels | None:
-        return self._open_plain().labels()
+        return read_labels(self._ratings, self._scale, self._utc) if self._ratings else None
 
     def items(self) -> Iterator[Item]:
         try:

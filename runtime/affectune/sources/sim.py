@@ -1,5 +1,7 @@
 """A simulated wearer, whose voice, ECG and skin follow a known path. It shows plumbing, never accuracy."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 
@@ -54,8 +56,10 @@ class Wearer:
                 return
             yield Audio(float(begin), AUDIO_RATE, voice[: math.ceil(length * AUDIO_RATE)])
             for signal, rate, values in zip(("ecg", "eda"), (ECG_RATE, EDA_RATE), body, strict=True):
-                count = math.ceil(length * rate)
-                yield Samples(signal, (begin + np.arange(count) / rate).round(6), values[:count].round(4))
+                # Up to the Tick's own time, since its row may use that sample.
+                times = (begin + np.arange(1, int(length * rate) + 1) / rate).round(6)
+                if len(times):
+                    yield Samples(signal, times, values[: len(times)].round(4))
             yield Tick(float(begin + length))
 
     def _voice(self, noise: np.random.Generator) -> Iterator[np.ndarray]:

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 from affectune.errors import AffectuneError
 
+SOURCES = (
+    "a recording folder, a device export, an audio file, SIGNAL=FILE, mic[:NAME], ble[:NAME], lsl:NAME, "
+    "serial:PORT,signal=SIGNAL, sim, or - for JSON lines"
+)
 # Each kind of sensor, with the options that it takes.
 OPTIONS = {
     "mic": (),

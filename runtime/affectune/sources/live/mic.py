@@ -24,6 +24,12 @@ def _sounddevice() -> ModuleType:
         return require("sounddevice", "mic")
     except OSError as error:
         raise AffectuneError(f"{error}; run: sudo apt install libportaudio2") from error
+    except AffectuneError:
+        raise
+    except Exception as error:  # Its own error class cannot be named, as the import has failed.
+        raise AffectuneError(
+            f"PortAudio will not start ({error}); check that the sound server is running"
+        ) from error
 
 
 def _inputs(audio: ModuleType) -> list[dict[str, Any]]:

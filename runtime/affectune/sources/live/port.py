@@ -45,6 +45,7 @@ class Port:
         self._lost = ""
         self._heard = self._interval = self._offset_noted = 0.0
         self._drops_noted = -math.inf
+        self._totals_noted: dict[str, int] = {}
         self._clock = Clock()
         self._spacers: dict[str, Spacer] = defaultdict(Spacer)
         self.ends: dict[str, float] = {}
@@ -106,7 +107,8 @@ class Port:
             self.note_drops()
 
     def note_drops(self) -> None:
-        if totals := dict(self.dropped):
+        if (totals := dict(self.dropped)) != self._totals_noted:
+            self._totals_noted = totals
             log.warning(
                 "%s: dropped so far: %s", self.name, ", ".join(f"{n} {what}" for what, n in totals.items())
             )
