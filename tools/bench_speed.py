@@ -195,23 +195,24 @@ def length():
     growth("Longer recordings", {"6 min": 360, "1 h": 3600}, jobs)
 
 
-def train(corpus):
+def train(corpus, out):
     Path("quick.toml").write_text("steps = 50\nfolds = 2\n")
-    return cost("train", corpus, "--settings", "quick.toml", "--out", corpus.name + ".model", "--force")
+    return cost("train", corpus, "--settings", "quick.toml", "--out", out)
 
 
 def people():
     def jobs(count):
-        corpus = inputs.corpus(count, 16, 180)
-        yield "`train`, 50 steps", train(corpus)
-        yield "`run CORPUS`", cost("run", corpus, "--model", corpus.name + ".model", "--out", "FRESH")
+        yield "`train`, 50 steps", train(inputs.corpus(count, 16, 130), f"people{count}")
+        corpus, model = inputs.corpus(count, 16, 180), ["--model", "people50"]
+        yield "`evaluate`", cost("evaluate", corpus, *model, "--no-published", "--jobs", 1, "--out", "FRESH")
+        yield "`run CORPUS`", cost("run", corpus, *model, "--out", "FRESH")
         yield "`inspect CORPUS`", cost("inspect", corpus)
         yield (
             "`hypergraph predict`",
             cost("hypergraph", "predict", inputs.trials(count), "--out", "FRESH.csv"),
         )
 
-    growth("More people, three minutes or 36 trials each", {"50": 50, "500": 500}, jobs)
+    growth("More people, with two or three minutes or 36 trials each", {"50": 50, "500": 500}, jobs)
 
 
 def pool():
@@ -246,8 +247,8 @@ def pool():
 def columns():
     def jobs(count):
         corpus, long = inputs.corpus(6, count, 180), inputs.corpus(1, count, 3600) / "p0/visit"
-        model = ["--model", corpus.name + ".model"]
-        yield "`train`, 6 people, 50 steps", train(corpus)
+        model = ["--model", f"columns{count}"]
+        yield "`train`, 6 people, 50 steps", train(corpus, model[1])
         yield "`calibrate`", cost("calibrate", f"wide{count}", corpus / "p0/visit", *model)
         yield "`run`, 1 h", cost("run", long, *model, "--person", f"wide{count}")
 

@@ -82,7 +82,7 @@ def corpus(folder, people, columns, seconds):
     random = np.random.default_rng(0)
     mixing, names = random.normal(size=(2, columns)), ",".join(f"f{column}" for column in range(columns))
     for person in range(people):
-        labels, place = Wearer(person).labels(seconds), folder / f"p{person}" / "visit"
+        labels, place = Wearer(1000 * seconds + person).labels(seconds), folder / f"p{person}" / "visit"
         values = labels.values @ mixing + random.normal(size=columns)
         values += 2 * random.normal(size=values.shape)
         place.mkdir(parents=True)

@@ -47,18 +47,18 @@ def check_engine(engine: str, model: Path | None, device: str | None) -> Finding
         version = f"{distribution} {importlib.metadata.version(distribution)}"
     except importlib.metadata.PackageNotFoundError:
         version = distribution
-    works, text = _in_child(engine, str(model) if model else None, device)
-    if text.startswith("it "):
+    outcome, text = _in_child(engine, str(model) if model else None, device)
+    if outcome == "broke":
         wanted = "'numpy<2' " * (package == "tflite_runtime") + distribution
         text += f"; try another version: {sys.executable} -m pip install --upgrade {wanted}"
-    return Finding(engine, "ok" if works else "FAILED", f"{version}: {text}")
+    return Finding(engine, "ok" if outcome == "ok" else "FAILED", f"{version}: {text}")
 
 
 def check_driver(name: str) -> Finding:
-    works, text = _in_child(name)
-    if text.startswith("it "):
+    outcome, text = _in_child(name)
+    if outcome == "broke":
         return Finding(name, "FAILED", f"{text}; reinstall its driver, or do without it")
-    return Finding(name, "ok" if works else "absent", text)
+    return Finding(name, "ok" if outcome == "ok" else "absent", text)
 
 
 def check_data_folder() -> Finding:
@@ -76,8 +76,8 @@ def check_data_folder() -> Finding:
     return Finding("data", "ok", f"{folder}, {people} calibrated, {free / 1000:.1f} GB free")
 
 
-def _in_child(*arguments: str | None) -> tuple[bool, str]:
-    """A probe's outcome. Where the probe itself broke down, the text starts with "it "."""
+def _in_child(*arguments: str | None) -> tuple[str, str]:
+    """Whether a probe was "ok", "refused" with a remedy, or "broke" down; and its words."""
     command = [sys.executable, "-m", "affectune.board.checks", json.dumps(arguments)]
     environment = {name: value for name, value in os.environ.items() if name != CRASHED}
     try:
@@ -85,15 +85,15 @@ def _in_child(*arguments: str | None) -> tuple[bool, str]:
             command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=PATIENCE_SECONDS
         )
     except subprocess.TimeoutExpired:
-        return False, f"it hangs for over {PATIENCE_SECONDS} s"
+        return "broke", f"it hangs for over {PATIENCE_SECONDS} s"
     if done.returncode < 0:
-        return False, f"it kills Python ({signal.strsignal(-done.returncode)})"
+        return "broke", f"it kills Python ({signal.strsignal(-done.returncode)})"
     try:
-        works, text = json.loads(done.stdout.splitlines()[-1])
+        outcome, text = json.loads(done.stdout.splitlines()[-1])
     except (IndexError, ValueError, TypeError):
         last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        return False, f"it fails ({last or f'status {done.returncode}'})"
-    return works, text
+        return "broke", f"it fails ({last or f'status {done.returncode}'})"
+    return outcome, text
 
 
 def _engine(engine: str, model: str | None, device: str | None) -> str:
@@ -152,7 +152,7 @@ DRIVERS: dict[str, Callable[[], str]] = {
 if __name__ == "__main__":
     probe, *options = json.loads(sys.argv[1])
     try:
-        outcome = True, _engine(probe, *options) if probe in ENGINES else DRIVERS[probe]()
+        result = "ok", _engine(probe, *options) if probe in ENGINES else DRIVERS[probe]()
     except AffectuneError as error:
-        outcome = False, str(error)
-    print("\n" + json.dumps(outcome))
+        result = "refused", str(error)
+    print("\n" + json.dumps(result))

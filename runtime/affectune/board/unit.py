@@ -92,6 +92,7 @@ def unit_text(service: Service) -> str:
         f"EnvironmentFile=-{SECRETS_FILE}",
         f"Restart={'always' if service.sensors else 'on-failure'}",
         "RestartSec=5",
+        "SuccessExitStatus=130",
         "TimeoutStartSec=180",
         "WatchdogSec=30",
         "WatchdogSignal=SIGTERM",

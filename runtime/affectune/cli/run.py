@@ -3,8 +3,9 @@
 import argparse
 import itertools
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from affectune.board.usage import Budgets
 from affectune.board.watchdog import Watchdog
@@ -12,12 +13,11 @@ from affectune.cli.file_options import add_file_options
 from affectune.cli.model_options import add_model_options
 from affectune.errors import AffectuneError, log
 from affectune.files import refuse_overwrite
-from affectune.people import list_people
 from affectune.sinks import TARGETS, file_of, open_sinks
-from affectune.sources.corpus import is_corpus, list_corpus
-from affectune.sources.open import SOURCES, open_sources
-from affectune.sources.spec import parse_spec
-from affectune.stream import Stream
+from affectune.sources.spec import SOURCES, parse_spec
+
+if TYPE_CHECKING:
+    from affectune.model.folder import Model
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -42,17 +42,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from affectune.sources.corpus import is_corpus
+
     if len(args.sources) == 1 and is_corpus(Path(args.sources[0])):
         run_corpus(args, Path(args.sources[0]))
         return
     if args.dated:
         add_dates(args)
-    try:
-        run_sources(args, args.sources, args.person, args.out)
-    except KeyboardInterrupt:
-        # Stopping is how a live run ends; a file cut short is not a success.
-        if not (args.realtime or any(map(is_page, args.out)) or any(map(parse_spec, args.sources))):
-            raise
+    # Stopping is how a live run ends; a file cut short is not a success.
+    live = args.realtime or any(map(is_page, args.out)) or any(map(parse_spec, args.sources))
+    with suppress(*[KeyboardInterrupt] * live):
+        run_sources(args, args.model, args.sources, args.person, args.out)
 
 
 def is_page(target: str) -> bool:
@@ -73,12 +73,22 @@ def add_dates(args: argparse.Namespace) -> None:
             return
 
 
-def run_sources(args: argparse.Namespace, specs: list[str], person: str | None, targets: list[str]) -> None:
+def run_sources(
+    args: argparse.Namespace,
+    model: "Model | Path | None",
+    specs: list[str],
+    person: str | None,
+    targets: list[str],
+) -> None:
+    from affectune.model.folder import Model
+    from affectune.sources.open import open_sources
+    from affectune.stream import Stream
+
     pages = list(filter(is_page, targets))
     others = [target for target in targets if target not in pages]
     with ExitStack() as stack:
         stream = stack.enter_context(
-            Stream(person, args.model, args.engine, args.device, args.record, not args.no_corrections)
+            Stream(person, model, args.engine, args.device, args.record, not args.no_corrections)
         )
         writers = []
         # Before the sensors, so that a busy port fails at once.
@@ -93,7 +103,8 @@ def run_sources(args: argparse.Namespace, specs: list[str], person: str | None, 
             writers.append(
                 stack.enter_context(open_sinks(others, stream.encoders, source.live, args.force)).write
             )
-        if person is None:
+        # A corpus opens its model once, and says for each recording who reads it.
+        if person is None and not isinstance(model, Model):
             log.info("No --person, so this is the generic model; `affectune calibrate` tunes it to someone.")
         budgets, watchdog = Budgets(stream.model.profile), Watchdog()
         watchdog.say("READY=1")
@@ -120,6 +131,11 @@ def refuse_inputs(targets: list[str], inputs: list[Path], record: Path | None) -
 
 def run_corpus(args: argparse.Namespace, corpus: Path) -> None:
     """Each recording goes to OUT/PERSON/RECORDING.csv, tuned to the person of that name if there is one."""
+    from affectune.model.folder import Model
+    from affectune.people import list_people
+    from affectune.profiles import load_profile
+    from affectune.sources.corpus import list_corpus
+
     if (
         len(args.out) != 1
         or args.out[0] == "-"
@@ -137,14 +153,15 @@ def run_corpus(args: argparse.Namespace, corpus: Path) -> None:
     ]
     for _, _, target in jobs:
         refuse_overwrite(target, args.force)
+    model = Model(args.model, args.engine, load_profile(args.device))
     known = {person.name for person in list_people()}
     failed = 0
     for name, path, target in jobs:
         person = args.person or (name if name in known else None)
-        log.info("%s -> %s%s", path, target, f", tuned to {person}" if person else "")
+        log.info("%s -> %s%s", path, target, f", tuned to {person}" if person else ", by the generic model")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            run_sources(args, [str(path)], person, [str(target)])
+            run_sources(args, model, [str(path)], person, [str(target)])
         except AffectuneError as error:
             log.warning("%s is skipped: %s", path, error)
             failed += 1

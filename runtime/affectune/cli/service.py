@@ -10,12 +10,9 @@ from affectune.board.unit import SECRETS_FILE, Service, unit_text
 from affectune.cli.run import add_reading_options, is_page
 from affectune.errors import AffectuneError, log
 from affectune.files import refuse_overwrite, write_atomic
-from affectune.people import Person, people_folder
 from affectune.profiles import load_profile
 from affectune.sinks import file_of
-from affectune.sources.open import open_sources
 from affectune.sources.spec import parse_spec
-from affectune.stream import Stream
 
 DEVICE_GROUPS = ("audio", "dialout", "bluetooth")
 # Settings of the shell that a service would otherwise lose.
@@ -33,6 +30,8 @@ def run(args: argparse.Namespace) -> None:
         raise AffectuneError("systemd needs Linux; run this command on the board")
     import grp
     import pwd
+
+    from affectune.people import Person, people_folder
 
     user = pwd.getpwuid(os.getuid())
     if user.pw_uid == 0 and os.environ.get("SUDO_UID", "").isdecimal():
@@ -87,6 +86,9 @@ def run(args: argparse.Namespace) -> None:
 
 def check_reading(args: argparse.Namespace) -> list[str]:
     """Refuse now what would only fail in the journal. Gives the kinds of the sensors, which stay unopened."""
+    from affectune.sources.open import open_sources
+    from affectune.stream import Stream
+
     specs = list(map(parse_spec, args.sources))
     sensors = [spec.kind for spec in specs if spec]
     if "-" in sensors or "terminal" in args.out:

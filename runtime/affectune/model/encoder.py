@@ -72,7 +72,8 @@ class Encoder:
                 inputs[:, span.stop] = usable = own > 0
                 inputs[:, span] = (values - self.centre[span]) * self.gain[span] * usable[:, None]
                 quality += share * own
-        return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT, out=inputs), quality
+        # np.clip takes several times as long on one row.
+        return np.minimum(np.maximum(inputs, -INPUT_LIMIT, out=inputs), INPUT_LIMIT, out=inputs), quality
 
 
 class Runner:
