@@ -44,7 +44,7 @@ def signature(take: Take) -> str:
     peaks = (
         [part.argmax(axis=0).tolist() for part in np.array_split(rows, 4)]
         for rows in usable
-        if len(rows) >= 40
+        if len(rows) >= 8
     )
     return "-".join(checksum(repr(each).encode())[:12] for each in peaks)
 

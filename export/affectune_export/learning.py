@@ -39,7 +39,8 @@ def untrained(name: str, takes: Sequence[Take]) -> Encoder:
     for extractor, names in columns.items():
         count, total, squares = 0, np.zeros(len(names)), np.zeros(len(names))
         for take in takes:
-            if rows := take.features.get(extractor):
+            if extractor in take.features:
+                rows = take.features[extractor]
                 try:
                     order = positions(extractor, names, take.columns[extractor])
                 except AffectuneError as error:

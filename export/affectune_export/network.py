@@ -10,7 +10,7 @@ from affectune_export.settings import Settings
 
 
 class Weights(NamedTuple):
-    """What the exporters need. Each pair is (matrix, bias); gates are in torch's order: reset, update, new."""
+    """What the exporters need. Pairs are (matrix, bias); gates go reset, update, new, as in torch."""
 
     embed: tuple[np.ndarray, np.ndarray]
     # For each layer, the pair on its input and the pair on its state.
@@ -19,7 +19,7 @@ class Weights(NamedTuple):
 
 
 class Ensemble(nn.Module):
-    """Linear, GRU, linear, tanh. The members share nothing, and their outputs are averaged before the tanh."""
+    """Linear, GRU, linear, tanh. Members share nothing; their outputs are averaged before the tanh."""
 
     def __init__(self, columns: int, settings: Settings) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class Ensemble(nn.Module):
 
 
 def ccc_loss(estimates: torch.Tensor, ratings: torch.Tensor) -> torch.Tensor:
-    """One minus the concordance along the first dimension, over rated rows, averaged over the other dimensions."""
+    """One minus the concordance over the rated rows of the first dimension, averaged over the others."""
     rated = (~ratings.isnan()).expand_as(estimates).float()
     count = rated.sum(0)
     share = rated / count.clamp(min=1)

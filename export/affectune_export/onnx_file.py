@@ -1,23 +1,27 @@
 """The network as ONNX, over any number of rows.
 
-The graph is built by hand: torch's own exporter fixes a GRU's length. IR 8 and opset 14 load in onnxruntime 1.16 on.
+The graph is built by hand: torch's own exporter fixes a GRU's length.
+IR 8 and opset 14 load in onnxruntime 1.16 on.
 """
 
+from typing import Any
+
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from affectune_export.network import Weights
 from affectune_export.quantise import quantise_rows
 
 
 def to_onnx(weights: Weights, int8: bool) -> bytes:
-    nodes, constants = [], []
+    nodes: list[NodeProto] = []
+    constants: list[TensorProto] = []
 
     def constant(value: np.ndarray) -> str:
         constants.append(numpy_helper.from_array(value, f"constant{len(constants)}"))
         return constants[-1].name
 
-    def apply(operator: str, *inputs: str, output: str = "", **attributes: int) -> str:
+    def apply(operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
         nodes.append(helper.make_node(operator, inputs, [output or f"value{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 

@@ -20,7 +20,7 @@ def _cells(ratings: np.ndarray) -> np.ndarray:
 def build_pool(
     people: Mapping[str, Sequence[Examples]], prior: Prior, budget_bytes: int, seed: int
 ) -> Pool | None:
-    """Segments taken in turn from each person and each cell of the valence-arousal plane, until the budget is met."""
+    """Segments taken in turn from each person and each cell of the rating plane, up to the budget."""
     found, cells = [], []
     for person, recordings in enumerate(people.values()):
         for examples in recordings:

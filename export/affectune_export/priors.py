@@ -17,7 +17,7 @@ from affectune_export.splits import rows_of, split
 
 # The share of the distance between two embeddings that comes from the network's state.
 STATE_SHARE = 0.15
-NUISANCE_DIRECTIONS, NUISANCE_STRENGTH = 16, 4.0
+NUISANCE_DIRECTIONS, NUISANCE_STRENGTH = 24, 6.0
 
 
 def embedded(encoder: Encoder, takes: Sequence[Take]) -> list[Examples]:

@@ -1,4 +1,4 @@
-"""Calibration rehearsed on people held out of training, to choose the recipe and to learn how far to trust it."""
+"""Calibration rehearsed on people held out of training, to choose the recipe and learn its errors."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -35,8 +35,8 @@ CHOICES: dict[str, Sequence[Any]] = {
     "release": (0.0, 0.5),
     "spread": (1.0, 1.2, 1.4),
     "reach": (0.6, 0.85, 1.2),
-    "pool_weight": (0.0, 0.1, 0.3),
-    "neighbours": (1, 2, 3),
+    "pool_weight": (0.0, 0.03, 0.1),
+    "neighbours": (1, 3, 8),
     "distance": DISTANCES,
 }
 # A change must gain this much to be more than luck.
@@ -54,34 +54,30 @@ class Episode(NamedTuple):
 
 
 def episodes_of(
-    takes: Sequence[Take], embedded: Sequence[Examples], prior: Prior, lengths: Sequence[float]
+    takes: Sequence[Take],
+    today: Sequence[Examples],
+    later: Sequence[Examples],
+    prior: Prior,
+    lengths: Sequence[float],
 ) -> list[Episode]:
-    def rows(masks: list[np.ndarray]) -> Examples:
-        return rows_of(takes, embedded, masks)
-
-    rated_seconds = sum(len(examples.rated().times) for examples in embedded) * ROW_SECONDS
-    reserve = min(FULL_SECONDS, rated_seconds / 2)
+    """Calibrate on the takes' rows as they are `today`, and score them as they are `later`."""
+    reserve = min(FULL_SECONDS, sum(len(examples.rated().times) for examples in today) * ROW_SECONDS / 2)
     found = []
     for seconds in lengths:
-        calibration, test = map(rows, split(takes, seconds, reserve))
-        if len(test.times) < 10:
-            calibration, test = map(rows, split(takes, min(seconds, reserve), reserve))
+        parts = split(takes, seconds, reserve)
+        if sum(map(np.count_nonzero, parts.test)) * ROW_SECONDS < reserve / 2:
+            parts = split(takes, min(seconds, reserve), reserve)
+        test = rows_of(takes, later, parts.test)
         if len(test.times):
-            found.append(
-                Episode(
-                    prior,
-                    seconds,
-                    calibration,
-                    test.select(slice(None, None, 1 + len(test.times) // MAX_TEST_ROWS)),
-                )
-            )
+            thinned = test.select(slice(None, None, 1 + len(test.times) // MAX_TEST_ROWS))
+            found.append(Episode(prior, seconds, rows_of(takes, today, parts.calibration), thinned))
     return found
 
 
 def _play(
     episode: Episode, recipe: Recipe, skill: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Estimates, doubt terms and which axes are trusted. The person's own check runs only when `skill` is known."""
+    """Estimates, doubt terms and the trusted axes. The person's own check runs only once `skill` is known."""
     prior = dataclasses.replace(
         episode.prior, recipe=recipe, skill=episode.prior.skill if skill is None else skill
     )
@@ -154,8 +150,9 @@ def fit_doubt(episodes: Sequence[Episode], recipe: Recipe, skill: np.ndarray) ->
 
 
 def _best_doubt(terms: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    # Unless the data say otherwise, poor quality widens the interval, and it scales with the person's own error.
-    expected = np.array([0, 0, 0.3, 0, 1.0 * terms[:, 4].any()])
+    # Poor quality may only widen an interval, which otherwise tends to scale with the person's own error.
+    bounds = [(0 if term == 2 else None, None) for term in range(DOUBT_TERMS)]
+    expected = np.array([0, 0, 0.3, 0, 1.0 * terms[:, 4].any(), 0])
     firmness = 0.02 * np.abs(errors).mean() * (np.arange(DOUBT_TERMS) > 0)
 
     def cost(doubt: np.ndarray) -> tuple[float, np.ndarray]:
@@ -166,4 +163,6 @@ def _best_doubt(terms: np.ndarray, errors: np.ndarray) -> np.ndarray:
             terms
         ) + 2 * firmness * (doubt - expected)
 
-    return minimize(cost, expected - 0.5 * (np.arange(DOUBT_TERMS) == 0), jac=True, method="L-BFGS-B").x
+    return minimize(
+        cost, expected - 0.5 * (np.arange(DOUBT_TERMS) == 0), jac=True, method="L-BFGS-B", bounds=bounds
+    ).x

@@ -39,16 +39,16 @@ class Settings:
     signal_dropout: float = _setting(0.3, 0.0, 1.0)
     # Copies of each sound, through other rooms, microphones, noises and pitches.
     augment: int = _setting(8, 0, 100)
-    # Half of the rehearsed people are shifted by this many, as by another language or place.
-    strangeness: float = _setting(1.0, 0.0, 10.0)
+    # How unlike the corpus the people who calibrate will be: 0 is alike, 1 is another language and place.
+    strangeness: float = _setting(0.0, 0.0, 2.0)
     folds: int = _setting(3, 2, 20)
     pool_bytes: int = _setting(300_000, 0, 10**9)
 
 
 # Where an encoder's best differs from the defaults above.
 PRESETS: dict[str, dict[str, Any]] = {
-    "voice": {"window_rows": 8, "steps": 150, "dropout": 0.1, "shift": 0.15},
-    "body": {"shift": 0.5, "dropout": 0.0, "steps": 200, "strangeness": 0.0},
+    "voice": {"window_rows": 8, "steps": 100, "dropout": 0.1, "shift": 0.15, "strangeness": 1.0},
+    "body": {"shift": 0.5, "dropout": 0.0, "steps": 200},
 }
 
 

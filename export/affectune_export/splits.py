@@ -33,13 +33,13 @@ def read_clips(take: Take) -> dict[str, list[tuple[float, float]]]:
 
 
 def in_clips(take: Take) -> np.ndarray:
-    """The rows inside any clip, since ratings between clips are left over from the last; all, if it has none."""
+    """The rows inside a clip, if there are clips: ratings between them are left over from the last one."""
     spans = [span for own in read_clips(take).values() for span in own]
     return _inside(take.times, spans) if spans else np.ones(len(take.times), bool)
 
 
 def split(takes: Sequence[Take], seconds: float = FULL_SECONDS, reserve: float = FULL_SECONDS) -> Split:
-    """Calibrate on `seconds` of ratings. Where the corpus marks no test, it is what follows the first `reserve`."""
+    """Calibrate on `seconds` of ratings. A test that is not marked is what follows the first `reserve`."""
     rated = [~np.isnan(take.ratings()).all(axis=1) for take in takes]
     named = [take.name.lower() for take in takes]
     if "calibration" in named and "test" in named:

@@ -124,7 +124,12 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Tr
         alone.append(scores_alone(blank, network, [data[person] for person in held_out]))
         encoder = with_network(blank, network)
         prior = first_prior(encoder, copies, others, settings)
-        cases = [corpus[person] for corpus in copies for person in held_out if person in corpus]
+        cases = [
+            (copies[0][person], corpus[person])
+            for corpus in copies
+            for person in held_out
+            if person in corpus
+        ]
         episodes += _episodes(encoder, prior, cases, MAX_EPISODES // len(groups), settings)
 
     log.info("%s: rehearsing %d calibrations", name, len(episodes))
@@ -142,18 +147,31 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Tr
 
 
 def _episodes(
-    encoder: Encoder, prior: Prior, cases: Sequence[Sequence[Take]], most: int, settings: Settings
+    encoder: Encoder,
+    prior: Prior,
+    cases: Sequence[tuple[list[Take], list[Take]]],
+    most: int,
+    settings: Settings,
 ) -> list[Episode]:
-    """Each case at full length, and at as many shorter ones as there is room for."""
+    """Each case, a person's takes and a copy of them, at full length and at others as room allows."""
     cases = cases[: max(most // 2, 1)]
     extra = min(len(LENGTHS), max(most // len(cases), 2)) - 1
     random = np.random.default_rng(settings.seed)
-    deviation = 1 / np.where(encoder.gain > 0, encoder.gain, np.inf)
     found = []
-    for number, takes in enumerate(cases):
-        # Within one corpus the generic model looks better than it will anywhere else.
-        shift = random.normal(0, settings.strangeness * (number % 2), len(deviation)) * deviation
-        abroad = dataclasses.replace(encoder, centre=encoder.centre + shift.astype(np.float32))
-        shorter = np.roll(LENGTHS[:-1], number)[:extra]
-        found += episodes_of(takes, embedded(abroad, takes), prior, [*shorter, LENGTHS[-1]])
+    for number, (original, copy) in enumerate(cases):
+        reader = _abroad(encoder, settings.strangeness * (number % 3 > 0), random)
+        # A copy that keeps the pace is the same voice on another day; the others are other people.
+        same = len(copy) == len(original) and np.array_equal(copy[0].times[:9], original[0].times[:9])
+        takes = original if same else copy
+        lengths = [*np.roll(LENGTHS[:-1], number // 3)[:extra], LENGTHS[-1]]
+        found += episodes_of(takes, embedded(reader, takes), embedded(reader, copy), prior, lengths)
     return found
+
+
+def _abroad(encoder: Encoder, strangeness: float, random: np.random.Generator) -> Encoder:
+    """A generic model looks best in its own corpus, so shift its inputs and turn some over."""
+    shift = random.normal(0, strangeness / 2, len(encoder.gain)) / np.where(
+        encoder.gain > 0, encoder.gain, np.inf
+    )
+    turned = np.where(random.random(len(encoder.gain)) < strangeness / 4, -encoder.gain, encoder.gain)
+    return dataclasses.replace(encoder, centre=encoder.centre + shift.astype(np.float32), gain=turned)

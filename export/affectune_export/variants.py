@@ -19,12 +19,12 @@ PIECE_SECONDS = 300
 def varied(corpus: Corpus, copies: int, seed: int) -> list[Corpus]:
     """Within one copy, all of a person's recordings are varied alike.
 
-    Every third copy only gains noise and a microphone, so that its rows pair up with the original's.
+    Every other copy only gains noise and a microphone, so that its rows pair up with the original's.
     """
     speakers = {name: [take for take in takes if _has_audio(take)] for name, takes in corpus.items()}
     return [
         {
-            name: [_vary(take, [seed, copy, zlib.crc32(name.encode())], copy % 3 == 0) for take in takes]
+            name: [_vary(take, [seed, copy, zlib.crc32(name.encode())], copy % 2 == 0) for take in takes]
             for name, takes in speakers.items()
             if takes
         }
@@ -33,8 +33,8 @@ def varied(corpus: Corpus, copies: int, seed: int) -> list[Corpus]:
 
 
 def _noisy(samples: np.ndarray, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    heard = through_microphone(samples, rate, rng) if rng.random() < 1 / 3 else samples
-    return with_noise(heard, rate, rng.uniform(10, 25), rng.uniform(0, 2), rng), 1.0
+    heard = through_microphone(samples, rate, rng) if rng.random() < 0.6 else samples
+    return with_noise(heard, rate, rng.uniform(10, 30), rng.uniform(0, 2), rng), 1.0
 
 
 def _has_audio(take: Take) -> bool:

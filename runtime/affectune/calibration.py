@@ -1,5 +1,6 @@
 """Adding one rated recording to a person."""
 
+import errno
 import hashlib
 from collections.abc import Callable
 
@@ -68,8 +69,9 @@ class Calibration:
             raise AffectuneError("nothing was rated, so nothing is stored; give valence or arousal ratings")
         if np.isnan(labels.at(table.times)).all():
             raise AffectuneError(
-                f"the ratings cover {labels.start.min():.10g} to {labels.end.max():.10g} s and miss the signals, "
-                f"which end at {table.times.max(initial=0):g} s; give their times in seconds from the recording's start"
+                f"the ratings cover {labels.start.min():.10g} to {labels.end.max():.10g} s "
+                f"and miss the signals, which end at {table.times.max(initial=0):g} s; "
+                "give their times in seconds from the recording's start"
             )
         raise AffectuneError(
             "no signal was usable while it was rated, so nothing is stored; check it with `affectune inspect`"
@@ -80,11 +82,13 @@ class Calibration:
         for rows in table.features.values():
             digest.update(rows.values.tobytes())
         name = f"calibration-{digest.hexdigest()[:12]}"
-        if (self.person.folder / name).is_dir():
+        (self._draft / FEATURES_FILE).write_bytes(table.to_bytes())
+        (self._draft / LABELS_FILE).write_bytes(labels_csv(labels))
+        try:
+            self.person.keep(self._draft, name)
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
             # The same signals again: held twice, they would pass the check by copying each other.
             labels = read_labels(self.person.folder / name / LABELS_FILE).then(labels)
             self.person.write(f"{name}/{LABELS_FILE}", labels_csv(labels))
-            return
-        (self._draft / FEATURES_FILE).write_bytes(table.to_bytes())
-        (self._draft / LABELS_FILE).write_bytes(labels_csv(labels))
-        self.person.keep(self._draft, name)

@@ -29,7 +29,7 @@ class Correction(NamedTuple):
 
 class Corrections:
     def __init__(self, tuner: Tuner, person: Person | None, tag: str, made: list[Correction]) -> None:
-        """Of the corrections stored under this stream's `tag`, only `made` count: a replay meets the rest later."""
+        """Of the corrections stored under `tag`, only `made` count: a replay meets the rest later."""
         self.person = person
         self._tuner, self._prefix = tuner, f"correction-{tag}-"
         stored = person.require().recordings() if person else []
@@ -89,7 +89,7 @@ class Corrections:
             (draft / FEATURES_FILE).write_bytes(table.to_bytes())
             (draft / LABELS_FILE).write_bytes(labels_csv(labels))
             self.person.keep(draft, name)
-        except OSError as error:
+        except (OSError, AffectuneError) as error:
             if draft:
                 self.person.abandon(draft)
             log.warning("The correction holds until this run ends, but could not be stored: %s", error)

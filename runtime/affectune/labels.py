@@ -38,7 +38,7 @@ class Labels:
         return Labels(parts[0], parts[1], parts[2], tuple(encoders) if any(encoders) else ())
 
     def settled(self) -> "Labels":
-        """Without the first row of each long span, since that row's features still describe what came before."""
+        """Without the first row of each long span, whose features still describe what came before."""
         start = self.start + ROW_SECONDS * (self.end - self.start > 2 * ROW_SECONDS + 1e-3)
         return Labels(start, self.end, self.values, self.encoders)
 

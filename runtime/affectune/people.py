@@ -1,4 +1,4 @@
-"""People on disk. A person is a folder of recordings; each one appears whole or not at all, so nothing is locked."""
+"""People on disk. Each of their recordings appears whole or not at all, so nothing needs a lock."""
 
 import contextlib
 import json
@@ -41,7 +41,7 @@ def list_people() -> list["Person"]:
 def read_recording(
     folder: Path, rate: float | None = None, scale: tuple[float, float] | None = None
 ) -> tuple[FeatureTable, Labels | None]:
-    """A recording's features and ratings: from its stored features if they still hold, else from its signals."""
+    """A recording's features and ratings: as stored if they still hold, else from its signals."""
     from affectune.sources.open import open_sources
     from affectune.sources.ratings import read_labels
 
@@ -75,7 +75,8 @@ class Person:
         if not self.recordings():
             known = ", ".join(person.name for person in list_people()) or "nobody yet"
             raise AffectuneError(
-                f"{self.name} is not calibrated (known: {known}); run `affectune calibrate {self.name} SOURCE`"
+                f"{self.name} is not calibrated (known: {known}); "
+                f"run `affectune calibrate {self.name} SOURCE`"
             )
         self._check_format()
         return self
@@ -92,10 +93,8 @@ class Person:
             raise AffectuneError(f"{self.name} is stored in format {version}; upgrade affectune to open it")
 
     def draft(self) -> Path:
-        """A hidden place for a new recording, inside the person's folder so that deleting them takes it too."""
+        """A hidden place for a new recording, inside the person's folder so that it goes with them."""
         self._check_format()
-        people_folder().mkdir(0o700, parents=True, exist_ok=True)
-        self.folder.mkdir(0o700, exist_ok=True)
         for left in self.folder.glob(".draft-*"):
             with contextlib.suppress(OSError):
                 if (
@@ -103,7 +102,14 @@ class Person:
                     > ABANDONED_SECONDS
                 ):
                     shutil.rmtree(left)
-        return Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+        try:
+            people_folder().mkdir(0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(0o700, exist_ok=True)
+            return Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+        except OSError as error:
+            raise AffectuneError(
+                f"cannot write to {self.folder} ({error.strerror}); point AFFECTUNE_HOME elsewhere"
+            ) from error
 
     def keep(self, draft: Path, name: str) -> None:
         for path in draft.rglob("*"):
@@ -125,9 +131,7 @@ class Person:
             raise AffectuneError(
                 f"{self.name} has no recording {recording}; see `affectune people show {self.name}`"
             )
-        doomed = self.draft()
-        (self.folder / recording).rename(doomed / recording)
-        shutil.rmtree(doomed)
+        shutil.rmtree((self.folder / recording).rename(self.folder / f".draft-{os.urandom(6).hex()}"))
         # Heads hold rows of the recordings that they were fitted on.
         for head in self.folder.glob(".heads-*"):
             head.unlink(missing_ok=True)
@@ -135,6 +139,4 @@ class Person:
     def delete(self) -> None:
         if not self.folder.is_dir():
             self.require()
-        for recording in self.recordings():
-            self.forget(recording.name)
         shutil.rmtree(self.folder)

@@ -1,10 +1,13 @@
 """What flows between sources, the pipeline and sinks. Every time is in seconds from the stream's start."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 ROW_SECONDS = 0.5
 AXES = ("valence", "arousal")

@@ -23,7 +23,7 @@ from affectune.pipeline import Pipeline, fuse
 from affectune.profiles import load_profile
 from affectune.samples import Stamper
 from affectune.signals import TABLE_SUFFIX, Chunk, Estimate, Event, Item, Tick
-from affectune.sources.recorder import Recorder
+from affectune.sources.recorder import Recorder, refuse_used
 from affectune.tuning import Tuner
 
 if TYPE_CHECKING:
@@ -38,19 +38,19 @@ class Stream:
     def __init__(
         self,
         person: str | None = None,
-        model: str | Path | None = None,
+        model: str | Path | Model | None = None,
         engine: str | None = None,
         device: str | None = None,
         record: str | Path | None = None,
         corrections: bool = True,
     ) -> None:
-        self.model = Model(model, engine, load_profile(device))
+        self.model = model if isinstance(model, Model) else Model(model, engine, load_profile(device))
         self.encoders = tuple(self.model.encoders)
         self.corrections = corrections
         self._tuner = Tuner(self.model)
         self._read = {name for encoder in self.model.encoders.values() for name in encoder.columns}
         self._tag = os.urandom(6).hex()
-        # False while replaying a recording that was made for someone else, whose ratings are then passed over.
+        # False while replaying a recording of someone else, whose ratings are then passed over.
         self._following = True
         self._made: dict[str | None, list[Correction]] = {}
         self._tuned = self._tune(Person(person) if person is not None else None)
@@ -62,8 +62,11 @@ class Stream:
         self._lock, self._push_lock = threading.RLock(), threading.Lock()
         self._pushed: deque[Chunk] = deque()
         self._pushed_bytes = 0
-        self._recorder = Recorder(record) if record else None
-        self._announced = False
+        # Started at the first item, so that a run which fails to start leaves no folder.
+        self._record = Path(record) if record else None
+        self._recorder: Recorder | None = None
+        if self._record:
+            refuse_used(self._record)
 
     def __enter__(self) -> "Stream":
         return self
@@ -178,10 +181,11 @@ class Stream:
         with self._lock:
             if self._calibration:
                 self._calibration.discard()
-            if self._recorder:
+            if self._record:
                 self._drain()
+            if self._recorder:
                 self._recorder.close()
-                self._recorder = None
+            self._record = self._recorder = None
 
     def _tune(self, person: Person | None) -> Corrections:
         made = self._made.setdefault(person.name if person else None, [])
@@ -239,8 +243,8 @@ class Stream:
             log.warning("The model does not read %s, so it is ignored.", signal)
 
     def _keep(self, item: Item) -> None:
-        if self._recorder and not self._announced:
-            self._announced = True
+        if self._record and not self._recorder:
+            self._recorder = Recorder(self._record)
             facts = {"model": self.model.fingerprint, "head": self._tuned.key, "person": self.person}
             self._recorder.write(Event(0.0, "tuning", {**facts, "tag": self._tag}), 0.0)
         if self._recorder:

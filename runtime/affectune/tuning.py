@@ -36,7 +36,7 @@ def read_priors(model: Model) -> dict[str, Prior]:
                 f"and these are version {FEATURES_VERSION}; train it again"
             )
         arrays = model.arrays(f"{name}.npz")
-        priors[name] = Prior(Recipe(**entry["recipe"]), *(arrays[key] for key in ARRAYS))
+        priors[name] = Prior(Recipe(**entry["recipe"]), **{key: arrays[key] for key in ARRAYS}, pool=None)
     return priors
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from affectune.cli.file_options import add_file_options
 from affectune.cli.model_options import add_model_options
 from affectune.errors import AffectuneError, log
-from affectune.sources.open import SOURCES, open_sources
-from affectune.stream import Stream
+from affectune.sources.spec import SOURCES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from affectune.sources.open import open_sources
+    from affectune.stream import Stream
+
     on_page = args.web is not None
     if args.labels and on_page:
         raise AffectuneError("--web asks for the ratings itself; give either it or --labels")

@@ -12,7 +12,7 @@ LARGEST_VALUE = 1e15
 
 
 class Vectors:
-    """Each row is the mean of the vectors since the row before it, or else the newest one while it is fresh."""
+    """Each row is the mean of the vectors since the last row, or else the newest one while it is fresh."""
 
     def __init__(self, first: Samples) -> None:
         self.signal = first.signal

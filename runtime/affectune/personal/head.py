@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from affectune.personal.anchors import gather
 from affectune.personal.examples import Examples
 from affectune.personal.prior import Prior
-from affectune.personal.regression import gather, likeness, solve
+from affectune.personal.regression import likeness, solve
 from affectune.personal.scores import ccc
 from affectune.signals import ROW_SECONDS
 
@@ -18,7 +19,7 @@ LEAST_DEVIATION = 0.03
 OFF_NEUTRAL, VISIT_SECONDS = 0.1, 2.0
 # A check below this shows no reading at all.
 CHANCE = 0.1
-DOUBT_TERMS = 5
+DOUBT_TERMS = 6
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Head:
         return self.outcome == "tuned"
 
     def skill(self, prior: Prior) -> np.ndarray:
-        """The concordance to expect: training's figure, moved towards the person's own check as ratings grow."""
+        """The concordance to expect: training's, moved towards the person's own check as ratings grow."""
         expected = np.where(self.trusted, prior.skill[1], prior.skill[0])
         checked = np.where(self.trusted, self.after, self.before)
         share = self.seconds / (self.seconds + 120)
@@ -59,7 +60,7 @@ class Head:
     def predict(
         self, prior: Prior, embedding: np.ndarray, generic: np.ndarray, quality: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The estimates, and the terms (rows, DOUBT_TERMS, axes) that their standard deviations follow from."""
+        """The estimates, and the terms (rows, DOUBT_TERMS, axes) that give their standard deviations."""
         estimates = self.offset + self.gain * generic
         terms = np.zeros((len(generic), DOUBT_TERMS, 2))
         if len(self.anchors):
@@ -67,7 +68,10 @@ class Head:
             alike = likeness(places, self.anchors, self._squares, prior.recipe.reach)
             estimates = (estimates + places @ self.slope + alike @ self.weights).clip(-1, 1)
             terms[:, 3] = alike.max(axis=1, keepdims=True)
-            terms[:, 4] = np.log(self.error)
+            terms[:, 4], terms[:, 5] = (
+                np.log(self.error),
+                LEAST_SECONDS / np.maximum(self.seconds, LEAST_SECONDS),
+            )
         terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.abs(estimates), 1 - quality[:, None]
         return estimates, terms
 
@@ -91,10 +95,11 @@ def generic_head(columns: int) -> Head:
     )
 
 
-def _no_better(before: float, after: float, seconds: float, promised: float) -> bool:
-    """The check is noisy, and each fit in it lacks a block. So with few ratings, training's promise counts."""
-    allowance = 0.0 if after < CHANCE and seconds >= 30 else 0.03 + promised * min(60 / seconds, 3)
-    return after + allowance < before
+def _no_better(before: float, after: float, seconds: float, skill: np.ndarray) -> bool:
+    """The check is noisy and each of its fits lacks a block, so the gain seen in training counts too."""
+    room = (1 - before) / max(1 - skill[0], 0.05)
+    allowance = room * (0.03 + (skill[1] - skill[0]) * min(60 / seconds, 3))
+    return after + (0.0 if after < CHANCE and seconds >= 30 else allowance) < before
 
 
 def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
@@ -108,7 +113,7 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
 
     anchors = gather(examples, prior)
     parts.update(anchors=anchors.places, weights=np.zeros((len(anchors.places), 2)))
-    for axis in np.flatnonzero(parts["seconds"] >= LEAST_SECONDS):
+    for axis in np.flatnonzero(parts["seconds"] >= LEAST_SECONDS).tolist():
         generic, ratings = (part[: len(anchors.times), axis] for part in (anchors.generic, anchors.ratings))
         if np.isnan(ratings).all() or np.nanstd(ratings) < LEAST_DEVIATION:
             parts["outcome"][axis] = "constant"
@@ -118,7 +123,7 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
         parts["before"][axis], parts["after"][axis] = before, after
         if check:
             parts["error"][axis] = np.sqrt(np.nanmean((unseen - ratings) ** 2) + 0.01)
-            if _no_better(before, after, parts["seconds"][axis], np.diff(prior.skill[:, axis])[0]):
+            if _no_better(before, after, parts["seconds"][axis], prior.skill[:, axis]):
                 parts["outcome"][axis] = "no better"
                 continue
         both_sides = sides[:, :, axis].sum(axis=1).min() * ROW_SECONDS >= VISIT_SECONDS

@@ -9,7 +9,9 @@ import numpy as np
 DISTANCES = ("l2", "dot", "cosine")
 SEGMENT_ROWS = 4
 # The search turns this many numbers into floats at a time, so that they stay in the processor's cache.
-BLOCK_VALUES = 1 << 17
+BLOCK_VALUES = 1 << 16
+# A first pass keeps only the best of each group of segments; the best groups are then looked at closely.
+GROUP, SPARE = 16, 2
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Pool:
 
     @classmethod
     def quantise(cls, segments: np.ndarray, ratings: np.ndarray, generic: np.ndarray) -> "Pool":
-        step = (np.abs(segments).max(axis=(0, 1), initial=1e-6) / 127).astype(np.float32)
-        frames, centroids = (
-            np.rint(part / step).astype(np.int8) for part in (segments, segments.mean(axis=1))
-        )
+        step = (np.abs(segments).max(axis=(0, 1), initial=1e-6) / 126).astype(np.float32)
+        # Each frame makes up for the rounding of those before it, so their mean is finer than one step.
+        frames = np.diff(np.rint(np.cumsum(segments / step, axis=1)), axis=1, prepend=0).astype(np.int8)
+        centroids = np.rint(segments.mean(axis=1) / step).astype(np.int8)
         return cls(frames, centroids, step, ratings.astype(np.float32), generic.astype(np.float32))
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -60,32 +62,57 @@ class Pool:
     def nearest(
         self, segments: np.ndarray, count: int, distance: str = "l2"
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each of `segments` (n, rows, columns), the `count` nearest here and their distances, nearest first."""
+        """For each segment (rows, columns), the `count` nearest here and their distances, in order."""
         segments = segments.astype(np.float32)
-        centroids = segments.mean(axis=1)
-        queries = _directions(segments) if distance == "cosine" else centroids * self.step
-        size = max(count, BLOCK_VALUES // queries.shape[1])
-        each = np.arange(len(queries))
-        found, likeness = [], []
+        candidates = self._shortlist(segments, count + SPARE, distance)
+        distances = np.empty(candidates.shape, np.float32)
+        at_once = max(1, BLOCK_VALUES // (candidates.shape[1] * segments[0].size))
+        for first in range(0, len(segments), at_once):
+            batch = slice(first, first + at_once)
+            distances[batch] = self._distances(segments[batch], candidates[batch], distance)
+        distances[candidates >= len(self)] = np.inf
+        order = np.argsort(distances, axis=1)[:, : min(count, len(self))]
+        return np.take_along_axis(candidates, order, 1), np.take_along_axis(distances, order, 1)
+
+    def _shortlist(self, segments: np.ndarray, count: int, distance: str) -> np.ndarray:
+        """For each segment, the members of the `count` groups that seem to hold its nearest."""
+        queries = _directions(segments) if distance == "cosine" else segments.mean(axis=1) * self.step
+        columns = queries.shape[1]
+        members = min(GROUP, 1 + len(self) // 4096)
+        groups = max(1, min(BLOCK_VALUES // columns, len(self)) // members)
+        size = members * groups
+        # One more column takes each segment's length into the same product.
+        weights = np.vstack([queries.T, np.full((1, len(queries)), -1, np.float32)])
+        block, best = np.zeros((size, columns + 1), np.float32), []
         for first in range(0, len(self), size):
-            block = slice(first, first + size)
-            if distance == "cosine":
-                alike = queries @ _directions(self.frames[block] * self.step).T
-            else:
-                alike = queries @ self.centroids[block].astype(np.float32).T
-                if distance == "l2":
-                    alike -= self._half_squares[block]
-            # For so few neighbours, repeated argmax is far quicker than a partition.
-            for _ in range(min(count, alike.shape[1])):
-                best = alike.argmax(axis=1)
-                found.append(best + first)
-                likeness.append(alike[each, best])
-                alike[each, best] = -np.inf
-        order = np.argsort(-np.array(likeness), axis=0, kind="stable")[:count]
-        indices, closeness = (np.take_along_axis(np.array(part), order, 0).T for part in (found, likeness))
-        if distance == "l2":
-            return indices, np.sqrt(np.maximum((centroids**2).sum(axis=1, keepdims=True) - 2 * closeness, 0))
-        return indices, segments.shape[1] - closeness if distance == "cosine" else -closeness
+            rows = slice(first, first + size)
+            stored = (
+                _directions(self.frames[rows] * self.step) if distance == "cosine" else self.centroids[rows]
+            )
+            block[: len(stored), :-1], block[len(stored) :, -1] = stored, 1e30
+            if distance == "l2":
+                block[: len(stored), -1] = self._half_squares[rows]
+            best.append((block @ weights).reshape(members, groups, -1).max(axis=0).T)
+        likeness, found = np.hstack(best), []
+        # For so few, repeated argmax is far quicker than a partition.
+        for _ in range(min(count, likeness.shape[1])):
+            found.append(likeness.argmax(axis=1))
+            likeness[np.arange(len(queries)), found[-1]] = -np.inf
+        blocks, within = np.divmod(np.array(found).T[..., None], groups)
+        return (blocks * size + within + np.arange(members) * groups).reshape(len(queries), -1)
+
+    def _distances(self, segments: np.ndarray, candidates: np.ndarray, distance: str) -> np.ndarray:
+        frames = self.frames.take(candidates, axis=0, mode="clip")
+        if distance == "cosine":
+            theirs = _directions((frames * self.step).reshape(-1, *segments.shape[1:])).reshape(
+                *candidates.shape, -1
+            )
+            return segments.shape[1] - np.einsum("sv,snv->sn", _directions(segments), theirs)
+        centroids = frames.sum(axis=2, dtype=np.int16) * (self.step / frames.shape[2])
+        if distance == "dot":
+            return -np.einsum("sc,snc->sn", segments.mean(axis=1), centroids)
+        centroids -= segments.mean(axis=1, keepdims=True)
+        return np.sqrt(np.einsum("snc,snc->sn", centroids, centroids))
 
 
 def _directions(segments: np.ndarray) -> np.ndarray:

@@ -26,9 +26,9 @@ class Recipe:
     # Least squares shrinks the spread of estimates; this widens it again.
     spread: float = 1.4
     distance: str = "l2"
-    neighbours: int = 2
-    # What a pool segment at distance zero counts for, beside one of the person's own ratings, when they have few.
-    pool_weight: float = 0.3
+    neighbours: int = 8
+    # What a pool segment at distance zero counts for beside one of a few own ratings.
+    pool_weight: float = 0.1
 
 
 @dataclass(frozen=True)

@@ -5,32 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affectune.personal.examples import Examples
-from affectune.personal.pool import SEGMENT_ROWS
+from affectune.personal.anchors import Anchors
 from affectune.personal.prior import Prior
-from affectune.signals import ROW_SECONDS
 
-# Beyond this many, neighbouring rows are averaged, so fitting and running take a bounded time.
-MAX_ANCHORS = 256
-MAX_QUERIES = 48
-# The check holds out blocks of at least this long, with a margin on each side, as neighbouring rows are alike.
+# The check holds out blocks of at least this long, and a margin, since neighbouring rows are alike.
 BLOCK_SECONDS, MARGIN_SECONDS, MAX_BLOCKS = 5.0, 1.6, 12
 # The share of a rating's error that is new at every row.
 JITTER = 0.05
-# Two minutes are a full calibration; past a quarter of a minute, the pool's say falls as ratings grow.
-FULL_SECONDS, FEW_SECONDS = 120.0, 15.0
-
-
-class Anchors(NamedTuple):
-    """Rated points that the correction rests on: the person's own, and then those from the pool."""
-
-    places: np.ndarray
-    generic: np.ndarray
-    ratings: np.ndarray
-    # Of the person's own only.
-    times: np.ndarray
-    # Of those from the pool only: what each counts for.
-    weights: np.ndarray
+FULL_SECONDS = 120.0
 
 
 class Solution(NamedTuple):
@@ -46,43 +28,6 @@ def likeness(places: np.ndarray, anchors: np.ndarray, squares: np.ndarray, reach
     """Between 0 and 1 for each place and anchor; `squares` holds the anchors' squared lengths."""
     apart = np.einsum("rc,rc->r", places, places)[:, None] + squares - 2 * places @ anchors.T
     return np.exp(apart * (-0.5 / reach**2))
-
-
-def _averaged(examples: Examples) -> Examples:
-    size = math.ceil(len(examples.times) / MAX_ANCHORS)
-    if size == 1:
-        return examples
-    # A short mean keeps each anchor like a row; the mean of a long stretch would be like none.
-    firsts = np.arange(0, len(examples.times), size)
-    seconds = np.minimum(firsts + 1, len(examples.times) - 1)
-    together = examples.times[seconds] - examples.times[firsts] < 1
-    seconds = np.where(together, seconds, firsts)
-    mean = Examples(*((part[firsts] + part[seconds]) / 2 for part in examples))
-    return mean._replace(ratings=np.where(np.isnan(mean.ratings), examples.ratings[firsts], mean.ratings))
-
-
-def gather(examples: Examples, prior: Prior) -> Anchors:
-    """The person's rated rows, and for each of their segments the nearest in the pool."""
-    own, recipe, pool = _averaged(examples), prior.recipe, prior.pool
-    anchors = Anchors(prior.place(own.embedding), own.generic, own.ratings, own.times, np.empty(0))
-    count = len(examples.times) // SEGMENT_ROWS
-    if not (pool and recipe.pool_weight and count):
-        return anchors
-    firsts = np.arange(0, count, math.ceil(count / MAX_QUERIES)) * SEGMENT_ROWS
-    segments = prior.place(examples.embedding[firsts[:, None] + np.arange(SEGMENT_ROWS)])
-    found, _ = pool.nearest(segments, recipe.neighbours, recipe.distance)
-    # Whichever distance found it, a segment counts for less the further it lies.
-    apart = ((pool.centroids[found] * pool.step - segments.mean(axis=1, keepdims=True)) ** 2).sum(axis=2)
-    weight = recipe.pool_weight * min(1.0, FEW_SECONDS / (len(examples.times) * ROW_SECONDS)) ** 2
-    chosen, which = np.unique(found.ravel(), return_inverse=True)
-    weights = np.bincount(which, weight * np.exp(-0.5 * apart.ravel() / recipe.reach**2))
-    return Anchors(
-        np.vstack([anchors.places, pool.centroids[chosen] * pool.step]),
-        np.vstack([own.generic, pool.generic[chosen]]),
-        np.vstack([own.ratings, pool.ratings[chosen]]),
-        own.times,
-        np.maximum(weights, 1e-9),
-    )
 
 
 def _size(values: np.ndarray) -> float:

@@ -1,0 +1,49 @@
+"""A simulated wearer through the Python API."""
+
+import functools
+
+import numpy as np
+
+from affectune import Stream
+from affectune.signals import Audio, Samples
+from affectune.sources.sim import Wearer
+
+
+@functools.cache
+def signals(seconds=30, start=0, seed=0):
+    """Each signal's values and rate."""
+    chunks = [item for item in Wearer(seed, start).items(seconds) if isinstance(item, Audio | Samples)]
+    joined = {name: np.concatenate([c.values for c in chunks if c.signal == name]) for name in Wearer.signals}
+    return {name: (values, round(len(values) / seconds)) for name, values in joined.items()}
+
+
+def push(stream, start, end, given=None, only=Wearer.signals):
+    for name in only:
+        values, rate = (given or signals())[name]
+        first = round(start * rate)
+        stream.push(name, values[first : round(end * rate)], first / rate, rate)
+
+
+def numbers(rows):
+    return np.array([[row.valence, row.arousal, row.valence_sd, row.arousal_sd] for row in rows], float)
+
+
+def read(person=None, edges=(0, 30), given=None, only=Wearer.signals, **options):
+    rows = []
+    with Stream(person, **options) as stream:
+        for start, end in zip(edges, edges[1:], strict=False):
+            push(stream, start, end, given, only)
+            rows += stream.poll()
+        return rows + stream.poll(edges[-1], flush=True)
+
+
+def calibrate(name="ann", seconds=60, start=100, seed=0, features_only=True, **options):
+    with Stream(**options) as stream, stream.calibrate(name, features_only) as calibration:
+        wearer = Wearer(seed, start)
+        for item in wearer.items(seconds):
+            stream.feed(item)
+        return calibration.finish(wearer.labels(seconds))
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
