@@ -23,8 +23,14 @@ ENVIRONMENTS = {
     "3.13": ("3.13", [f"{PROJECT}[tflite,live,files,plot]"]),
     "tflite-runtime": ("3.11", [f"{PROJECT}[live,files,plot]", "tflite-runtime", "numpy==1.26.*"]),
 }
-# Training, and the wheel's own test, need the workstation's environment.
-NOT_ON_THE_DEVICE = ["--ignore=tests/export", "--ignore=tests/test_install.py"]
+# The workstation's package and commands, and the wheel's own test.
+NOT_ON_THE_DEVICE = [
+    "export",
+    "test_install.py",
+    *(f"cli/test_{name}.py" for name in ("train", "evaluate", "hypergraph")),
+]
+# NumPy 1.26 holds pyxdf at 1.16, which cannot follow a clock reset; such a file is refused there.
+LEFT_OUT = {"tflite-runtime": ["-k", "not clock_resets"]}
 
 
 def check_wheels() -> bool:
@@ -51,12 +57,23 @@ def check_tests(name: str, arguments: list[str]) -> bool:
     version, packages = ENVIRONMENTS[name]
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     interpreter = next(pyenv.glob(f"versions/{version}.*/bin/python"), version)
+    ignored = [f"--ignore=tests/{path}" for path in NOT_ON_THE_DEVICE]
     with tempfile.TemporaryDirectory() as folder:
         python = Path(folder) / "bin" / "python"
         commands = [
             [*UV, "venv", "--python", interpreter, folder],
             [*UV, "pip", "install", "--python", python, *TEST_TOOLS, "--editable", *packages],
-            [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *NOT_ON_THE_DEVICE, *arguments],
+            [
+                python,
+                "-m",
+                "pytest",
+                "-q",
+                "-p",
+                "no:cacheprovider",
+                *ignored,
+                *LEFT_OUT.get(name, ()),
+                *arguments,
+            ],
         ]
         print(f"The device package's tests on {name}:", flush=True)
         return not any(subprocess.run(command, cwd=PROJECT).returncode for command in commands)
