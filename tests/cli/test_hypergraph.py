@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,10 +39,20 @@ def test_predict_overwrites_nothing_unasked(cli, table):
     text = path.read_text()
     assert "--force" in cli("hypergraph", "predict", path, "--out", path, fails=True).stderr
     assert path.read_text() == text
+    assert "CSV" in cli("hypergraph", "predict", path, "--out", path.with_suffix(".xlsx"), fails=True).stderr
     done = cli("hypergraph", "predict", path, "--out", path, "--force", "--paper", "--tune")
     assert "lambda" in done.stderr
     assert len(rows(path.read_text())) == 257
     assert all(row[2] and row[3] for row in rows(path.read_text()))
+
+
+def test_the_manuals_example_runs(table, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "hypergraph.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["estimates"].shape == (256,)
+    assert np.isfinite(names["later"]).tolist() == [True, True]
 
 
 def test_text_stays_text_and_torch_stays_out(tmp_path):

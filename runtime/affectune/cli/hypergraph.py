@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from affectune_export.hypergraph.table import TrialTable
 
 PARTS = ("methods", "modalities", "personality", "weights", "sweeps", "continuous")
+OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".zip")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,8 +76,8 @@ def run(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace) -> None:
     to_terminal = str(args.out) == "-"
     if not to_terminal:
-        if args.out.is_dir():
-            raise AffectuneError(f"{args.out} is a folder; name a CSV file")
+        if args.out.is_dir() or args.out.suffix.lower() in OTHER_FORMATS:
+            raise AffectuneError(f"the table is written as CSV, which {args.out} is not; name a .csv file")
         refuse_overwrite(args.out, args.force)
     table, estimates = _fill(args)
     if to_terminal:
