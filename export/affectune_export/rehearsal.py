@@ -77,14 +77,14 @@ def episodes_of(
 def _play(
     episode: Episode, recipe: Recipe, skill: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Estimates, doubt terms and the trusted axes. The person's own check runs only once `skill` is known."""
+    """Estimates, doubt terms and the tuned axes. The person's own check runs only once `skill` is known."""
     prior = dataclasses.replace(
         episode.prior, recipe=recipe, skill=episode.prior.skill if skill is None else skill
     )
     head = fit_head(episode.calibration, prior, check=skill is not None)
     return *head.predict(
         prior, episode.test.embedding, episode.test.generic, episode.test.quality
-    ), head.trusted
+    ), head.tuned
 
 
 def _mean(scores: Sequence[np.ndarray]) -> np.ndarray:
@@ -137,8 +137,8 @@ def fit_doubt(episodes: Sequence[Episode], recipe: Recipe, skill: np.ndarray) ->
             episode.prior, test.embedding, test.generic, test.quality
         )
         cases[0].append((terms, estimates - test.ratings))
-        estimates, terms, trusted = _play(episode, recipe, skill)
-        cases[1].append((terms, np.where(trusted, estimates - test.ratings, np.nan)))
+        estimates, terms, adapted = _play(episode, recipe, skill)
+        cases[1].append((terms, np.where(adapted, estimates - test.ratings, np.nan)))
     doubt = np.zeros((2, DOUBT_TERMS, 2))
     for tuned, axis in np.ndindex(2, 2):
         terms, errors = (np.concatenate(part)[..., axis] for part in zip(*cases[tuned], strict=True))

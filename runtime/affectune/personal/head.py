@@ -17,8 +17,8 @@ LEAST_SECONDS = 8.0
 LEAST_DEVIATION = 0.03
 # A side or a quadrant counts as visited once it is rated this far from neutral for this long.
 OFF_NEUTRAL, VISIT_SECONDS = 0.1, 2.0
-# A check below this shows no reading at all.
-CHANCE = 0.1
+# A check below this shows no reading at all, and is believed once it rests on enough ratings.
+CHANCE, CONVINCING_SECONDS = 0.1, 40.0
 DOUBT_TERMS = 6
 
 
@@ -50,6 +50,10 @@ class Head:
     def trusted(self) -> np.ndarray:
         return self.outcome == "tuned"
 
+    @cached_property
+    def tuned(self) -> np.ndarray:
+        return self.trusted | (self.outcome == "one-sided") | (self.outcome == "unsure")
+
     def skill(self, prior: Prior) -> np.ndarray:
         """The concordance to expect: training's, moved towards the person's own check as ratings grow."""
         expected = np.where(self.trusted, prior.skill[1], prior.skill[0])
@@ -67,16 +71,16 @@ class Head:
             places = prior.place(embedding)
             alike = likeness(places, self.anchors, self._squares, prior.recipe.reach)
             estimates = (estimates + places @ self.slope + alike @ self.weights).clip(-1, 1)
+            few = LEAST_SECONDS / np.maximum(self.seconds, LEAST_SECONDS)
             terms[:, 3] = alike.max(axis=1, keepdims=True)
-            terms[:, 4], terms[:, 5] = (
-                np.log(self.error),
-                LEAST_SECONDS / np.maximum(self.seconds, LEAST_SECONDS),
-            )
+            terms[:, 4], terms[:, 5] = np.log(self.error), few
         terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.abs(estimates), 1 - quality[:, None]
         return estimates, terms
 
     def deviations(self, prior: Prior, terms: np.ndarray) -> np.ndarray:
-        return np.exp(np.einsum("rta,ta->ra", terms, np.where(self.trusted, prior.doubt[1], prior.doubt[0])))
+        """A head that is tuned but not trusted is never surer than the generic model."""
+        generic, tuned = np.exp(np.einsum("rta,kta->kra", terms, prior.doubt))
+        return np.maximum(generic * ~self.trusted, tuned * self.tuned)
 
 
 def generic_head(columns: int) -> Head:
@@ -99,7 +103,7 @@ def _no_better(before: float, after: float, seconds: float, skill: np.ndarray) -
     """The check is noisy and each of its fits lacks a block, so the gain seen in training counts too."""
     room = (1 - before) / max(1 - skill[0], 0.05)
     allowance = room * (0.03 + (skill[1] - skill[0]) * min(60 / seconds, 3))
-    return after + (0.0 if after < CHANCE and seconds >= 30 else allowance) < before
+    return after + (0.0 if after < CHANCE and seconds >= CONVINCING_SECONDS else allowance) < before
 
 
 def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:

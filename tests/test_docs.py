@@ -1,0 +1,79 @@
+"""The manual's examples: every command parses, and those that need no sensor run."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from streams import calibrate
+
+from affectune.cli import parse
+from affectune.labels import labels_csv
+from affectune.sources.recorder import Recorder
+from affectune.sources.sim import Wearer
+
+PROJECT = Path(__file__).parents[1]
+PAGES = {path.stem: path for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(text):
+    return [
+        shlex.split(line, comments=True) for line in re.findall(r"^ *affectune (\w.*)", text, re.MULTILINE)
+    ]
+
+
+def record(folder, seed):
+    with Recorder(folder) as recorder:
+        for item in Wearer(seed).items(20):
+            recorder.write(item)
+    (folder / "labels.csv").write_bytes(labels_csv(Wearer(seed).labels(20)))
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """The files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["monday", "tuesday", "study/ann/day", "study/bob/day"]):
+        record(tmp_path / name, seed)
+    Path("ratings.csv").write_text("start,end,valence,arousal\n0,10,8,7\n10,20,2,3\n")
+
+
+def test_every_command_parses():
+    found = [
+        words
+        for path in PAGES.values()
+        for block in re.findall(r"^```.*?^```|(?:^    .*\n)+?", path.read_text(), re.DOTALL | re.MULTILINE)
+        for words in commands(block)
+    ]
+    assert len(found) > 30 and all(parse(words).run for words in found)
+
+
+def test_every_link_leads_somewhere():
+    for path in PAGES.values():
+        for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+            target = path.parent / file if file else path
+            assert target.exists(), (path, file)
+            if heading:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], path
+
+
+@pytest.mark.parametrize("page", ["calibration", "training"])
+def test_a_pages_commands_run_in_order(page, desk, cli):
+    if page == "training":
+        pytest.importorskip("torch")
+        Path("settings.toml").write_text(*blocks(page, "toml"))
+    results = [cli(*words) for block in blocks(page, "sh") for words in commands(block)]
+    assert len(results) > 1
+
+
+@pytest.mark.parametrize("page", ["README", "api"])
+def test_a_pages_python_runs(page, desk, capsys):
+    calibrate(seconds=20)
+    for block in blocks(page, "python"):
+        exec(block, {})
+    assert capsys.readouterr().out
