@@ -104,7 +104,8 @@ def mounted(script, *arguments):
 
 
 def test_a_full_disk_is_one_line_and_leaves_the_person(home):
-    script = """mount -t tmpfs -o size=600k none "$1" && a calibrate ann sim,seconds=20 --features-only >/dev/null 2>&1 &&
+    script = """mount -t tmpfs -o size=600k none "$1" &&
+        a calibrate ann sim,seconds=20 --features-only >/dev/null 2>&1 &&
         find "$1" | sort && echo && ! a calibrate ann sim:1,seconds=60 && find "$1" | sort"""
     done = mounted(script, home)
     before, after = done.stdout.split("\n\n")

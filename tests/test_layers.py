@@ -9,7 +9,7 @@ ORDER = [
     *("errors", "signals", "files", "arrays", "labels", "pacing", "profiles"),
     *sorted(PARTS),
     *("people", "pipeline", "tuning"),
-    *("samples", "muting", "corrections", "calibration", "stream"),
+    *("samples", "muting", "corrections", "calibration", "inbox", "player", "stream"),
     *("archive", "survey", "survey_plot", "board", "guide", "web"),
     *("affectune_export", "cli", "__main__", "__init__"),
 ]

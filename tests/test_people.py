@@ -10,13 +10,21 @@ from affectune import AffectuneError, Labels, Stream, archive
 from affectune.model.folder import MANIFEST, STARTER, seal
 from affectune.people import Person
 from affectune.sources.sim import Wearer
-from streams import calibrate, contents, numbers, read
+from streams import calibrate, contents, numbers, push, read
 
 
 def test_calibrating_again_adds_but_the_same_signals_count_once():
     assert calibrate(seconds=30).heads["body"].seconds[0] == 30
     assert calibrate(seconds=30).heads["body"].seconds[0] == 30
-    assert calibrate(seconds=20, start=300).heads["body"].seconds[0] == 50
+    assert calibrate(seconds=20, start=300).heads["body"].seconds[0] == pytest.approx(50, abs=1)
+
+
+def test_sound_that_comes_again_beside_another_signal_counts_once():
+    for wanted in (["audio"], ["audio", "eda"]):
+        with Stream() as stream, stream.calibrate("ann", True) as calibration:
+            push(stream, 0, 30, only=wanted)
+            assert 25 < calibration.finish(Wearer().labels(30)).heads["voice"].seconds[0] <= 30
+    assert len(Person("ann").recordings()) == 2
 
 
 def test_new_ratings_of_the_same_signals_replace_only_those_that_they_overlap():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from affectune import AffectuneError, Stream, open_sources
+from affectune import AffectuneError, Labels, Stream, open_sources
 from affectune.personal.scores import mean_ccc
 from affectune.pipeline import Reading, fuse
 from affectune.sources.sim import Wearer
@@ -199,6 +199,9 @@ def test_a_replay_repeats_corrections_without_storing_them_again(ann, home, tmp_
         (lambda stream: stream.push("eda", ["high"], 0), "numbers"),
         (lambda stream: stream.push("hr", 60, 1.8e9), "from the stream's start"),
         (lambda stream: stream.rate(0.5, 0.5), "no signal was usable"),
+        (lambda stream: stream.poll(now=1.8e9), "from the stream's start"),
+        (lambda stream: stream.push("eda", [[1], [2, 3]], rate=4), "numbers"),
+        (lambda stream: stream.rate("high", 0), "no rating"),
         (lambda stream: stream.rate(7, 0), "outside -1 to 1"),
         (lambda stream: stream.mute("audio", 3, 2), "later end"),
         (lambda stream: Stream(corrections=False).rate(0, 0), "switched off"),
@@ -226,3 +229,80 @@ def test_an_ignored_signal_is_named_once_and_nothing_is_printed(caplog, capfd):
             stream.push("resp", np.ones(10), rate=10)
             stream.poll()
     assert caplog.text.count("resp") == 1 and capfd.readouterr() == ("", "")
+
+
+def test_a_span_can_be_muted_until_its_rows_are_made(tmp_path, caplog):
+    with Stream(record=tmp_path / "kept") as stream:
+        push(stream, 0, 10, only=["audio"])
+        push(stream, 0, 9.25, only=["eda"])
+        assert stream.poll()[-1].time == 9
+        stream.mute("audio", 9.1, 10)
+        assert not caplog.text
+        stream.mute("audio", 8, 9)
+    assert "already read" in caplog.text
+    with open_sources(tmp_path / "kept") as source:
+        assert max(item.end for item in source.items() if getattr(item, "signal", "") == "audio") <= 9.1
+
+
+def test_rows_pushed_before_a_switch_are_the_last_persons_and_a_guest_leaves_nothing(ann):
+    with Stream() as stream:
+        corrected(stream)
+        push(stream, 30, 40, signals(40))
+        stream.switch(ann)
+        assert [row.time for row in stream.poll() if "voice" in row.encoders][-1] == 40
+        stream.switch(None)
+        for name, (values, rate) in signals().items():
+            stream.push(name, values, 40, rate)
+        assert_alike(stream.poll(70, flush=True), read(), 2e-3)
+
+
+def test_a_sensor_that_pauses_comes_back_without_stamps():
+    sound, rate = signals()["audio"]
+    with Stream() as stream:
+        for second in [*range(5), *range(15, 30)]:
+            stream.poll(now=second + 1)
+            stream.push("audio", sound[second * rate :][:rate], rate=rate)
+        assert "voice" in stream.poll(flush=True)[-1].encoders and stream.time == 30
+
+
+def test_sound_stamped_by_a_jittery_clock_is_unbroken():
+    (sound, rate), late = signals()["audio"], np.random.default_rng(0).uniform(0, 0.08, 300)
+    with Stream() as stream:
+        for tenth, block in enumerate(np.split(sound, 300)):
+            stream.push("audio", block, tenth / 10 + late[tenth] * bool(tenth), rate)
+        assert_alike(stream.poll(flush=True), read(only=["audio"]), 1e-4)
+
+
+def test_a_calibration_mid_stream_holds_only_its_own_person_from_time_zero(ann, home):
+    with Stream(ann) as stream:
+        push(stream, 0, 30)
+        calibration = stream.calibrate("bob")
+        assert stream.person is None
+        with pytest.raises(AffectuneError, match="under way"):
+            stream.switch(ann)
+        sound, rate = signals(seed=1)["audio"]
+        stream.push("audio", sound, 30, rate)
+        with pytest.raises(AffectuneError, match="miss the signals"):
+            calibration.finish(Labels([100], [110], [(1, 1)]))
+        verdict = calibration.finish(Labels([30, 45], [45, 60], [(0.5, 0.5), (-0.5, -0.5)]))
+        assert stream.person == "bob" and verdict.heads["voice"].seconds[0] > 25
+    with open_sources(list(home.glob("people/bob/calibration-*"))) as source:
+        stored = [item.values for item in source.items() if getattr(item, "signal", "") == "audio"]
+        assert source.signals == ("audio",) and source.labels().end.tolist() == [15, 30]
+    np.testing.assert_array_equal(np.concatenate(stored), sound)
+
+
+def test_a_stream_plays_one_source_and_nothing_once_closed():
+    with Stream() as stream:
+        list(stream.play(Wearer().items(5)))
+        with pytest.raises(AffectuneError, match="new Stream"):
+            list(stream.play(Wearer().items(5)))
+    with pytest.raises(AffectuneError, match="closed"):
+        stream.push("hr", 60, 6)
+
+
+def test_an_impossible_unit_is_named_once(caplog):
+    with Stream() as stream:
+        stream.push("rr", [0.8, 0.9], [1, 2])
+        stream.push("rr", [0.8], [3])
+    assert caplog.text.count("cannot be milliseconds") == 1

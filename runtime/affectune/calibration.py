@@ -3,6 +3,7 @@
 import errno
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from affectune.features.table import FeatureTable, join
 from affectune.labels import Labels, labels_csv
 from affectune.people import FEATURES_FILE, LABELS_FILE, Person
 from affectune.personal.verdict import Verdict
-from affectune.signals import Item
+from affectune.signals import Audio, Event, Item, Tick
 from affectune.sources.ratings import read_labels
+from affectune.sources.realtime import count_until, cut
 from affectune.sources.recorder import Recorder
 from affectune.tuning import Tuner
 
@@ -20,13 +22,26 @@ from affectune.tuning import Tuner
 class Calibration:
     """Keeps what a stream is fed. The person is as they were until `finish` succeeds."""
 
-    def __init__(self, person: Person, tuner: Tuner, features_only: bool, ended: Callable[[], None]) -> None:
-        self.person = person
-        self.features_only = features_only
-        self._tuner, self._ended = tuner, ended
+    def __init__(
+        self,
+        person: Person,
+        tuner: Tuner,
+        features_only: bool,
+        start: float,
+        catch_up: Callable[[], None],
+        end: Callable[[bool], None],
+    ) -> None:
+        """The recording's time 0 is `start` on the stream's clock. `end` is told whether it was stored."""
+        self.person, self.features_only = person, features_only
+        self._tuner, self._start, self._catch_up, self._end = tuner, start, catch_up, end
         self._tables: list[FeatureTable] = []
+        self._over = False
         self._draft = person.draft()
-        self._recorder = None if features_only else Recorder(self._draft)
+        try:
+            self._recorder = None if features_only else Recorder(self._draft)
+        except BaseException:
+            person.abandon(self._draft)
+            raise
 
     def __enter__(self) -> "Calibration":
         return self
@@ -37,17 +52,28 @@ class Calibration:
     def keep(self, item: Item | FeatureTable, after: float) -> None:
         if isinstance(item, FeatureTable):
             self._tables.append(item)
-        elif self._recorder:
-            self._recorder.write(item, after)
+        elif self._recorder and (moved := _counted_from(self._start, item)):
+            self._recorder.write(moved, after - self._start)
 
     def finish(self, labels: Labels) -> Verdict:
-        """Store the recording with its ratings, which are on the stream's clock, and fit the person anew."""
+        """Store the recording with its ratings, which are on the stream's clock, and go on as that person.
+
+        If the ratings are refused, the calibration goes on and can be finished with others.
+        """
+        if self._over:
+            raise AffectuneError("this calibration is over; start another with Stream.calibrate")
+        if not isinstance(labels, Labels):
+            raise AffectuneError("there are no ratings; give Labels(start, end, values)")
+        self._catch_up()
+        table = join(self._tables[:])
+        self._require_lesson(table, labels)
         with self:
             self._stop()
-            table = join(self._tables)
-            self._require_lesson(table, labels)
-            self._store(table, labels)
-        return Verdict(self.person.name, self._tuner.heads(self.person, self.person.recordings()))
+            labels = replace(labels, start=labels.start - self._start, end=labels.end - self._start)
+            self._store(replace(table, times=table.times - self._start), labels)
+        heads = self._tuner.heads(self.person, self.person.recordings())
+        self._end(True)
+        return Verdict(self.person.name, heads)
 
     def discard(self) -> None:
         """Drop whatever has not been stored."""
@@ -57,7 +83,9 @@ class Calibration:
             self.person.abandon(self._draft)
 
     def _stop(self) -> None:
-        self._ended()
+        self._over = True
+        self._end(False)
+        self._tables.clear()
         if self._recorder:
             self._recorder.close()
             self._recorder = None
@@ -92,3 +120,16 @@ class Calibration:
             # The same signals again: held twice, they would pass the check by copying each other.
             labels = read_labels(self.person.folder / name / LABELS_FILE).then(labels)
             self.person.write(f"{name}/{LABELS_FILE}", labels_csv(labels))
+
+
+def _counted_from(start: float, item: Item) -> Item | None:
+    if not start:
+        return item
+    if isinstance(item, Event | Tick):
+        return (
+            replace(item, time=item.time - start) if isinstance(item, Tick) or item.kind == "marker" else None
+        )
+    _, later = cut(item, count_until(item, start - 1e-5))
+    if isinstance(later, Audio):
+        return replace(later, start=later.start - start)
+    return later and replace(later, times=later.times - start)

@@ -1,6 +1,7 @@
 """Whose reading this is, and the ratings that they give while it runs."""
 
 from collections import deque
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from affectune.tuning import Lesson, Tuner
 
 # A correction rates the last few seconds, and keeps the features before them to warm the network up.
 RATED_SECONDS, CONTEXT_ROWS = 5.0, 240
+# Of the voice it rates only the last phrase, which may have ended a little while ago.
+PHRASE_SECONDS, PHRASE_AGE_SECONDS = 2.0, 8.0
 # What the refitted head still misses is added to the reading in part, and fades.
 PULL_SHARE, PULL_SECONDS = 0.7, 20.0
 
@@ -34,6 +37,7 @@ class Corrections:
         self._tuner, self._prefix = tuner, f"correction-{tag}-"
         stored = person.require().recordings() if person else []
         self._recordings = [path for path in stored if not path.name.startswith(self._prefix)]
+        made[:] = [each for each in made if not each.stored or any(path.name == each.name for path in stored)]
         self.key = tuner.key(self._recordings)
         self.heads = tuner.heads(person, self._recordings) if person and not made else self._fit(made)
         self._made = made
@@ -51,9 +55,14 @@ class Corrections:
             return 0.0
         return np.exp((self._made[-1].time - times[:, None]) / PULL_SECONDS) * self._made[-1].pull
 
-    def add(self, rating: np.ndarray, time: float, store: bool) -> None:
+    def add(self, valence: float | None, arousal: float | None, time: float, store: bool) -> None:
+        if not all(value is None or isinstance(value, Real) for value in (valence, arousal)):
+            raise AffectuneError(f"{valence!r}, {arousal!r} is no rating; give numbers from -1 to 1")
+        rating = np.array([valence, arousal], float)
+        if np.isnan(rating).all():
+            raise AffectuneError("a rating needs a valence or an arousal, from -1 to 1")
         table = join(self._recent).cut(slice(-CONTEXT_ROWS, None))
-        labels = Labels(np.array([time - RATED_SECONDS]), np.array([time]), rating)
+        labels = self._spans(table, rating, time)
         if not (lesson := self._tuner.lesson(table, labels)):
             raise AffectuneError(
                 f"no signal was usable in the last {RATED_SECONDS:g} s; speak or check the sensors"
@@ -75,6 +84,17 @@ class Corrections:
         self._made.pop()
         self.heads = self._fit(self._made)
         return True
+
+    def _spans(self, table: FeatureTable, rating: np.ndarray, time: float) -> Labels:
+        spoken = table.times[table.features["voice"].quality > 0] if "voice" in table.features else []
+        heard = spoken[-1] if len(spoken) and spoken[-1] > time - PHRASE_AGE_SECONDS else time
+        names = tuple(self._tuner.model.encoders)
+        spans = [
+            (heard - PHRASE_SECONDS, heard) if name == "voice" else (time - RATED_SECONDS, time)
+            for name in names
+        ]
+        start, end = np.array(spans).T
+        return Labels(start, end, np.tile(rating, (len(names), 1)), names)
 
     def _fit(self, made: list[Correction]) -> dict[str, Head]:
         return self._tuner.fit(self._recordings, {correction.name: correction.lesson for correction in made})

@@ -22,6 +22,8 @@ class Labels:
     encoders: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if np.size(self.values) and np.shape(self.values)[-1:] != (2,):
+            raise AffectuneError(f"ratings have shape {np.shape(self.values)}; give (valence, arousal) pairs")
         for name, shape in (("start", (-1,)), ("end", (-1,)), ("values", (-1, 2))):
             object.__setattr__(self, name, np.asarray(getattr(self, name), float).reshape(shape))
         if not len(self.start) == len(self.end) == len(self.values):

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from affectune.errors import AffectuneError
+from affectune.errors import AffectuneError, log
 from affectune.pacing import SPARSE
-from affectune.signals import BODY_SIGNALS, TABLE_SUFFIX, Audio, Chunk, Samples
+from affectune.signals import BODY_SIGNALS, MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk, Samples
+from affectune.sources.channels import PLAUSIBLE
 from affectune.sources.live.clock import Spacer, place_beats
 
 MAX_GAP_SECONDS = 86400.0
 NUDGE_SECONDS = 1e-6
+# A block of sound stamped this close to the end of the last one follows it without a break.
+JITTER_SECONDS = 0.15
 AUDIO_RATES = (4000, 384_000)
 
 
@@ -23,6 +26,9 @@ class Stamper:
         self._due: dict[str, float] = {}
         self._last: dict[str, float] = {}
         self._spacers: dict[str, Spacer] = defaultdict(Spacer)
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._plausible: set[str] = set()
+        self._warned: set[str] = set()
 
     def chunk(
         self,
@@ -31,13 +37,20 @@ class Stamper:
         times: ArrayLike | None,
         rate: float | None,
         columns: Sequence[str],
+        now: float,
     ) -> Chunk | None:
+        """`now` is the last row's time."""
         samples = _shaped(signal, np.asarray(values))
         if not len(samples):
             return None
         if rate is not None and not 0 < rate < math.inf:
             raise AffectuneError(f"{rate} is no rate; give samples a second")
-        stamps = np.array(self._due.get(signal, 0.0) if times is None else times, float).ravel()
+        self._check(signal, samples)
+        due = self._due.get(signal, 0.0)
+        if times is None and rate and due + len(samples) / rate < now - MAX_WAIT_SECONDS:
+            # The sensor paused or started late, so these samples are from just now.
+            due = now
+        stamps = np.array(due if times is None else times, float).ravel()
         if rate and len(stamps) == 1:
             # The usual push, many times a second: its steps are known without looking at the stamps.
             least = most = 1 / rate
@@ -49,18 +62,18 @@ class Stamper:
             )
         else:
             least, most = _steps(stamps)
-        first, newest = float(stamps[0]), max(self._last.values(), default=0.0)
+        first, newest = float(stamps[0]), max([now, *self._last.values()])
         if not (0 <= first <= newest + MAX_GAP_SECONDS and -math.inf < least <= most <= MAX_GAP_SECONDS):
             raise AffectuneError(
                 f"{signal} is stamped {first:.12g} to {stamps[-1]:.12g} s, at stream time {newest:g} s; "
                 "give seconds from the stream's start"
             )
+        if first + (len(samples) / rate if rate else stamps[-1] - first) < now - 5 * MAX_WAIT_SECONDS:
+            self._warn(
+                signal, f"{signal} is stamped {now - first:.0f} s behind the other signals, too late to use."
+            )
         if signal == Audio.signal:
-            if not rate or not AUDIO_RATES[0] <= rate <= AUDIO_RATES[1]:
-                raise AffectuneError(f"audio needs its rate, from {AUDIO_RATES[0]} to {AUDIO_RATES[1]} Hz")
-            chunk = Audio(first, rate, samples)
-            self._due[signal] = self._last[signal] = chunk.end
-            return chunk
+            return self._audio(first, rate, samples)
         if rate:
             self._due[signal] = float(stamps[-1]) + 1 / rate
         elif signal == "rr":
@@ -77,6 +90,35 @@ class Stamper:
             stamps = np.where(rising[1:] - stamps > NUDGE_SECONDS / 10, rising[1:], stamps)
         self._last[signal] = float(stamps[-1])
         return Samples(signal, stamps, samples, tuple(columns))
+
+    def _audio(self, start: float, rate: float | None, samples: np.ndarray) -> Audio | None:
+        if not rate or not AUDIO_RATES[0] <= rate <= AUDIO_RATES[1]:
+            raise AffectuneError(f"audio needs its rate, from {AUDIO_RATES[0]} to {AUDIO_RATES[1]} Hz")
+        due = self._due.get(Audio.signal, -math.inf)
+        if start < due - JITTER_SECONDS:
+            samples = samples[round((due - start) * rate) :]
+        chunk = Audio(due if start < due + JITTER_SECONDS else start, rate, samples)
+        self._due[Audio.signal] = self._last[Audio.signal] = chunk.end
+        return chunk if len(samples) else None
+
+    def _check(self, signal: str, samples: np.ndarray) -> None:
+        if samples.shape[1:] != (shape := self._shapes.setdefault(signal, samples.shape[1:])):
+            raise AffectuneError(
+                f"{signal} went from {shape[0]} to {samples.shape[1]} columns; keep them the same"
+            )
+        if signal in PLAUSIBLE and signal not in self._plausible and len(positive := samples[samples > 0]):
+            low, high, unit, _ = PLAUSIBLE[signal]
+            if ((low <= positive) & (positive <= high)).any():
+                self._plausible.add(signal)
+            else:
+                self._warn(
+                    unit, f"{signal} is about {positive[0]:.4g}, which cannot be {unit}, so it is not used."
+                )
+
+    def _warn(self, subject: str, message: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            log.warning(message)
 
 
 def _steps(stamps: np.ndarray) -> tuple[float, float]:

@@ -13,8 +13,8 @@ from affectune.errors import AffectuneError, log
 from affectune.features.table import FEATURES_VERSION, FeatureTable
 from affectune.labels import Labels
 from affectune.model.folder import Model, checksum
-from affectune.people import Person, read_recording
-from affectune.personal.examples import Examples, chain
+from affectune.people import LABELS_FILE, Person, read_recording
+from affectune.personal.examples import Examples, chain, once_each
 from affectune.personal.head import Head, fit_head, generic_head
 from affectune.personal.pool import Pool
 from affectune.personal.prior import ARRAYS, Prior, Recipe
@@ -75,10 +75,12 @@ class Tuner:
 
     def fit(self, recordings: list[Path], unstored: Mapping[str, Lesson] | None = None) -> dict[str, Head]:
         """`unstored` adds lessons that are in memory only, under the names that they would have on disk."""
-        lessons = {path.name: self._stored_lesson(path) for path in recordings} | dict(unstored or {})
+        by_age = sorted(recordings, key=lambda path: (_rated_at(path), path.name))
+        lessons = {path.name: self._stored_lesson(path) for path in by_age} | dict(unstored or {})
         heads = {}
         for name, prior in self.priors.items():
-            own = [lessons[key][name] for key in sorted(lessons) if name in lessons[key]]
+            taught = once_each({key: lesson[name] for key, lesson in lessons.items() if name in lesson})
+            own = [taught[key] for key in sorted(taught)]
             heads[name] = (
                 fit_head(chain(own), self._with_pools[name]) if own else generic_head(len(prior.middle))
             )
@@ -115,6 +117,11 @@ class Tuner:
                 log.warning("%s's recording %s is left out: %s", recording.parent.name, recording.name, cause)
             self._lessons[state] = lesson
         return self._lessons[state]
+
+
+def _rated_at(recording: Path) -> int:
+    labels = recording / LABELS_FILE
+    return labels.stat().st_mtime_ns if labels.exists() else 0
 
 
 def _state_of(recording: Path) -> str:

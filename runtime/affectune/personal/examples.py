@@ -1,6 +1,6 @@
 """A person's rated rows, as a head learns from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,3 +30,16 @@ def chain(recordings: Sequence[Examples]) -> Examples:
         placed.append(examples._replace(times=examples.times + end))
         end = placed[-1].times.max(initial=end) + APART_SECONDS
     return Examples(*map(np.concatenate, zip(*placed, strict=True)))
+
+
+def once_each(recordings: Mapping[str, Examples]) -> dict[str, Examples]:
+    """A row that several recordings share stays in the last only: twins would pass the check by copying."""
+    seen: set[tuple[float, float]] = set()
+    kept = {}
+    for name, examples in reversed(list(recordings.items())):
+        marks = list(
+            zip(examples.times.tolist(), examples.embedding.sum(axis=1).round(4).tolist(), strict=True)
+        )
+        kept[name] = examples.select(np.array([mark not in seen for mark in marks]))
+        seen.update(marks)
+    return kept

@@ -58,12 +58,13 @@ class Source:
 
 
 def open_sources(
-    specs: Sequence[str | Path],
+    specs: Sequence[str | Path] | Path,
     realtime: bool = False,
     rate: float | None = None,
     scale: tuple[float, float] | None = None,
 ) -> Source:
     """A Path is always a file. Beside a sensor, files play in real time."""
+    specs = [specs] if isinstance(specs, str | Path) else specs
     parsed = [parse_spec(spec) if isinstance(spec, str) else None for spec in specs]
     sensors = [sensor for sensor in parsed if sensor]
     if list(specs).count("-") > 1:
