@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,10 +31,12 @@ def encoder_of(extractor: str) -> str:
 def untrained(name: str, takes: Sequence[Take]) -> Encoder:
     """An encoder with its columns and scaling from `takes`, and no network yet."""
     columns: dict[str, tuple[str, ...]] = {}
+    first: dict[str, Path] = {}
     for take in takes:
         for extractor, rows in take.features.items():
             if encoder_of(extractor) == name and rows.quality.any():
                 columns.setdefault(extractor, take.columns[extractor])
+                first.setdefault(extractor, take.path)
     columns = dict(sorted(columns.items()))
     centre, gain = [], []
     for extractor, names in columns.items():
@@ -44,9 +47,7 @@ def untrained(name: str, takes: Sequence[Take]) -> Encoder:
                 try:
                     order = positions(extractor, names, take.columns[extractor])
                 except AffectuneError as error:
-                    raise AffectuneError(
-                        f"{take.path}: {extractor} has other columns than elsewhere"
-                    ) from error
+                    raise AffectuneError(f"{take.path} differs from {first[extractor]}: {error}") from error
                 values = rows.values[rows.quality > 0][:, order].astype(float)
                 count, total, squares = (
                     count + len(values),

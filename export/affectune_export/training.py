@@ -10,7 +10,9 @@ import numpy as np
 from affectune.errors import AffectuneError, log
 from affectune.model.encoder import Encoder
 from affectune.model.folder import refuse_target
+from affectune.personal.head import LEAST_DEVIATION
 from affectune.personal.prior import Prior
+from affectune.signals import AXES
 from affectune_export.corpus import Corpus, Take, load_corpus
 from affectune_export.learning import encoder_of, learn, scores_alone, stretches, untrained, with_network
 from affectune_export.model_writer import Trained, write_model
@@ -27,6 +29,7 @@ from affectune_export.rehearsal import (
 from affectune_export.settings import Settings, settings_for
 from affectune_export.splits import folds
 from affectune_export.variants import varied
+from affectune_export.windows import Stretch
 
 
 def train(
@@ -106,6 +109,7 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Tr
 
     blank = untrained(name, takes_of(people))
     data = {person: stretches(blank, takes_of([person])) for person in people}
+    taught = _taught_axes(name, [stretch for own in data.values() for stretch in own])
     episodes: list[Episode] = []
     best_steps, alone = [], []
     groups = folds(people, settings.folds)
@@ -135,15 +139,30 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings) -> Tr
     log.info("%s: rehearsing %d calibrations", name, len(episodes))
     recipe = choose_recipe(episodes)
     skill = measure_skill(episodes, recipe)
-    log.info("%s: rehearsed CCC %.3f without calibration, %.3f with it", name, *skill.mean(axis=1))
+    log.info("%s: rehearsed CCC %.3f without calibration, %.3f with it", name, *skill[:, taught].mean(axis=1))
     last = dataclasses.replace(settings, steps=round(np.mean(best_steps)))
     network, _ = learn(blank, list(data.values()), [], last)
     worth = np.maximum(np.mean(alone, axis=0), 0.05)
     encoder = dataclasses.replace(with_network(blank, network), shares=tuple((worth / worth.sum()).tolist()))
     prior = first_prior(encoder, copies, people, settings)
-    prior = dataclasses.replace(prior, recipe=recipe, skill=skill, doubt=fit_doubt(episodes, recipe, skill))
+    prior = dataclasses.replace(
+        prior, recipe=recipe, skill=np.where(taught, skill, np.nan), doubt=fit_doubt(episodes, recipe, skill)
+    )
     known = data[people[0]][0].inputs[:32]
     return Trained(encoder, network, prior, settings, copies[0], known)
+
+
+def _taught_axes(name: str, data: Sequence[Stretch]) -> np.ndarray:
+    ratings = np.vstack([stretch.ratings for stretch in data])
+    known = [column[np.isfinite(column)] for column in ratings.T]
+    taught = np.array([len(values) > 0 and values.std() >= LEAST_DEVIATION for values in known])
+    if not taught.any():
+        raise AffectuneError(
+            f"the ratings for {name} hardly vary, so there is nothing to learn; check --scale"
+        )
+    if not taught.all():
+        log.warning("%s: %s is unrated or constant, so it will be left empty.", name, AXES[taught.argmin()])
+    return taught
 
 
 def _episodes(

@@ -4,11 +4,13 @@ import errno
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from affectune.errors import AffectuneError
+from affectune.errors import AffectuneError, log
 from affectune.features.table import FeatureTable, join
+from affectune.files import publish
 from affectune.labels import Labels, labels_csv
 from affectune.people import FEATURES_FILE, LABELS_FILE, Person
 from affectune.personal.verdict import Verdict
@@ -36,6 +38,8 @@ class Calibration:
         self._tuner, self._start, self._catch_up, self._end = tuner, start, catch_up, end
         self._tables: list[FeatureTable] = []
         self._over = False
+        # The recording's folder, once it is finished.
+        self.stored: Path | None = None
         self._draft = person.draft()
         try:
             self._recorder = None if features_only else Recorder(self._draft)
@@ -91,25 +95,33 @@ class Calibration:
             self._recorder = None
 
     def _require_lesson(self, table: FeatureTable, labels: Labels) -> None:
-        if self._tuner.lesson(table, labels):
-            return
-        if np.isnan(labels.values).all():
+        rated = ~np.isnan(labels.values).all(axis=1)
+        if not rated.any():
             raise AffectuneError("nothing was rated, so nothing is stored; give valence or arousal ratings")
-        if np.isnan(labels.at(table.times)).all():
+        last = table.times.max(initial=self._start)
+        outside = np.count_nonzero(rated & ((labels.start >= last) | (labels.end <= self._start)))
+        # Milliseconds read as seconds leave the first rating over the whole recording.
+        if outside == rated.sum() or (outside > rated.sum() / 2 and labels.end.max() > 100 * last):
             raise AffectuneError(
                 f"the ratings cover {labels.start.min():.10g} to {labels.end.max():.10g} s "
-                f"and miss the signals, which end at {table.times.max(initial=0):g} s; "
+                f"and miss the signals, which end at {last:g} s; "
                 "give their times in seconds from the recording's start"
             )
-        raise AffectuneError(
-            "no signal was usable while it was rated, so nothing is stored; check it with `affectune inspect`"
-        )
+        if not self._tuner.lesson(table, labels):
+            raise AffectuneError(
+                "no signal was usable while it was rated, so nothing is stored; try `affectune inspect`"
+            )
+        if outside > 1:
+            log.warning(
+                "%d of %d ratings lie outside the signals, which end at %g s.", outside, rated.sum(), last
+            )
 
     def _store(self, table: FeatureTable, labels: Labels) -> None:
         digest = hashlib.sha256()
         for rows in table.features.values():
             digest.update(rows.values.tobytes())
         name = f"calibration-{digest.hexdigest()[:12]}"
+        self.stored = self.person.folder / name
         (self._draft / FEATURES_FILE).write_bytes(table.to_bytes())
         (self._draft / LABELS_FILE).write_bytes(labels_csv(labels))
         try:
@@ -118,8 +130,11 @@ class Calibration:
             if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                 raise
             # The same signals again: held twice, they would pass the check by copying each other.
-            labels = read_labels(self.person.folder / name / LABELS_FILE).then(labels)
+            labels = read_labels(self.stored / LABELS_FILE).then(labels)
             self.person.write(f"{name}/{LABELS_FILE}", labels_csv(labels))
+            for file in self._draft.iterdir():
+                if not (self.stored / file.name).exists():
+                    publish(file, self.stored / file.name)
 
 
 def _counted_from(start: float, item: Item) -> Item | None:

@@ -73,7 +73,7 @@ class Corrections:
         self.heads = self._fit([*self._made, correction])
         pipeline = Pipeline(self._tuner.model.encoders, self._tuner.priors, self.heads)
         estimates = fuse(list(pipeline.readings(table).values())).estimates
-        missed = np.nan_to_num(rating - estimates[~np.isnan(estimates[:, 0])][-1])
+        missed = np.nan_to_num(rating - estimates[np.isfinite(estimates).any(axis=1)][-1])
         self._made.append(correction._replace(pull=PULL_SHARE * missed))
 
     def undo(self) -> bool:
@@ -86,8 +86,9 @@ class Corrections:
         return True
 
     def _spans(self, table: FeatureTable, rating: np.ndarray, time: float) -> Labels:
-        spoken = table.times[table.features["voice"].quality > 0] if "voice" in table.features else []
-        heard = spoken[-1] if len(spoken) and spoken[-1] > time - PHRASE_AGE_SECONDS else time
+        voice = table.features.get("voice")
+        spoken = table.times[voice.quality > 0].max(initial=-np.inf) if voice else -np.inf
+        heard = spoken if spoken > time - PHRASE_AGE_SECONDS else time
         names = tuple(self._tuner.model.encoders)
         spans = [
             (heard - PHRASE_SECONDS, heard) if name == "voice" else (time - RATED_SECONDS, time)

@@ -66,6 +66,12 @@ class Person:
                 f"{name!r} cannot be a person's name; use up to 64 letters and digits, "
                 "with spaces, dots or dashes between them"
             )
+        if not (people_folder() / self.name).exists():
+            # `Ann` is `ann`, on every file system.
+            known = [folder.name for folder in people_folder().glob("*")]
+            self.name = next(
+                (other for other in known if other.casefold() == self.name.casefold()), self.name
+            )
         self.folder = people_folder() / self.name
 
     def recordings(self) -> list[Path]:

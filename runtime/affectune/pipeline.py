@@ -1,5 +1,6 @@
 """From features to estimates: each encoder's network, its personal head, and late fusion."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -74,9 +75,7 @@ class Pipeline:
     def estimates(
         self, table: FeatureTable, readings: Mapping[str, Reading], fused: Reading, utc: float | None
     ) -> list[Estimate]:
-        own = {
-            name: (each.estimates.tolist(), each.weights[:, 0].tolist()) for name, each in readings.items()
-        }
+        own = {name: (each.estimates.tolist(), each.weights.tolist()) for name, each in readings.items()}
         used = [
             (rows.signals, rows.quality.tolist())
             for name, rows in table.features.items()
@@ -85,9 +84,18 @@ class Pipeline:
         numbers = np.concatenate([fused.estimates, fused.deviations], axis=1).tolist()
         estimates = []
         for row, time in enumerate(table.times.tolist()):
-            encoders = {name: tuple(values[row]) for name, (values, weights) in own.items() if weights[row]}
+            encoders = {
+                name: (
+                    values[row][0] if weights[row][0] else None,
+                    values[row][1] if weights[row][1] else None,
+                )
+                for name, (values, weights) in own.items()
+                if any(weights[row])
+            }
             signals = {names[row]: quality[row] for names, quality in used if quality[row]}
-            valence, arousal, valence_sd, arousal_sd = numbers[row] if encoders else [None] * 4
+            valence, arousal, valence_sd, arousal_sd = (
+                None if math.isnan(value) else value for value in numbers[row]
+            )
             stamp = None if utc is None else utc + time
             estimates.append(
                 Estimate(time, valence, arousal, valence_sd, arousal_sd, encoders, signals, stamp)

@@ -75,7 +75,7 @@ Item = Chunk | Event | Tick
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """One row of output. With no usable signal, valence, arousal and their spreads are None."""
+    """One row of output. An axis is None with no usable signal, or if the model was never taught it."""
 
     time: float
     valence: float | None
@@ -83,7 +83,7 @@ class Estimate:
     valence_sd: float | None
     arousal_sd: float | None
     # Each encoder that had a usable signal, with its own (valence, arousal).
-    encoders: Mapping[str, tuple[float, float]]
+    encoders: Mapping[str, tuple[float | None, float | None]]
     # Each signal used, with its quality above 0 and up to 1.
     signals: Mapping[str, float]
     # Unix seconds, when the source knows them.

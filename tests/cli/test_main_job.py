@@ -47,6 +47,7 @@ def test_calibrating_a_real_speaker_beats_the_generic_model(cli, data):
     ("name", "content", "words"),
     [
         ("labels.csv", "start,end,valence,arousal\n500,510,0.5,0.5\n", "miss the signals"),
+        ("labels.csv", "start,end,valence\n0,5000,1\n5000,9000,0\n9000,20000,-1\n", "miss the signals"),
         ("labels.csv", "start,end,valence,arousal\n0,10,7,2\n", "--scale"),
         ("audio.wav", "not sound, and longer than any header of a sound file would be", "audio.wav"),
         ("model/voice.float.onnx", "", "damaged"),
@@ -62,6 +63,12 @@ def test_a_mistake_is_one_line_and_leaves_the_person_as_they_were(cli, recording
         error = cli("calibrate", person, recording, "--model", model, fails=True).stderr
         assert words in error and len(error.splitlines()) == 1
     assert contents(home) == before and not (home / "people" / "bob").exists()
+
+
+def test_calibrate_says_truly_what_is_stored_whatever_came_before(cli, recording, home):
+    assert "audio" not in cli("calibrate", "ann", recording, "--features-only", "--scale", "-1:1").stderr
+    assert "audio.wav" in cli("calibrate", "Ann", recording).stderr and list(home.rglob("audio.wav"))
+    assert "people delete ann --recording" in cli("calibrate", "ANN", recording, "--features-only").stderr
 
 
 def test_no_output_replaces_a_file_unasked_or_an_input_at_all(cli, recording, tmp_path):

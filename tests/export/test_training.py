@@ -98,6 +98,19 @@ def test_force_replaces_only_a_model_and_one_person_is_too_few(corpus, tmp_path)
         train([tmp_path / "alone"], tmp_path / "model", TINY)
 
 
+def test_an_axis_that_was_never_rated_stays_empty_and_constant_ratings_are_refused(cli, tmp_path):
+    folders = [write_recording(tmp_path / "study" / name / "day", 0, 80, axes=["valence"]) for name in "ab"]
+    train([tmp_path / "study"], tmp_path / "model", TINY)
+    row = json.loads(
+        cli("run", folders[0], "--model", tmp_path / "model", "--out", "jsonl").stdout.splitlines()[9]
+    )
+    assert row["valence"] is not None and row["arousal"] is row["encoders"]["face"]["arousal"] is None
+    for folder in folders:
+        (folder / "labels.csv").write_text("start,end,valence\n0,40,0.3\n")
+    with pytest.raises(AffectuneError, match="hardly vary"):
+        train([tmp_path / "study"], tmp_path / "other", TINY)
+
+
 def test_a_thinned_pool_covers_every_person_and_rare_ratings():
     prior = read_priors(Model())["body"]
 

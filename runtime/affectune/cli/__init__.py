@@ -41,6 +41,10 @@ class Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="affectune", description="Live valence and arousal, tuned to one person.")
+    if argv[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=f"affectune {version('affectune')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -48,7 +52,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             module = importlib.import_module(f"affectune.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(argv or ["--help"])
+    # argparse would take the -3:3 of `--scale -3:3` for an option.
+    joined = "\0".join(argv).replace("\0--scale\0", "\0--scale=").split("\0")
+    return parser.parse_args(joined if argv else ["--help"])
 
 
 def limit_threads(argv: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """`affectune calibrate`: from a rated recording, or live with prompts."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from affectune.cli.file_options import add_file_options
@@ -56,6 +57,13 @@ def run(args: argparse.Namespace) -> None:
             verdict = calibration.finish(labels)
         else:
             raise AffectuneError("there are no ratings; put a labels.csv in the recording, or give --labels")
-    raw = [] if args.features_only else source.signals
-    log.info("Stored %s and ratings in %s", ", ".join([*raw, "features"]), calibration.person.folder)
+    if stored := calibration.stored:
+        files = sorted(path.name for path in stored.glob("[!.]*"))
+        log.info("Stored in %s: %s", stored, ", ".join(files))
+        if args.features_only and len(files) > 2:
+            log.warning(
+                "Its signals were stored before. To remove them, run this and calibrate again: "
+                "affectune people delete %s",
+                shlex.join([calibration.person.name, "--recording", stored.name]),
+            )
     print("\n".join(verdict.lines()))

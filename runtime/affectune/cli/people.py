@@ -74,7 +74,7 @@ def export(args: argparse.Namespace) -> None:
     path = path / f"{person.name}.zip" if path.is_dir() else path
     refuse_overwrite(path, args.force)
     export_person(person, path)
-    log.info("Wrote %s. It holds %s's recordings, audio included, and is not encrypted.", path, person.name)
+    log.info("Wrote %s. It holds %s's recordings, with any audio, and is not encrypted.", path, person.name)
 
 
 def import_(args: argparse.Namespace) -> None:

@@ -154,10 +154,10 @@ def run_corpus(args: argparse.Namespace, corpus: Path) -> None:
     for _, _, target in jobs:
         refuse_overwrite(target, args.force)
     model = Model(args.model, args.engine, load_profile(args.device))
-    known = {person.name for person in list_people()}
+    known = {person.name.casefold() for person in list_people()}
     failed = 0
     for name, path, target in jobs:
-        person = args.person or (name if name in known else None)
+        person = args.person or (name if name.casefold() in known else None)
         log.info("%s -> %s%s", path, target, f", tuned to {person}" if person else ", by the generic model")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -32,9 +32,9 @@ def positions(extractor: str, wanted: tuple[str, ...], given: tuple[str, ...]) -
         return slice(None)
     if missing or unnamed:
         raise AffectuneError(
-            f"{extractor} has {len(given)} columns, and the model was trained on {len(wanted)}"
+            f"{extractor} has {len(given)} columns, where {len(wanted)} are expected"
             + (f", among them {missing[0]!r}, which is missing" if missing and not unnamed else "")
-            + "; give the same columns as in training"
+            + "; give the same columns in training and after"
         )
     return np.array([place[name.casefold()] for name in wanted])
 

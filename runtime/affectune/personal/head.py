@@ -59,7 +59,11 @@ class Head:
         expected = np.where(self.trusted, prior.skill[1], prior.skill[0])
         checked = np.where(self.trusted, self.after, self.before)
         share = self.seconds / (self.seconds + 120)
-        return np.maximum(expected + share * np.nan_to_num(checked - expected), 0.05)
+        # An axis that training never saw rated has no reading, unless this person taught it.
+        untaught = np.isnan(expected)
+        expected = np.nan_to_num(expected)
+        skill = np.maximum(expected + share * np.nan_to_num(checked - expected), 0.05)
+        return skill * (self.trusted | ~untaught)
 
     def predict(
         self, prior: Prior, embedding: np.ndarray, generic: np.ndarray, quality: np.ndarray
@@ -102,7 +106,7 @@ def generic_head(columns: int) -> Head:
 def _no_better(before: float, after: float, seconds: float, skill: np.ndarray) -> bool:
     """The check is noisy and each of its fits lacks a block, so the gain seen in training counts too."""
     room = (1 - before) / max(1 - skill[0], 0.05)
-    allowance = room * (0.03 + (skill[1] - skill[0]) * min(60 / seconds, 3))
+    allowance = np.nan_to_num(room * (0.03 + (skill[1] - skill[0]) * min(60 / seconds, 3)))
     return after + (0.0 if after < CHANCE and seconds >= CONVINCING_SECONDS else allowance) < before
 
 

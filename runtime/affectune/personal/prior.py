@@ -42,6 +42,7 @@ class Prior:
     # For each axis, the usual root mean square of a calibration's ratings, and of its generic estimates.
     usual: np.ndarray
     # For each axis, on people held out of training: concordance without calibration, and with it.
+    # NaN for an axis whose ratings were absent or constant.
     skill: np.ndarray
     # The coefficients of the log standard deviation, without calibration and with it: shape (2, terms, axes).
     doubt: np.ndarray

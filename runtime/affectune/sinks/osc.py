@@ -34,7 +34,7 @@ class OscSink:
         for row in rows:
             try:
                 self._send("time", row.time, "f")
-                self._send("usable", int(row.valence is not None), "i")
+                self._send("usable", int(bool(row.encoders)), "i")
                 for name, value in zip(number_names(()), numbers(row, ()), strict=True):
                     if value is not None:
                         self._send(name, value, "f")

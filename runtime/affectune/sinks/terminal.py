@@ -50,9 +50,10 @@ class TerminalView:
         width = max(shutil.get_terminal_size().columns - screen.PLANE_WIDTH - 3, 1)
         minutes, seconds = divmod(int(now.time), 60)
         text = [styled(f"{minutes}:{seconds:02}   Ctrl-C stops", DIM), ""]
+        absent = "not read by this model" if now.encoders else "no usable signal"
         for axis, colour in zip(AXES, (CYAN, YELLOW), strict=True):
             value, spread = getattr(now, axis), getattr(now, f"{axis}_sd")
-            reading = "no usable signal" if value is None else f"{value:+.2f}  sd {spread:.2f}"
+            reading = absent if value is None else f"{value:+.2f}  sd {spread:.2f}"
             trace = [getattr(row, axis) for row in rows[-width:]]
             bars = "".join(" " if past is None else LEVELS[screen.step(past, len(LEVELS))] for past in trace)
             text += [f"{axis}  {styled(reading, BOLD)}", styled(bars, colour), ""]

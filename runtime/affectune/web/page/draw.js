@@ -44,7 +44,7 @@ export function place(element, at) {
 // A curve bends round each row, from halfway to the one before to halfway to the next. Older ones fade.
 function trail(rows) {
   return rows.flatMap((row, index) => {
-    if (row.valence === null) return [];
+    if (row.valence === null || row.arousal === null) return [];
     const halfway = (other) => AXES.map((axis) => (row[axis] + (other?.[axis] ?? row[axis])) / 2);
     const [from, to] = [rows[index - 1], rows[index + 1]].map(halfway)
       .map(([valence, arousal]) => onPlane({ valence, arousal }));
@@ -55,10 +55,10 @@ function trail(rows) {
 }
 
 export function drawPlane(rows) {
-  const now = rows.at(-1), usable = now.valence !== null;
+  const now = rows.at(-1), usable = now.valence !== null && now.arousal !== null;
   $("#trail").replaceChildren(...trail(rows.slice(-TRAIL_ROWS)));
   show($("#point"), usable);
-  show($("#silence"), !usable);
+  show($("#silence"), now.valence === null && now.arousal === null);
   const encoders = Object.entries(now.encoders);
   $("#own").replaceChildren(...(encoders.length > 1 ? encoders : []).flatMap(([name, at]) => {
     const [x, y] = onPlane(at);
@@ -72,13 +72,13 @@ export function drawPlane(rows) {
 
 export function drawTraces(rows) {
   const now = rows.at(-1);
-  // A stretch without a signal stays a gap.
-  const runs = [[]];
-  for (const row of rows) {
-    if (row.valence !== null) runs.at(-1).push(row);
-    else if (runs.at(-1).length) runs.push([]);
-  }
   for (const axis of AXES) {
+    // A stretch without a signal stays a gap.
+    const runs = [[]];
+    for (const row of rows) {
+      if (row[axis] !== null) runs.at(-1).push(row);
+      else if (runs.at(-1).length) runs.push([]);
+    }
     const edge = (run, side) => run.map(
       (row) => `${row.time - now.time},${-clamp(row[axis] + side * RANGE * row[`${axis}_sd`]).toFixed(3)}`);
     const path = (points) => runs.filter((run) => run.length).map((run) => `M${points(run).join("L")}`).join("");
