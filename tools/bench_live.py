@@ -112,8 +112,10 @@ def send_skin() -> None:
         outlet.push_sample([values[count % len(values)]])
 
 
-def hear(server: rigs.VirtualMicrophone, take: Path, folder: Path, *options: object) -> tuple[str, Labels]:
-    """The rows of a live run while a take is played, and the take's ratings on that run's clock."""
+def hear(
+    server: rigs.VirtualMicrophone, take: Path, folder: Path, *options: object
+) -> tuple[np.ndarray, float]:
+    """The rows of a live run while a take is played, and the time at which the take began."""
     played, rate = soundfile.read(next(take.glob("audio.*")), dtype="float32")
     with running([*AFFECTUNE, "run", "mic", "--record", folder, *options]) as (_, lines):
         server.play(next(take.glob("audio.*"))).wait()
@@ -121,25 +123,44 @@ def hear(server: rigs.VirtualMicrophone, take: Path, folder: Path, *options: obj
     heard = soxr.resample(*soundfile.read(folder / "audio.wav", dtype="float32"), rate)
     size = len(heard) + len(played)
     delay = np.fft.irfft(np.fft.rfft(heard, size) * np.fft.rfft(played, size).conj()).argmax() / rate
+    rate_later(take, folder, delay)
+    return table("".join(line for _, line in lines)), delay
+
+
+def rate_later(take: Path, folder: Path, delay: float) -> None:
     labels = read_labels(take / "labels.csv")
-    return "".join(line for _, line in lines), Labels(labels.start + delay, labels.end + delay, labels.values)
+    (folder / "labels.csv").write_bytes(
+        labels_csv(Labels(labels.start + delay, labels.end + delay, labels.values))
+    )
 
 
-def protocol_score(rows: np.ndarray, labels: Labels) -> float:
+def protocol_score(rows: np.ndarray, take: Path) -> float:
+    labels = read_labels(take / "labels.csv")
     return mean_ccc(rows[:, 1:], Labels(labels.start + 0.5, labels.end, labels.values).at(rows[:, 0]))
 
 
+def file_score(person: Path, folder: Path, delays: tuple[float, float]) -> float:
+    """From the files, each after some silence, which moves the rows within the utterances."""
+    for name, delay in zip(("calibration", "test"), delays, strict=True):
+        sound, rate = soundfile.read(next((person / name).glob("audio.*")))
+        (folder / name).mkdir(parents=True)
+        soundfile.write(
+            folder / name / "audio.wav", np.r_[np.zeros(round(delay * rate)), sound], rate, "FLOAT"
+        )
+        rate_later(person / name, folder / name, delay)
+    affectune("calibrate", folder.name, folder / "calibration")
+    return protocol_score(table(affectune("run", folder / "test", "--person", folder.name)), folder / "test")
+
+
 def score(server: rigs.VirtualMicrophone, person: Path, folder: Path, _: float) -> Iterator[str]:
-    affectune("calibrate", "files", person / "calibration")
-    rows = table(affectune("run", person / "test", "--person", "files"))
-    files = protocol_score(rows, read_labels(person / "test/labels.csv"))
-    (folder / "calibration/labels.csv").write_bytes(
-        labels_csv(hear(server, person / "calibration", folder / "calibration")[1])
-    )
+    first_delay = hear(server, person / "calibration", folder / "calibration")[1]
     affectune("calibrate", "live", folder / "calibration")
-    text, labels = hear(server, person / "test", folder / "test", "--person", "live")
-    rows = table(text)
-    yield f"{person.name} live: CCC {protocol_score(rows, labels):.3f}; from files {files:.3f}"
+    rows, second_delay = hear(server, person / "test", folder / "test", "--person", "live")
+    yield (
+        f"{person.name}: CCC {protocol_score(rows, folder / 'test'):.3f} live; "
+        f"{file_score(person, folder / 'plain', (0, 0)):.3f} from the files; "
+        f"{file_score(person, folder / 'delayed', (first_delay, second_delay)):.3f} begun as late"
+    )
     replayed = table(affectune("run", folder / "test", "--person", "live"))[: len(rows)]
     differences = np.abs(np.nan_to_num(replayed, nan=9) - np.nan_to_num(rows, nan=9))
     yield f"its replay differs by at most {differences.max():.1g}"

@@ -11,7 +11,7 @@ from rigs import Bench, joined
 ITEMS = list(Wearer().items(60))
 TIMES, ECG = joined(ITEMS, "ecg", "times"), joined(ITEMS, "ecg", "values")
 NOISE = np.random.default_rng(0).random(len(TIMES))
-BURSTS = np.ceil(TIMES * 5 + 1e-6) / 5
+BURSTS = np.ceil(TIMES * 5 - 1e-6) / 5
 
 
 def received(stamps, size=13, kept=slice(None), delays=NOISE * 0.03):
@@ -46,8 +46,8 @@ def assert_same_beats(times, values, start=10, tolerance=0.008):
         pytest.param(TIMES * 0.997, 73, id="a slow clock"),
         pytest.param(BURSTS, 26, id="one stamp a packet"),
         pytest.param(BURSTS, 17, id="bursts cut across"),
-        pytest.param(BURSTS + TIMES % 0.2 * 1e-3, 26, id="bursts stamped as they are sent"),
-        pytest.param(np.ceil(TIMES + 1e-6), 130, id="whole seconds"),
+        pytest.param(BURSTS + (TIMES - BURSTS) * 1e-3, 26, id="bursts stamped as they are sent"),
+        pytest.param(np.ceil(TIMES - 1e-6), 130, id="whole seconds"),
         pytest.param(TIMES - 0.02 * (NOISE < 0.02), 13, id="slightly backward"),
         pytest.param(TIMES + 0.02 * NOISE, 13, id="jitter"),
         pytest.param(None, 13, id="no stamps"),
@@ -75,7 +75,7 @@ def test_a_senders_clock_may_jump(jump):
 
 @pytest.mark.parametrize("stamps", [TIMES, BURSTS, None])
 def test_lost_packets_stay_a_gap(stamps):
-    times, values, _ = received(stamps, 26, kept=(TIMES < 30) | (TIMES >= 32))
+    times, values, _ = received(stamps, 26, kept=(TIMES <= 30) | (TIMES > 32))
     assert np.diff(times).max() == pytest.approx(2, abs=0.1)
     assert_same_beats(times, values, start=38, tolerance=0.012)
 
