@@ -1,6 +1,7 @@
 """A simulated wearer through the Python API."""
 
 import functools
+import itertools
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def numbers(rows):
 def read(person=None, edges=(0, 30), given=None, only=Wearer.signals, **options):
     rows = []
     with Stream(person, **options) as stream:
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in itertools.pairwise(edges):
             push(stream, start, end, given, only)
             rows += stream.poll()
         return rows + stream.poll(edges[-1], flush=True)

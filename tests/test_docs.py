@@ -5,12 +5,12 @@ import shlex
 from pathlib import Path
 
 import pytest
-from streams import calibrate
 
 from affectune.cli import parse
 from affectune.labels import labels_csv
 from affectune.sources.recorder import Recorder
 from affectune.sources.sim import Wearer
+from streams import calibrate
 
 PROJECT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]}

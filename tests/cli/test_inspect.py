@@ -33,3 +33,10 @@ def test_inspect_goes_through_a_corpus(tmp_path, cli):
     text = cli("inspect", tmp_path, "--rate", "8").stdout
     assert "(Empatica E4)" in text and "3 samples at 8 Hz" in text
     assert "is no scale" in cli("inspect", tmp_path, "--scale", "9", fails=True).stderr
+
+
+def test_inspect_takes_ratings_from_elsewhere(tmp_path, cli):
+    recording = e4_folder(tmp_path / "day1")
+    ratings = table(tmp_path / "mine.csv", "start,end,valence", [0], [15], [0.5])
+    assert "labels    none" in cli("inspect", recording).stdout
+    assert "for 15.0 s" in cli("inspect", recording, "--labels", ratings).stdout

@@ -13,6 +13,8 @@ from reading import START, table, write
         ("start,end,valence,arousal\n0,2,-0.5,1\n3,4.5,0,\n", {}),
         ("Ratings\n\nArousal;Valence;End;Start;Note\n1;\u22120,5;2;0;x\n;;;;\nNA;0;4,5;3;\n", {}),
         ("onset (ms),duration (ms),valence,arousal\n0,2000,-0.5,1\n3000,1500,0,", {}),
+        ("time,duration,valence,arousal\n0,2,-0.5,1\n3,1.5,0,", {}),
+        ("Subject,time,end,valence,arousal\nP1,0,2,-0.5,1\np1,3,4.5,0,\n", {}),
         ("start,end,valence,arousal\n0,2,3,9\n3,4.5,5,\n", {"scale": (1, 9)}),
         ("start,end,valence (1-9),arousal (9 to 1)\n0,2,3,1\n3,4.5,5,\n", {}),
         (f"start,end,valence,arousal\n{START},{START + 2},-0.5,1\n{START + 3},{START + 4.5},0,\n", {}),
@@ -52,5 +54,17 @@ def test_stored_ratings_come_back_with_their_encoders(tmp_path):
     ],
 )
 def test_unusable_ratings_are_named(tmp_path, text, cause):
+    with pytest.raises(AffectuneError, match=cause):
+        read_labels(write(tmp_path / "labels.csv", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("time,Valance,arousal\n1,0,0\n", "'Valance', but no valence"),
+        ("person,time,arousal\nann,1,0\nbo,2,1\n", "line 3, column 'person': 'bo' is another person"),
+    ],
+)
+def test_ratings_that_would_be_lost_or_mixed_are_refused(tmp_path, text, cause):
     with pytest.raises(AffectuneError, match=cause):
         read_labels(write(tmp_path / "labels.csv", text))

@@ -146,3 +146,28 @@ def test_plain_tables_need_no_heavy_import(tmp_path):
     )
     loaded = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True)
     assert not {"pandas", "scipy", "soundfile", "wfdb", "edfio", "pyxdf"} & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("name", ["eda.csv", "skin.features.csv"])
+def test_a_table_holds_one_person(tmp_path, name):
+    times, header = np.arange(400) / 4, "Participant ID,time,eda"
+    alone = read(table(tmp_path / name, header, [7] * 400, times, [3] * 400))
+    assert [np.unique(values).tolist() for _, values in alone.values()] == [[3]]
+    table(tmp_path / name, header, [7] * 300 + [8] * 100, times, [3] * 400)
+    assert "line 302, column 'Participant ID': '8' is another person" in refusal(tmp_path)
+
+
+def test_another_quantity_needs_its_unit(tmp_path):
+    path = table(tmp_path / "eda.csv", "time,Resistance", np.arange(40) / 4, [50] * 40)
+    assert "names another quantity" in refusal(tmp_path)
+    assert read(f"eda:kohm={path}")["eda"][1][0] == 20
+
+
+def test_what_a_folder_holds_besides_is_pointed_out(tmp_path):
+    day = tmp_path / "ann" / "monday"
+    table(day / "eda.csv", "time,eda", np.arange(40) / 4, [3] * 40)
+    soundfile.write(day / "talk.wav", TONE, 8000)
+    (line,) = open_files([day]).unidentified()
+    assert "talk.wav is not read" in line
+    assert not open_files([day, day / "talk.wav"]).unidentified()
+    assert f"name one, as in {day}" in refusal(day.parent)

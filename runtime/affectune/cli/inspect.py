@@ -28,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         f"a sensor is watched for {LISTEN_SECONDS} s",
     )
     parser.add_argument(
+        "--labels", type=Path, metavar="FILE", help="ratings (default: the recording's labels.csv)"
+    )
+    parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="draw signals and beats: .png, .svg or .pdf"
     )
     parser.add_argument("--force", action="store_true", help="replace the plot if it exists")
@@ -86,8 +89,8 @@ def run(args: argparse.Namespace) -> None:
     from affectune.survey_plot import plot_survey
 
     if len(args.sources) == 1 and is_corpus(args.sources[0]):
-        if args.plot:
-            raise AffectuneError("--plot draws one recording; name one, not the corpus")
+        if args.plot or args.labels:
+            raise AffectuneError("--plot and --labels are for one recording; name one, not the corpus")
         for paths in list_corpus(args.sources[0]).values():
             for path in paths:
                 _show("recording", [str(path)])
@@ -98,6 +101,6 @@ def run(args: argparse.Namespace) -> None:
         if args.plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {args.plot}; end its name in .png, .svg or .pdf")
         refuse_overwrite(args.plot, args.force)
-    survey, labels = _inspect(args.sources, args)
+    survey, labels = _inspect([f"labels={args.labels}"] * bool(args.labels) + args.sources, args)
     if args.plot:
         write_atomic(args.plot, plot_survey(survey, labels, args.plot.suffix[1:].lower()))

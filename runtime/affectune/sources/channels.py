@@ -9,7 +9,7 @@ import numpy as np
 
 from affectune.errors import AffectuneError
 from affectune.sources.limits import MAX_BODY_RATE, MAX_SECONDS
-from affectune.sources.names import BEATS_A_MINUTE, MICROSIEMENS, OHMS, SECONDS
+from affectune.sources.names import BEATS_A_MINUTE, MICROSIEMENS, OHMS, OTHER_QUANTITY, SECONDS
 from affectune.sources.stamps import Block, mend_stamps
 
 FACTORS = {
@@ -73,11 +73,12 @@ def _in_our_unit(channel: Channel, values: np.ndarray) -> np.ndarray:
         return 1e6 / (np.where(values > 1e-9, values, np.nan) * OHMS[unit])
     if signal in ("hr", "rr"):  # Straps send zero when they have lost the pulse.
         values[values <= 0] = np.nan
-    if signal not in FACTORS or not unit:
+    if signal not in FACTORS or not (unit or OTHER_QUANTITY.search(channel.name)):
         return values
     if unit not in FACTORS[signal]:
+        holds = f"is in {unit!r}" if unit else "names another quantity"
         raise AffectuneError(
-            f"{channel} is in {unit!r}, and {signal} needs {PLAUSIBLE[signal][2]}; convert it as the maker "
+            f"{channel} {holds}, and {signal} needs {PLAUSIBLE[signal][2]}; convert it as the maker "
             f"says, or state the true unit: {signal}:UNIT={channel.path}"
         )
     return values * FACTORS[signal][unit]

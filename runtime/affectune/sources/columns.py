@@ -1,7 +1,7 @@
 """Which columns of a table are time and signals."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -14,7 +14,7 @@ from affectune.errors import AffectuneError
 from affectune.signals import TABLE_SUFFIX
 from affectune.sources.cells import CLOCK, DATE, MISSING, is_value, parse_clock, parse_date, parse_unix
 from affectune.sources.channels import Channel, at_rate
-from affectune.sources.names import SECONDS, identify, is_time
+from affectune.sources.names import PERSON, SECONDS, identify, is_time
 from affectune.sources.tables import Parser, Table
 
 # Times from 1985 to 2128 are dates, since no recording is as long.
@@ -77,16 +77,35 @@ def find_time(table: Table) -> int | None:
     return min(found, key=lambda at: (table.keys[at] != "time", table.keys[at] == "date"), default=None)
 
 
+def _same_person(first: str, cell: str) -> float:
+    if cell.strip().lower() not in ("", first.lower()):
+        raise ValueError(f"is another person than {first[:40]!r}; save each person's rows in their own file")
+    return 0.0
+
+
+def one_persons_blocks(
+    table: Table, columns: list[int], parsers: Mapping[int, Parser], logged: bool = False
+) -> Iterator[np.ndarray]:
+    """As `Table.blocks`, but a table that stacks several people is refused."""
+    checks: dict[int, Parser] = {
+        at: partial(_same_person, first)
+        for at, key in enumerate(table.keys)
+        if PERSON.fullmatch(key) and (first := next(filter(None, (row[at] for row in table.head)), None))
+    }
+    blocks = table.blocks([*columns, *checks], {**parsers, **checks}, logged)
+    return (block[:, : len(columns)] for block in blocks)
+
+
 def _read(
     table: Table, clock: TimeColumn | None, columns: int | Sequence[int], rate: float | None, intervals: bool
 ) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
     wanted, pick = ([columns], 0) if isinstance(columns, int) else (columns, slice(len(columns)))
     if clock:
-        for block in table.blocks([*wanted, clock.at], clock.parsers, logged=True):
+        for block in one_persons_blocks(table, [*wanted, clock.at], clock.parsers, logged=True):
             times = block[:, -1].clip(-1e300, 1e300) * clock.factor
             yield np.where(np.isinf(block[:, -1]), np.nan, times - (clock.start or 0)), block[:, pick]
         return
-    parts = (block[:, pick] for block in table.blocks(wanted, logged=True))
+    parts = (block[:, pick] for block in one_persons_blocks(table, [*wanted], {}, logged=True))
     if intervals:
         yield from ((None, part) for part in parts)
     elif rate:
@@ -114,7 +133,10 @@ def table_channels(path: Path, rate: float | None, signal: str | None = None) ->
     columns = [
         column
         for column, name in enumerate(table.header)
-        if column != at and name and not is_time(table.keys[column]) and _holds_numbers(table, column)
+        if column != at
+        and name
+        and not (is_time(table.keys[column]) or PERSON.fullmatch(table.keys[column]))
+        and _holds_numbers(table, column)
     ]
     if not columns:
         raise AffectuneError(

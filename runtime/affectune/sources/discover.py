@@ -26,6 +26,8 @@ NAMED, IN_LAYOUT, RECOGNISED = range(3)
 class Found:
     used: dict[str, Channel] = field(default_factory=dict)
     unused: list[Channel] = field(default_factory=list)
+    # Every sound file in the folders, though only audio.* is read.
+    sounds: list[Path] = field(default_factory=list)
     labels: Path | None = None
     # Unix seconds from which the ratings count, if their folder has a date.
     labels_start: float | None = None
@@ -150,6 +152,9 @@ def _recorded_start(events: Path) -> float | None:
 def _folder(folder: Path, rate: float | None, found: Found) -> list[tuple[int, Channel]]:
     """Files without a date count from the folder's own start, even beside a device that began earlier."""
     files = own_files(folder) + exports_below(folder)
+    if not files and (inner := [path for path in visible(folder) if path.is_dir() and own_files(path)]):
+        raise AffectuneError(f"{folder} is no recording, but holds {len(inner)}; name one, as in {inner[0]}")
+    found.sounds += [path for path in visible(folder) if path.suffix.lower() in AUDIO_SUFFIXES]
     stems = {file.stem.lower() for file in files}
     offers: list[tuple[int, Channel]] = []
     for file in files:

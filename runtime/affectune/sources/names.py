@@ -33,6 +33,9 @@ SIGNALS = {
     "eda": "eda|gsr|scl|(gsr)?(skin)?conductance|electrodermalactivity|galvanicskinresponse",
     "resp": "resp|rsp|respiration|breath|breathing",
 }
+PERSON = re.compile(r"(person|participant|subject)( id| name| number)?")
+# Names under which numbers can look like a signal's, and are not.
+OTHER_QUANTITY = re.compile(r"resistance|impedance|volt|temp|spo2", re.IGNORECASE)
 # Words that leave a signal what it is, unlike the last in "ECG quality" or "EDA phasic".
 FILLER = re.compile(
     r"\d+|i+|raw|clean|signal|data|value|ch|channel|lead|sensor|chest|thorax|abdomen|belt|wrist|finger|left|right"

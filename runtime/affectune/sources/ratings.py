@@ -8,7 +8,7 @@ import numpy as np
 from affectune.errors import AffectuneError
 from affectune.labels import Labels
 from affectune.signals import AXES
-from affectune.sources.columns import find_time, time_column
+from affectune.sources.columns import find_time, one_persons_blocks, time_column
 from affectune.sources.limits import MAX_RATINGS
 from affectune.sources.tables import Table
 
@@ -49,13 +49,22 @@ def _numbers(table: Table, times: list[int], axes: list[int]) -> tuple[np.ndarra
     clocks = [time_column(table, at) for at in times]
     parsers = {at: parser for clock in clocks for at, parser in clock.parsers.items()}
     blocks, count = [np.empty((0, len(times + axes)))], 0
-    for block in table.blocks(times + axes, parsers):
+    for block in one_persons_blocks(table, times + axes, parsers):
         blocks.append(block)
         if (count := count + len(block)) > MAX_RATINGS:
             raise AffectuneError(f"{table.path} is over the limit of {MAX_RATINGS:,} ratings; thin them out")
     numbers = np.concatenate(blocks).clip(-1e300, 1e300)
     numbers[:, : len(times)] *= [clock.factor for clock in clocks]
     return numbers, [clock.start is not None for clock in clocks]
+
+
+def _refuse_misspelt(table: Table, axis: str) -> None:
+    """An axis may be left out, but not by a slip of the keys."""
+    from difflib import get_close_matches
+
+    if close := get_close_matches(axis, table.keys, 1, 0.8):
+        name = table.header[table.keys.index(close[0])]
+        raise AffectuneError(f"{table.path} has the column {name!r}, but no {axis}; rename or remove it")
 
 
 def read_labels(
@@ -70,7 +79,11 @@ def read_labels(
             raise AffectuneError(f"{path} has {len(matches)} columns for {role}; keep one")
         if matches:
             found[role] = min(matches, key=lambda at: names.index(table.keys[at]))
+        elif role in AXES:
+            _refuse_misspelt(table, role)
     axes, moment = [axis for axis in AXES if axis in found], find_time(table)
+    if moment is not None and ("end" in found or "duration" in found):
+        found.setdefault("start", moment)
     if "start" in found and ("end" in found or "duration" in found):
         times = [found["start"], found.get("end", found.get("duration", 0))]
     else:

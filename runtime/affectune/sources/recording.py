@@ -61,6 +61,7 @@ class Recording:
         self.signals = tuple(sorted(begins, key=lambda signal: order.get(signal, len(order))))
         self.channels = {signal: found.used[signal] for signal in self.signals}
         self.unused = found.unused
+        self._stray_sounds = [] if "audio" in found.used else found.sounds
         files = (path for channel in found.used.values() for path in (channel.path, *channel.files))
         self.paths = tuple(dict.fromkeys(filter(None, (*files, found.labels, *found.events))))
         self._labels, self._labels_start, self._scale = found.labels, found.labels_start, scale
@@ -95,7 +96,7 @@ class Recording:
         return replace(labels, start=labels.start + shift, end=labels.end + shift)
 
     def unidentified(self) -> list[str]:
-        """For each file, a line that lists its unidentified channels and says how to name one."""
+        """A line for each file with something unidentified, which says how to name it."""
         files: dict[Path, list[Channel]] = {}
         for channel in self.unused:
             if not channel.signal:
@@ -104,6 +105,9 @@ class Recording:
             f"{path} has channels that were not identified: {channel_names(unknown)}; "
             f"name one as SIGNAL=FILE:CHANNEL, where SIGNAL is one of {', '.join(BODY_SIGNALS)}"
             for path, unknown in files.items()
+        ] + [
+            f"{path} is not read; if it is this person's voice, name it audio{path.suffix}, or as audio=FILE"
+            for path in self._stray_sounds[:3]
         ]
 
     def items(self) -> Iterator[Item]:
