@@ -1,7 +1,9 @@
 """Spans of a signal that are left out, such as a robot's own speech."""
 
 import dataclasses
+import heapq
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,31 +12,45 @@ from affectune.features.table import FeatureTable
 from affectune.signals import Audio, Chunk
 
 
+class Span(NamedTuple):
+    start: float
+    end: float
+    signal: str
+    cut: bool
+
+
 class Mutes:
     def __init__(self) -> None:
-        self._spans: list[tuple[str, float, float, bool]] = []
+        # A heap, so that a whole script of spans given ahead costs nothing until each is due.
+        self._ahead: list[Span] = []
+        self._spans: list[Span] = []
 
     def add(self, signal: str, start: float, end: float, cut: bool) -> None:
         """Without `cut` only the rows are emptied: a recording's samples were cut before they were stored."""
-        self._spans.append((signal, start, end, cut))
+        heapq.heappush(self._ahead, Span(start, end, signal, cut))
+
+    def _begun(self, time: float) -> list[Span]:
+        while self._ahead and self._ahead[0].start <= time:
+            self._spans.append(heapq.heappop(self._ahead))
+        return self._spans
 
     def spare(self, chunk: Chunk) -> list[Chunk]:
         """The parts of a chunk that are not muted."""
         parts = [chunk]
-        for signal, start, end, cut in self._spans:
+        for start, end, signal, cut in self._begun(chunk.end):
             if cut and signal == chunk.signal:
                 parts = [piece for part in parts for piece in _outside(part, start, end)]
         return parts
 
     def blank(self, table: FeatureTable) -> None:
         """Mark the rows inside a span unusable, since an extractor holds its last values for a while."""
-        for signal, start, end, _ in self._spans:
+        for start, end, signal, _ in self._begun(table.times[-1]):
             if rows := table.features.get(extractor_for(signal)):
                 muted = (table.times > start) & (table.times <= end) & (np.array(rows.signals) == signal)
                 table.features[extractor_for(signal)] = rows._replace(
                     values=rows.values * ~muted[:, None], quality=rows.quality * ~muted
                 )
-        self._spans = [span for span in self._spans if span[2] > table.times[-1] - 60]
+        self._spans = [span for span in self._spans if span.end > table.times[-1] - 60]
 
 
 def _outside(chunk: Chunk, start: float, end: float) -> list[Chunk]:
