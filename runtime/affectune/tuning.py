@@ -64,6 +64,7 @@ class Tuner:
         found = {
             name: embed(encoder, table, labels.settled().at(table.times, name)).rated()
             for name, encoder in self.model.encoders.items()
+            if encoder.columns.keys() & table.features.keys()
         }
         return {name: examples for name, examples in found.items() if len(examples.times)}
 

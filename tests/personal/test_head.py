@@ -10,7 +10,7 @@ from affectune.personal.examples import Examples, chain
 from affectune.personal.head import DOUBT_TERMS, fit_head
 from affectune.personal.pool import Pool
 from affectune.personal.prior import Prior, Recipe
-from affectune.personal.regression import solve
+from affectune.personal.regression import solve, system_for
 from affectune.personal.scores import ccc, mean_ccc
 from affectune.personal.verdict import Verdict
 
@@ -98,7 +98,8 @@ def test_the_check_never_sees_the_ratings_that_it_scores():
     changed = examples.ratings.copy()
     changed[10:20] *= -1
     both = [gather(examples._replace(ratings=ratings), PRIOR) for ratings in (examples.ratings, changed)]
-    first, second = (solve(anchors, PRIOR, 0, 60, check=True)[1] for anchors in both)
+    system = system_for(both[0], PRIOR.recipe, np.arange(len(both[0].places)))
+    first, second = (solve(system, anchors, PRIOR, 0, 60, check=True)[1] for anchors in both)
     np.testing.assert_allclose(first[10:20], second[10:20], atol=1e-6)
     assert np.abs(first - second).max() > 0.05
 

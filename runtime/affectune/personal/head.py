@@ -8,7 +8,7 @@ import numpy as np
 from affectune.personal.anchors import gather
 from affectune.personal.examples import Examples
 from affectune.personal.prior import Prior
-from affectune.personal.regression import likeness, solve
+from affectune.personal.regression import likeness, solve, system_for
 from affectune.personal.scores import ccc
 from affectune.signals import ROW_SECONDS
 
@@ -121,12 +121,16 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
 
     anchors = gather(examples, prior)
     parts.update(anchors=anchors.places, weights=np.zeros((len(anchors.places), 2)))
+    system = None
     for axis in np.flatnonzero(parts["seconds"] >= LEAST_SECONDS).tolist():
         generic, ratings = (part[: len(anchors.times), axis] for part in (anchors.generic, anchors.ratings))
         if np.isnan(ratings).all() or np.nanstd(ratings) < LEAST_DEVIATION:
             parts["outcome"][axis] = "constant"
             continue
-        solution, unseen = solve(anchors, prior, axis, parts["seconds"][axis], check)
+        rated = np.flatnonzero(~np.isnan(anchors.ratings[:, axis]))
+        if system is None or not np.array_equal(system.rated, rated):
+            system = system_for(anchors, prior.recipe, rated)
+        solution, unseen = solve(system, anchors, prior, axis, parts["seconds"][axis], check)
         before, after = ccc(generic, ratings), ccc(unseen, ratings) if check else np.nan
         parts["before"][axis], parts["after"][axis] = before, after
         if check:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.personal.anchors import Anchors
-from affectune.personal.prior import Prior
+from affectune.personal.prior import Prior, Recipe
 
 # The check holds out blocks of at least this long, and a margin, since neighbouring rows are alike.
 BLOCK_SECONDS, MARGIN_SECONDS, MAX_BLOCKS = 5.0, 1.6, 12
@@ -36,6 +36,8 @@ def _size(values: np.ndarray) -> float:
 
 def _amplitude(ratings: np.ndarray, generic: np.ndarray, prior: Prior, axis: int, seconds: float) -> float:
     """People who rate more boldly than most get a larger reading, as do those whose signals move less."""
+    if not prior.recipe.match:
+        return 1.0
     boldness, response = _size(ratings) / prior.usual[0, axis], _size(generic) / prior.usual[1, axis]
     # One long mood says little about that, however many rows it has.
     variety = (
@@ -45,26 +47,49 @@ def _amplitude(ratings: np.ndarray, generic: np.ndarray, prior: Prior, axis: int
     return min(max((boldness / response**0.6) ** power, 0.3), 2.0)
 
 
-def solve(
-    anchors: Anchors, prior: Prior, axis: int, seconds: float, check: bool
-) -> tuple[Solution, np.ndarray]:
-    """The solution, and each own anchor's estimate made without its block of time (NaN where unrated)."""
-    recipe = prior.recipe
-    rated = np.flatnonzero(~np.isnan(anchors.ratings[:, axis]))
+class System(NamedTuple):
+    """The costly part of a fit, which two axes share if they are rated on the same anchors."""
+
+    rated: np.ndarray
+    centre: np.ndarray
+    centred: np.ndarray
+    kernel: np.ndarray
+    # Of the kernel plus the ratings' errors.
+    inverse: np.ndarray
+
+
+def system_for(anchors: Anchors, recipe: Recipe, rated: np.ndarray) -> System:
     own = int(np.searchsorted(rated, len(anchors.times)))
     places, times = anchors.places[rated], anchors.times[rated[:own]]
-    generic, ratings = anchors.generic[rated, axis].astype(float), anchors.ratings[rated, axis]
     centre = places[:own].mean(axis=0)
     centred = places - centre
 
     kernel = recipe.local * likeness(places, places, (places**2).sum(axis=1), recipe.reach).astype(float)
-    kernel += recipe.linear * (centred @ centred.T)
+    if recipe.linear:
+        kernel += recipe.linear * (centred @ centred.T)
     # An offset and a gain belong to the person, so the pool says nothing of them.
-    kernel[:own, :own] += recipe.offset + recipe.gain * np.outer(generic[:own], generic[:own])
+    kernel[:own, :own] += recipe.offset
     noisy = kernel + np.diag(
         np.append(np.full(own, JITTER), 1 / anchors.weights[rated[own:] - len(anchors.times)])
     )
     noisy[:own, :own] += np.exp(np.maximum(-np.abs(times[:, None] - times) / recipe.memory, -30))
+    return System(rated, centre, centred, kernel, np.linalg.inv(noisy))
+
+
+def solve(
+    system: System, anchors: Anchors, prior: Prior, axis: int, seconds: float, check: bool
+) -> tuple[Solution, np.ndarray]:
+    """The solution, and each own anchor's estimate made without its block of time (NaN where unrated)."""
+    recipe = prior.recipe
+    rated, centre, centred, kernel, inverse = system
+    own = int(np.searchsorted(rated, len(anchors.times)))
+    times = anchors.times[rated[:own]]
+    generic, ratings = anchors.generic[rated, axis].astype(float), anchors.ratings[rated, axis]
+    if recipe.gain:  # A term of rank one needs no new inverse (Sherman and Morrison).
+        term = math.sqrt(recipe.gain) * generic * (np.arange(len(rated)) < own)
+        solved = inverse @ term
+        kernel = kernel + np.outer(term, term)
+        inverse = inverse - np.outer(solved, solved / (1 + term @ solved))
 
     keep = 1 - recipe.release * min(1.0, seconds / 60)
 
@@ -77,7 +102,6 @@ def solve(
     everyone = np.arange(own)
     unseen = np.full(len(anchors.times), np.nan)
     if check:
-        inverse = np.linalg.inv(noisy)
         blocks = min(max(int(seconds / max(BLOCK_SECONDS, recipe.memory / 2)), 3), MAX_BLOCKS)
         for block in np.array_split(everyone, min(blocks, own)):
             near = (times > times[block[0]] - MARGIN_SECONDS) & (times < times[block[-1]] + MARGIN_SECONDS)
@@ -88,7 +112,7 @@ def solve(
             estimates = amplitude * generic[block] + kernel[block] @ weights
             unseen[rated[block]] = level + recipe.spread * (estimates - level)
     level, amplitude, residual = start(everyone)
-    weights = inverse @ residual if check else np.linalg.solve(noisy, residual)
+    weights = inverse @ residual
 
     slope = recipe.linear * (weights @ centred)
     offset = recipe.offset * weights[:own].sum() - centre @ slope
