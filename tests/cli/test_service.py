@@ -86,6 +86,7 @@ def test_its_command_feeds_the_watchdog_stops_cleanly_and_starts_again(cli, tmp_
         (["-", "--out", "a.csv"], "no standard input"),
         (["ble", "--out", "a.csv", "--person", "bo"], "not calibrated"),
         (["ble", "--out", "mqtt://ann:secret@localhost"], "anyone can read a unit"),
+        (["serial:/dev/ttyACM0,signal=eda", "--out", "a.csv"], "convert="),
         (["ble:x\nExecStartPre=/bin/false", "--out", "a.csv"], "control character"),
     ],
 )

@@ -117,6 +117,15 @@ def test_rows_wait_for_a_broker_that_is_down(broker, caplog, monkeypatch):
     assert "dropped" not in caplog.text
 
 
+def test_rows_from_files_that_no_broker_took_are_an_error(broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "PATIENCE_SECONDS", 0.2)
+    with (
+        pytest.raises(AffectuneError, match="did not take 3 rows"),
+        open_sinks([broker.url], ENCODERS) as sinks,
+    ):
+        sinks.write(rows(3))
+
+
 def test_a_frozen_broker_costs_counted_rows_and_no_wait(broker, caplog, monkeypatch):
     monkeypatch.setattr(mqtt, "MAX_ROWS", 30)
     monkeypatch.setattr(mqtt, "PATIENCE_SECONDS", 0.2)

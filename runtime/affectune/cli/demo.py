@@ -21,6 +21,7 @@ CALIBRATION_SECONDS = 120
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, help="how long to run (default: 30 in a terminal, else 5)")
     parser.add_argument("--out", metavar="TARGET", help=TARGETS)
+    parser.add_argument("--force", action="store_true", help="replace an output file that exists")
     add_model_options(parser)
 
 
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
             output = (
                 serve(stream, args.out)
                 if on_page
-                else open_sinks([args.out] if args.out else [], stream.encoders, True)
+                else open_sinks([args.out] if args.out else [], stream.encoders, True, args.force)
             )
             with output as sink, suppress(KeyboardInterrupt):
                 for rows in stream.play(paced(Wearer(start=CALIBRATION_SECONDS).items(seconds))):

@@ -86,6 +86,7 @@ def run(args: argparse.Namespace) -> None:
 
 def check_reading(args: argparse.Namespace) -> list[str]:
     """Refuse now what would only fail in the journal. Gives the kinds of the sensors, which stay unopened."""
+    from affectune.sources.live.feeds import make_feed
     from affectune.sources.open import open_sources
     from affectune.stream import Stream
 
@@ -101,6 +102,8 @@ def check_reading(args: argparse.Namespace) -> list[str]:
         raise AffectuneError(
             f"anyone can read a unit; put AFFECTUNE_MQTT_USERNAME and _PASSWORD in {SECRETS_FILE}"
         )
+    for spec in filter(None, specs):
+        make_feed(spec)
     if files := [source for source, spec in zip(args.sources, specs, strict=True) if not spec]:
         open_sources(files, rate=args.rate, scale=args.scale).close()
     Stream(None, args.model, args.engine, args.device).close()

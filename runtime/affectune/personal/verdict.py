@@ -9,7 +9,7 @@ from affectune.personal.head import LEAST_SECONDS, VISIT_SECONDS, Head
 from affectune.signals import AXES
 
 QUADRANTS = (("low, unpleasant", "tense, unpleasant"), ("calm, pleasant", "excited, pleasant"))
-ENOUGH_SECONDS = 90
+ENOUGH_SECONDS = 45
 _CLOSE = ", since the gap is within the check's noise and tuning helps most people."
 
 
@@ -55,5 +55,5 @@ def _advice(head: Head) -> str:
     if missing:
         return f"{'; '.join(f'no {mood} moments yet' for mood in missing)}. Calibrate again to add some."
     if head.seconds.min() < ENOUGH_SECONDS:
-        return "about two minutes of ratings work best; calibrate again to add more."
+        return "a minute or two of ratings work best; calibrate again to add more."
     return ""

@@ -88,6 +88,8 @@ class MqttSink:
         stopping = threading.Thread(target=self._client.loop_stop, daemon=True)
         stopping.start()
         stopping.join(PATIENCE_SECONDS)
+        if lost and not self._live:
+            raise AffectuneError(f"{self._target} did not take {lost} rows; check the broker, and run again")
         report_dropped(self._target, lost)
 
     def _log_in(self, secure: bool, host: str) -> None:

@@ -17,13 +17,14 @@ def converted(options, values):
     )
 
 
-def test_conversions():
+def test_conversions(caplog):
     ohms = (1024 + 2 * 300) * 10000 / (512 - 300)
     assert converted("convert=grove", [300]) == pytest.approx(1e6 / ohms)
-    assert converted("convert=grove,open=2048,full=4096", [1200]) == pytest.approx(1e6 / ohms)
+    assert converted("convert=grove,full=4096", [1200]) == pytest.approx(1e6 / ohms)
     assert converted("convert=kOhms", [250]) == pytest.approx(4)
     assert converted("convert=0.01", [250]) == pytest.approx(2.5)
-    assert np.isnan(converted("convert=grove", [512, 700])).all()  # Off the fingers.
+    assert not caplog.text
+    assert np.isnan(converted("convert=grove", [512, 700])).all() and "not worn" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -71,3 +72,11 @@ def test_counts_passed_off_as_microsiemens_are_refused(tmp_path):
 def test_a_missing_port_is_named(tmp_path):
     with pytest.raises(AffectuneError, match=r"cannot open .*No such file"):
         open_sources([f"serial:{tmp_path}/tty,signal=ppg"])
+
+
+def test_a_wrong_baud_rate_is_named_at_once(tmp_path):
+    spec = f"serial:{tmp_path}/tty,signal=ppg"
+    with SerialLine(tmp_path / "tty") as line, Listener(open_sources([spec])) as heard:
+        line.print("\xf8\x80x")
+        wait_for(lambda: heard.events("dropped"))
+    assert "check baud=" in str(heard.events("dropped")[0].data)

@@ -14,6 +14,8 @@ from affectune.sources.spec import Spec
 # Opening the port restarts an Arduino, so a slow sketch gets time before it is reopened.
 PATIENCE_SECONDS = 10.0
 MAX_LINE_BYTES = 1024
+# Bytes that a wrong baud rate gives, often without any line end.
+GARBLED = re.compile(rb"[\x00\xf0-\xff]")
 # A number, perhaps with a label such as `GSR:` or `A0 =` before it and a unit after it.
 VALUE = re.compile(
     rb"\s*(?:[a-z][\w ]*[:=]\s*)?([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)"
@@ -64,7 +66,7 @@ class SerialFeed:
                 *lines, pending = re.split(rb"[\r\n]+", pending + device.read(1) + device.read_all())
                 if lines and not whole:  # The port may have opened in the middle of a line.
                     lines, whole = lines[1:], True
-                if len(pending) > MAX_LINE_BYTES:
+                if len(pending) > MAX_LINE_BYTES or GARBLED.search(pending):
                     lines.append(pending)
                     pending, whole = b"", False
                 self._deliver([line for line in lines if line], port)
@@ -75,6 +77,8 @@ class SerialFeed:
         if len(rows) < len(lines):
             what = f"lines without exactly {len(self._fields)} number(s) (check baud= and signal=)"
             port.drop(what, len(lines) - len(rows))
+            if not rows:
+                port.heard()
         for signal, values in zip(self._fields, np.array(rows).T, strict=False):
             if signal != "skip":
                 port.send(signal, self._convert[signal](values))

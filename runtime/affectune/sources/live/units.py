@@ -1,10 +1,11 @@
 """Turning what a sensor prints into its signal's unit."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from affectune.errors import AffectuneError
+from affectune.errors import AffectuneError, log
 from affectune.sources.channels import FACTORS
 from affectune.sources.names import OHMS, clean_unit
 from affectune.sources.spec import Spec
@@ -24,7 +25,8 @@ def conversions(spec: Spec, stated: dict[str, str]) -> dict[str, Conversion]:
 def _conversion(spec: Spec, signal: str, stated: str, overridden: bool) -> Conversion:
     unit = clean_unit(spec.options["convert"] if overridden else stated)
     if signal == "eda" and unit == "grove":
-        return grove_gsr(spec.number("open", 512), spec.number("full", 1024))
+        full = spec.number("full", 1024)
+        return grove_gsr(spec.number("open", full / 2), full)
     if signal == "eda" and unit in OHMS:
         return lambda values: 1e6 / OHMS[unit] / np.where(values > 0, values, np.nan)
     factor = FACTORS.get(signal, {}).get(unit) or (
@@ -41,7 +43,17 @@ def choices(signal: str) -> str:
 def grove_gsr(unworn: float, full: float) -> Conversion:
     """Seeed's wiki gives ohms = (1024 + 2 x count) x 10000 / (the count when not worn - count)."""
 
+    @cache
+    def warn_once() -> None:
+        log.warning(
+            "the Grove sensor gives counts of %g or more, so it is taken as not worn; if it is worn, "
+            "add ,open= with its count when not worn, and ,full=4096 for 12 bits",
+            unworn,
+        )
+
     def convert(counts: np.ndarray) -> np.ndarray:
+        if (counts >= unworn).all():
+            warn_once()
         worn = np.where((counts >= 0) & (counts < unworn), counts, np.nan)
         return 100 * (unworn - worn) / (full + 2 * worn)
 
