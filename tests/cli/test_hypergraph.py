@@ -106,3 +106,19 @@ def test_evaluate_reports_every_experiment(cli, tmp_path):
         assert name in done.stdout
     assert "arousal is left out" in done.stderr
     assert (tmp_path / "report.html").read_text().count("<svg") == 4
+
+
+@pytest.mark.parametrize("action", [("predict", "--out", "-"), ("evaluate",)])
+@pytest.mark.parametrize(
+    ("columns", "cells", "remedy"),
+    [
+        ("ecg_hr,personality.open", "{0},{0}", "rename 'ecg_hr' to 'ecg.hr'"),
+        ("notes,hr", "fine,{0}", "rename 'hr' to 'body.hr'"),
+        ("ecg.hr,eda.peaks", ",3", "differ between trials"),
+    ],
+)
+def test_a_table_without_a_usable_feature_is_refused(cli, tmp_path, action, columns, cells, remedy):
+    lines = [f"p{row % 3},{row % 9 or ''},{cells.format(row)}\n" for row in range(30)]
+    (tmp_path / "t.csv").write_text(f"person,valence,{columns}\n" + "".join(lines))
+    (line,) = cli("hypergraph", *action, tmp_path / "t.csv", fails=True).stderr.splitlines()
+    assert remedy in line

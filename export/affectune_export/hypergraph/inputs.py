@@ -5,6 +5,7 @@ from pathlib import Path
 from affectune.errors import AffectuneError
 from affectune_export.hypergraph.ascertain import find_release, read_release
 from affectune_export.hypergraph.table import TrialTable, read_table
+from affectune_export.hypergraph.trials import varies
 
 
 def load_trials(
@@ -17,6 +18,18 @@ def load_trials(
     path = Path(path)
     if seconds is not None and not 1 <= seconds < 1e7:
         raise AffectuneError(f"a trial cannot last {seconds:g} seconds; give 1 or more")
+    table = _read(path, seconds, rate, scale)
+    if not any(map(varies, [*table.trials.features.values(), table.trials.personality])):
+        raise AffectuneError(
+            f"{path} has no usable feature; give some that differ between trials, "
+            "in columns named MODALITY.FEATURE, such as ecg.rate"
+        )
+    return table
+
+
+def _read(
+    path: Path, seconds: float | None, rate: float | None, scale: tuple[float, float] | None
+) -> TrialTable:
     if release := find_release(path):
         return read_release(release)
     if not path.is_dir():

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,10 @@ import numpy as np
 
 from affectune.errors import AffectuneError, log
 from affectune.signals import AXES
-from affectune.sources.cells import is_value
+from affectune.sources.cells import DATE, is_value
 from affectune.sources.ratings import NAMES
 from affectune.sources.tables import Table
-from affectune_export.hypergraph.trials import Trials, check_size
+from affectune_export.hypergraph.trials import Trials, check_size, varies
 
 ROLES = {
     "person": tuple(name + end for name in ("person", "participant", "subject") for end in ("", " id", "id")),
@@ -64,7 +65,7 @@ class TrialTable:
 
 def read_table(path: Path) -> TrialTable:
     table = Table(path, expect={name for names in ROLES.values() for name in names})
-    roles, groups = _columns(table)
+    roles, groups, unused = _columns(table)
     axes = [axis for axis in AXES if axis in roles]
     numeric = [roles[axis] for axis in axes] + [at for group in groups.values() for at in group]
     people: list[str] = []
@@ -98,6 +99,11 @@ def read_table(path: Path) -> TrialTable:
     ratings, *blocks = np.split(np.array(numbers), np.cumsum([len(axes), *map(len, groups.values())])[:-1], 1)
     features = dict(zip(groups, blocks, strict=True))
     personality = features.pop("personality", None)
+    if not any(map(varies, features.values())):
+        _refuse_misnamed(table, roles, unused)
+    if unused:
+        names = ", ".join(table.header[at] for at in unused)
+        log.warning("%s: not used, as not named MODALITY.FEATURE: %r", path, names[:200])
 
     texts = set(range(len(table.header))) - set(numeric)
 
@@ -130,8 +136,8 @@ def _trial_rows(table: Table, roles: Mapping[str, int]) -> Iterator[tuple[int, l
             yield line, cells
 
 
-def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]]]:
-    """The column of each role, and the columns of each modality."""
+def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]], list[int]]:
+    """The column of each role, the columns of each modality, and the other columns."""
     roles: dict[str, int] = {}
     groups: dict[str, list[int]] = {}
     unused = []
@@ -147,15 +153,26 @@ def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]]]:
         elif modality and feature:
             groups.setdefault(modality, []).append(at)
         elif name:
-            unused.append(name)
-    if "person" not in roles or not roles.keys() & set(AXES) or not groups:
+            unused.append(at)
+    if "person" not in roles or not roles.keys() & set(AXES):
         raise AffectuneError(
             f"{table.path} has the columns {', '.join(table.header)[:80]!r}; a trial table needs `person`, "
             "`valence` or `arousal`, and features named MODALITY.FEATURE, such as ecg.rate"
         )
-    if unused:
-        log.warning("%s: not used, as not named MODALITY.FEATURE: %r", table.path, ", ".join(unused)[:200])
-    return roles, dict(sorted(groups.items()))
+    return roles, dict(sorted(groups.items())), unused
+
+
+def _refuse_misnamed(table: Table, roles: Mapping[str, int], unused: Sequence[int]) -> None:
+    """In a table without features, other columns of numbers were surely meant as them."""
+    for _, cells in _trial_rows(table, roles):
+        for at in unused:
+            if is_value(cells[at]) and not DATE.fullmatch(cells[at]):
+                name = table.header[at][:40]
+                dotted = re.sub(r"(?<=\w)[_ -]+(?=\w)", ".", name, count=1)
+                raise AffectuneError(
+                    f"{table.path} has no usable feature; name each feature's column MODALITY.FEATURE: "
+                    f"rename {name!r} to {dotted if dotted != name else 'body.' + name!r}, and so on"
+                )
 
 
 def _cell(value: float, digits: int = 9) -> str:

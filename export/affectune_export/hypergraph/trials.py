@@ -55,3 +55,8 @@ def check_size(trials: int, features: int) -> None:
             f"the study is over the limit of {MAX_TRIALS:,} trials or {MAX_VALUES:,} feature values; "
             "split it, or keep fewer features"
         )
+
+
+def varies(values: np.ndarray | None) -> bool:
+    """Whether any column tells trials apart, as an empty or constant one cannot."""
+    return values is not None and any(np.unique(each[np.isfinite(each)]).size > 1 for each in values.T)

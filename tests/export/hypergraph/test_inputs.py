@@ -58,6 +58,11 @@ def test_a_faulty_table_names_the_cause(tmp_path, old, new, message):
         load(tmp_path, CLEAN.replace(old, new))
 
 
+def test_personality_alone_is_enough(tmp_path):
+    table = load(tmp_path, "person,valence,personality.open,notes\nann,1,2,fine\nbob,,4,\n")
+    assert table.trials.personality.tolist() == [[2], [4]]
+
+
 @pytest.fixture
 def release(tmp_path):
     """ASCERTAIN's layout, with fewer people. A feature's value tells its person and clip."""
