@@ -14,7 +14,7 @@ def load_trials(
     rate: float | None = None,
     scale: tuple[float, float] | None = None,
 ) -> TrialTable:
-    """The options are a corpus's: the length of a trial, and `--rate` and `--scale` as for any recording."""
+    """`seconds` and `rate` are for a corpus. A table's ratings are checked against `scale`, not mapped."""
     path = Path(path)
     if seconds is not None and not 1 <= seconds < 1e7:
         raise AffectuneError(f"a trial cannot last {seconds:g} seconds; give 1 or more")
@@ -33,7 +33,7 @@ def _read(
     if release := find_release(path):
         return read_release(release)
     if not path.is_dir():
-        return read_table(path)
+        return read_table(path, scale)
     # Only a corpus needs the feature code, which is slow to import.
     from affectune_export.corpus import load_corpus
     from affectune_export.hypergraph.cutting import cut_corpus

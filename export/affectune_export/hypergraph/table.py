@@ -15,6 +15,7 @@ from affectune.signals import AXES
 from affectune.sources.cells import DATE, is_value
 from affectune.sources.ratings import NAMES
 from affectune.sources.tables import Table
+from affectune_export.hypergraph.strays import strays
 from affectune_export.hypergraph.trials import Trials, check_size, varies
 
 ROLES = {
@@ -63,13 +64,13 @@ class TrialTable:
             table.writerow(cells)
 
 
-def read_table(path: Path) -> TrialTable:
+def read_table(path: Path, scale: tuple[float, float] | None = None) -> TrialTable:
     table = Table(path, expect={name for names in ROLES.values() for name in names})
     roles, groups, unused = _columns(table)
     axes = [axis for axis in AXES if axis in roles]
     numeric = [roles[axis] for axis in axes] + [at for group in groups.values() for at in group]
     people: list[str] = []
-    numbers, seen, repeats = [], set(), []
+    numbers, lines, seen, repeats = [], [], set(), []
     for line, cells in _trial_rows(table, roles):
         if "\ufffd" in "".join(cells):
             raise AffectuneError(f"{path}, line {line}: the text is not UTF-8; save the table as CSV UTF-8")
@@ -83,6 +84,7 @@ def read_table(path: Path) -> TrialTable:
                 f"{path}, line {line}: a rating is endless or huge; correct it or leave it empty"
             )
         people.append(person)
+        lines.append(line)
         numbers.append(np.array(values))
         if "trial" in roles and (vertex := (person, cells[roles["trial"]]))[1]:
             repeats += [line] * (vertex in seen)
@@ -97,6 +99,8 @@ def read_table(path: Path) -> TrialTable:
             repeats[0],
         )
     ratings, *blocks = np.split(np.array(numbers), np.cumsum([len(axes), *map(len, groups.values())])[:-1], 1)
+    for axis, column in zip(axes, ratings.T, strict=True):
+        _check_ratings(path, axis, column, lines, scale)
     features = dict(zip(groups, blocks, strict=True))
     personality = features.pop("personality", None)
     if not any(map(varies, features.values())):
@@ -127,6 +131,26 @@ def read_table(path: Path) -> TrialTable:
         table.header,
         rows,
     )
+
+
+def _check_ratings(
+    path: Path, axis: str, ratings: np.ndarray, lines: Sequence[int], scale: tuple[float, float] | None
+) -> None:
+    """One missing-value code or typo would spoil everyone's estimates."""
+    wrong = (ratings < min(scale)) | (ratings > max(scale)) if scale else strays(ratings)
+    if not wrong.any():
+        return
+    if scale:
+        fault = f"is outside the scale {scale[0]:g}:{scale[1]:g}; empty or correct it, or change --scale"
+    else:
+        rest = ratings[~wrong]
+        fault = (
+            f"is far outside the others ({np.nanmin(rest):g} to {np.nanmax(rest):g}); "
+            "empty or correct it, or if it is right, state the scale with --scale LOW:HIGH"
+        )
+    first = wrong.argmax()
+    more = f" (and {wrong.sum() - 1} more)" if wrong.sum() > 1 else ""
+    raise AffectuneError(f"{path}, line {lines[first]}{more}: the {axis} rating {ratings[first]:g} {fault}")
 
 
 def _trial_rows(table: Table, roles: Mapping[str, int]) -> Iterator[tuple[int, list[str]]]:

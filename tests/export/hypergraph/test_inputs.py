@@ -58,6 +58,57 @@ def test_a_faulty_table_names_the_cause(tmp_path, old, new, message):
         load(tmp_path, CLEAN.replace(old, new))
 
 
+def rated(tmp_path, ratings, scale=None):
+    lines = [f"ann,{rating},{row}\n" for row, rating in enumerate(["", *ratings])]
+    (tmp_path / "t.csv").write_text("person,valence,ecg.rate\n" + "".join(lines))
+    return load_trials(tmp_path / "t.csv", scale=scale).ratings["valence"][1:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "honest"),
+    [
+        ([44], range(1, 10)),
+        ([-99], range(1, 10)),
+        ([999] * 20, range(1, 6)),
+        ([99, 99, -99, 44], range(1, 10)),
+        ([44, 55, 66], [*range(1, 10)] * 40),
+        ([-99, -99], range(0, 101, 5)),
+        ([750], range(0, 101, 5)),
+        ([-99], [0, 1]),
+        ([99], range(11)),
+        ([25], [-0.5, 0, 0.25, 1]),
+    ],
+)
+def test_a_code_or_typo_among_ratings_is_refused(tmp_path, wrong, honest):
+    with pytest.raises(AffectuneError, match=f"line 3.*valence rating {wrong[0]} is far .* empty .*--scale"):
+        rated(tmp_path, [*wrong, *honest])
+
+
+@pytest.mark.parametrize(
+    "ratings",
+    [
+        [0] * 30 + [100],
+        [1] * 30 + [2, 9],
+        [0, 1, 10, 1000],
+        [0] * 30 + [1, 2, 3, 5, 100],
+        [0, 2, 5, 10, 12, 95],
+        [0, 0, 1, 2, 3, 5, 60],
+        [0, 1, 2, 3, 4, 5, 6, 7, 8, 80, 85, 90],
+        [15, 90, 92, 95, 98, 100],
+        [-0.02, 0, 0.01, 0.03, 0.9],
+        [-99, -60, 0, 40, 100],
+    ],
+)
+def test_uneven_ratings_are_kept(tmp_path, ratings):
+    assert rated(tmp_path, ratings) == ratings
+
+
+def test_a_stated_scale_is_the_only_check(tmp_path):
+    assert rated(tmp_path, [*range(1, 10), 44], (0, 50))[-1] == 44
+    with pytest.raises(AffectuneError, match="line 4: the valence rating 0 is outside the scale 9:1"):
+        rated(tmp_path, [1, 0, 9], (9, 1))
+
+
 def test_personality_alone_is_enough(tmp_path):
     table = load(tmp_path, "person,valence,personality.open,notes\nann,1,2,fine\nbob,,4,\n")
     assert table.trials.personality.tolist() == [[2], [4]]
