@@ -117,3 +117,24 @@ def test_guided_calibration_by_keyboard(tab, caplog):
         expect(tab.locator("#verdict li")).to_have_text(verdict.result(60).lines())
     (folder,) = Person("ann").recordings()
     assert read_labels(folder / "labels.csv").values.tolist() == [[-0.2, 0.1], [0, 0]]
+
+
+@pytest.mark.parametrize(("width", "height"), [(375, 667), (360, 640), (360, 560)])
+def test_a_small_phone_shows_confirm_under_the_plane_and_before_finish(browser, caplog, width, height):
+    caplog.set_level(logging.INFO, "affectune")
+    with (
+        Stream() as stream,
+        ThreadPoolExecutor() as pool,
+        QuickWearer() as wearer,
+        browser.new_page(viewport={"width": width, "height": height}) as tab,
+    ):
+        pool.submit(calibrate_in_browser, stream, wearer, stream.calibrate("ann"), "web:0")
+        tab.goto(wait_for(lambda: re.search(r"http://\S+", caplog.text))[0])
+        tab.get_by_role("button", name="Start").click()
+        expect(tab.locator("#confirm")).to_be_visible()
+        plane, confirm, finish = (
+            tab.locator(name).bounding_box() for name in ("#plane", "#confirm", "[data-action=finish]")
+        )
+        tab.get_by_role("button", name="Finish").click()
+    assert plane["y"] + plane["height"] <= confirm["y"] <= height - confirm["height"]
+    assert confirm["y"] < finish["y"]
