@@ -14,7 +14,7 @@ from affectune.cli import main
 from affectune.errors import AffectuneError
 from affectune.guide import machine
 from affectune.guide.plan import make_plan
-from affectune.guide.terminal import calibrate_in_terminal
+from affectune.guide.terminal import Console, calibrate_in_terminal
 from affectune.people import Person
 from affectune.sources.ratings import read_labels
 from affectune.stream import Stream
@@ -98,6 +98,23 @@ def test_an_interruption_keeps_the_rated_steps(start, stop):
     stop(terminal)
     terminal.expect("body: .* s of ratings")
     assert stored().values.tolist() == [[-0.25, 0]]
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(45, 14), (36, 12), (80, 14), (45, 40), (61, 17), (80, 24)])
+def test_the_rating_fits_a_small_terminal(monkeypatch, capfd, columns, rows):
+    for name, value in {"COLUMNS": columns, "LINES": rows, "NO_COLOR": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    question, note = "How did you really feel? It need not be what was asked.", "Redo this step."
+    guide = machine.Guide([])
+    view = machine.View("rate", "Rate", question, "", note, machine.ACTIONS[1:], {}, (-1, 0.5))
+    monkeypatch.setattr(guide, "view", lambda: view)
+    console = Console(guide)
+    console.draw()
+    console.close()
+    shown = re.sub(r"\x1b\[[?\d]*[A-Za-z]|\r", "", capfd.readouterr().out)
+    assert max(map(len, shown.splitlines())) <= columns
+    for part in (*question.split(), note, "●", "valence -1.00   arousal +0.50", "Enter confirm", "q finish"):
+        assert part in shown
 
 
 def test_without_a_terminal_it_names_the_other_ways():

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # A grid of nine by nine, like the usual rating scales.
 NOTCH = 0.25
+# The columns and rows that hold the plane beside its text, with the heading and the keys.
+PLANE_NEEDS = (61, 17)
 ARROWS = {"A": "k", "B": "j", "C": "l", "D": "h"}
 MOVES = {"k": (0, NOTCH), "j": (0, -NOTCH), "l": (NOTCH, 0), "h": (-NOTCH, 0)}
 KEYS = {"r": "redo", "s": "skip", "q": "finish", "\x03": "finish", "\x04": "finish"}
@@ -138,8 +140,10 @@ class Console:
                 self._screen.close(keep=False)
 
     def _lines(self, view: View) -> list[str]:
-        columns = min(shutil.get_terminal_size().columns, 100)
-        width = max(columns - 1 - (screen.PLANE_WIDTH + 2) * (view.phase == "rate"), 20)
+        columns, rows = shutil.get_terminal_size()
+        columns = min(columns, 100)
+        with_plane = view.phase == "rate" and columns >= PLANE_NEEDS[0] and rows >= PLANE_NEEDS[1]
+        width = max(columns - 1 - (screen.PLANE_WIDTH + 2) * with_plane, 1)
 
         def paragraph(text: str, style: str) -> list[str]:
             lines = textwrap.wrap(screen.printable(text), width)
@@ -150,11 +154,31 @@ class Console:
         if view.phase == "rate":
             valence, arousal = self._rating or view.suggestion
             body += [f"valence {valence:+.2f}   arousal {arousal:+.2f}"]
-            body = screen.beside(screen.plane([(valence, arousal, styled("●", f"{BOLD};{CYAN}"))]), body)
+            mark = styled("●", f"{BOLD};{CYAN}")
+            if with_plane:
+                body = screen.beside(screen.plane([(valence, arousal, mark)]), body)
+            else:
+                body += [
+                    f"← unpleasant {_slider(valence, mark)} pleasant  →",
+                    f"↓ quiet      {_slider(arousal, mark)} energetic ↑",
+                ]
         else:
             if view.phase in ("prepare", "record"):
                 body += [styled(f"{'━' * round(30 * view.progress):·<30}", CYAN), ""]
             body += screen.meters(view.sensors)
         place = f"Step {view.step} of {view.steps} · " if view.step else ""
-        hints = textwrap.wrap(" · ".join(HINTS[action] for action in view.actions), max(columns, 20))
-        return [styled(place + view.heading, BOLD), "", *body, "", *(styled(line, DIM) for line in hints)]
+        # No line break may part a key from what it does.
+        keys = " · ".join(HINTS[action].replace(" ", "_") for action in view.actions)
+        hints = [styled(line.replace("_", " ").strip(" ·"), DIM) for line in textwrap.wrap(keys, columns)]
+        lines = [styled(place + view.heading, BOLD), "", *body, ""]
+        # On a short screen the empty lines go first, and the keys last.
+        room = max(rows - 1 - len(hints), 0)
+        if len(lines) > room:
+            lines = [line for line in lines if line][:room]
+        return lines + hints
+
+
+def _slider(value: float, mark: str) -> str:
+    notches = list("────┼────")
+    notches[screen.step(value, len(notches))] = mark
+    return "".join(notches)
