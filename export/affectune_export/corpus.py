@@ -11,6 +11,7 @@ from affectune.labels import Labels
 from affectune.model.folder import checksum
 from affectune.people import read_recording
 from affectune.sources.corpus import list_corpus
+from affectune_export.wording import counted
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def load_corpus(folder: Path, rate: float | None = None, scale: tuple[float, flo
     if is_muse(Path(folder)):
         return load_muse(Path(folder))
     people = list_corpus(Path(folder))
-    log.info("%s: computing features for %d people", folder, len(people))
+    log.info("%s: computing features for %s", folder, counted(len(people), "person", "people"))
     corpus = {person: [load_take(path, rate, scale) for path in paths] for person, paths in people.items()}
     if not any(take.labels for takes in corpus.values() for take in takes):
         raise AffectuneError(f"{folder} has no ratings; put a labels.csv in each recording")

@@ -13,6 +13,7 @@ from affectune.labels import Labels
 from affectune.signals import ROW_SECONDS, TABLE_SUFFIX, Samples, Tick
 from affectune.sources.tables import Table, open_text
 from affectune_export.corpus import Corpus, Take
+from affectune_export.wording import counted
 
 PARTITION = Path("metadata", "partition.csv")
 FEATURES, LABELS = "feature_segments", "label_segments"
@@ -109,7 +110,8 @@ def load_people(folder: Path, entries: Sequence[Entry], sets: dict[str, list[Pat
 def load_muse(folder: Path) -> Corpus:
     """Every feature set, for the people who may train a model: never a test person."""
     entries, sets = read_partition(folder)[0], feature_sets(folder)
-    log.info("%s: reading %s for %d people; test people are left out", folder, ", ".join(sets), len(entries))
+    who = counted(len(entries), "person", "people")
+    log.info("%s: reading %s for %s; test people are left out", folder, ", ".join(sets), who)
     return load_people(folder, entries, sets)
 
 

@@ -23,6 +23,7 @@ from affectune.sources.sim import Wearer
 from affectune.tuning import Tuner, read_pool
 from affectune_export.corpus import Corpus, Take
 from affectune_export.splits import split
+from affectune_export.wording import counted
 
 STATES = ("uncalibrated", "calibrated")
 
@@ -76,7 +77,7 @@ def score(whole: Model, small: Model, corpus: Corpus) -> list[str]:
         ]
     before, after = np.mean(scores, axis=0)
     return [
-        f"Accuracy, as mean CCC over {len(scores)} people:",
+        f"Accuracy, as mean CCC over {counted(len(scores), 'person', 'people')}:",
         *(
             _line(state, f"{old:.3f}", f"{new:.3f}") + f"  ({new - old:+.4f})"
             for state, old, new in zip(STATES, before, after, strict=True)

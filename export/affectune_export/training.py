@@ -30,6 +30,7 @@ from affectune_export.settings import Settings, settings_for
 from affectune_export.splits import folds
 from affectune_export.variants import varied
 from affectune_export.windows import Stretch
+from affectune_export.wording import counted
 
 
 def train(
@@ -96,7 +97,7 @@ def copies_for(encoder: str, corpus: Corpus, settings: Settings) -> list[Corpus]
     useful = {name: takes for name, takes in useful.items() if takes}
     if encoder != "voice" or not settings.augment:
         return [useful]
-    log.info("voice: making %d varied copies of the speech", settings.augment)
+    log.info("voice: making %s of the speech", counted(settings.augment, "varied copy", "varied copies"))
     return [useful, *varied(useful, settings.augment, settings.seed)]
 
 

@@ -122,3 +122,12 @@ def test_a_table_without_a_usable_feature_is_refused(cli, tmp_path, action, colu
     (tmp_path / "t.csv").write_text(f"person,valence,{columns}\n" + "".join(lines))
     (line,) = cli("hypergraph", *action, tmp_path / "t.csv", fails=True).stderr.splitlines()
     assert remedy in line
+
+
+def test_one_of_a_thing_is_singular(cli, tmp_path):
+    lines = [f"ann,{row},{row % 9},{row}\n" for row in range(24)]
+    (tmp_path / "t.csv").write_text("person,trial,valence,ecg.hr\nann,0,,\n" + "".join(lines))
+    said = cli("hypergraph", "predict", tmp_path / "t.csv", "--out", "-").stderr
+    said += cli("hypergraph", "evaluate", tmp_path / "t.csv", "--runs", 1, "--only", "weights").stdout
+    for words in ("1 row repeats", "1 rating from", "1 trial has", "1 person,", "1 feature,", "1 run,"):
+        assert words in " ".join(said.split())

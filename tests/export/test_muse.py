@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import numpy as np
 import pytest
@@ -65,6 +66,7 @@ def test_a_model_trained_on_muse_knows_no_test_person_takes_vectors_and_refuses_
     # With the test labels hidden, the first part calibrates and the second is scored.
     scored = cli("evaluate", folder, "--model", model, "--out", tmp_path / "report").stdout
     assert "People scored: 2, on 80 rows" in " ".join(scored.split())
+    assert re.search(r"calibration: [\d.]+ s a person", " ".join(scored.split()))
 
     with rigs.VirtualMicrophone(tmp_path / "mic") as microphone:
         refusal = cli("run", "mic", "--model", model, fails=True, env=os.environ | microphone.env).stderr

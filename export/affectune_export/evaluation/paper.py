@@ -13,6 +13,7 @@ from affectune_export import muse
 from affectune_export.evaluation.published import Augmentation, Generic, Halves, Network, Run, ratings_of
 from affectune_export.evaluation.search import Search
 from affectune_export.evaluation.workers import run_jobs
+from affectune_export.wording import counted
 
 
 class Estimates(NamedTuple):
@@ -56,7 +57,7 @@ def run_studies(folder: Path, features: Sequence[str], search: Search, workers: 
         if not (where / f"{entry.id}.csv").is_file():
             raise AffectuneError(f"{where / entry.id}.csv is missing; copy it from the release")
     jobs = {f"{name}, {muse.TARGETS[axis]}": (folder, name, axis, search) for name in sets for axis in axes}
-    log.info("Searching %d generic models, then tuning each to every test person", len(jobs))
+    log.info("Searching %s, then tuning each to every test person", counted(len(jobs), "generic model"))
     studies: Studies = {name: {} for name in sets}
     for (_, name, axis, _), found in zip(jobs.values(), run_jobs(study, jobs, workers).values(), strict=True):
         studies[name][axis] = found

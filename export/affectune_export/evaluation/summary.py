@@ -90,6 +90,7 @@ def report(title: str, about: str, results: Results, subjects: Mapping[str, Subj
         sum(int(part.rows.sum()) for part in subjects[person].calibrations[FULL]) * ROW_SECONDS
         for person in people
     ]
+    span = " to ".join(f"{end:g}" for end in sorted({min(seconds), max(seconds)}))
     rows = np.vstack([own.estimates for own in methods[DEFAULT].values()])
     lengths = lengths_table(results)
     changes = {DEFAULT: (each[GENERIC], each[DEFAULT])}
@@ -100,7 +101,7 @@ def report(title: str, about: str, results: Results, subjects: Mapping[str, Subj
     overall: list[str | Table | Plot] = [
         f"{about} People scored: {len(people)}, on {len(rows):,} rows. The model gives no estimate for "
         f"{np.isnan(rows).all(axis=1).mean():.0%} of them, which count as 0. Ratings for calibration: "
-        f"{min(seconds):g} to {max(seconds):g} s a person.",
+        f"{span} s a person.",
         methods_table(methods),
         "CCC and RMSE are means over people. Pooled CCC joins everyone's rows, and so rewards merely "
         "knowing each person's mean: read it beside the constant's. Harmed is the share of people more than "

@@ -24,6 +24,7 @@ from affectune_export.hypergraph.scaling import group_means
 from affectune_export.hypergraph.study import Study
 from affectune_export.hypergraph.table import TrialTable
 from affectune_export.report import Plot, Report, Section, Table
+from affectune_export.wording import counted
 
 MIN_RATED = 20
 MAX_RUNS = 1000
@@ -260,14 +261,16 @@ def evaluate(
             f"{title} has too few ratings to score; rate {MIN_RATED} trials or more, not all alike"
         )
     modalities = [
-        f"{name} ({scaled.values.shape[1]} features, {scaled.present.mean():.0%} of trials)"
+        f"{name} ({counted(scaled.values.shape[1], 'feature')}, {scaled.present.mean():.0%} of trials)"
         for name, scaled in study.view.modalities.items()
     ]
     summary = (
-        f"{len(study.view.names)} people, {np.isfinite(study.view.traits).any(axis=1).sum()} with "
+        f"{counted(len(study.view.names), 'person', 'people')}, "
+        f"{np.isfinite(study.view.traits).any(axis=1).sum()} with "
         f"personality scores; {len(table.trials)} trials. Modalities: {', '.join(modalities) or 'none'}. "
-        f"Classes are split at {'each person' if by_person else 'the study'}'s median. Figures are means of "
-        f"{runs} runs, with K = {settings.k}, lambda = {settings.lam:g} and eta = {settings.eta:g}."
+        f"Classes are split at {'each person' if by_person else 'the study'}'s median. "
+        f"Figures are {f'means of {runs} runs' if runs > 1 else 'from 1 run'}, "
+        f"with K = {settings.k}, lambda = {settings.lam:g} and eta = {settings.eta:g}."
     )
     sections = [
         Section(

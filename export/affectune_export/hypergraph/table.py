@@ -17,6 +17,7 @@ from affectune.sources.ratings import NAMES
 from affectune.sources.tables import Table
 from affectune_export.hypergraph.strays import strays
 from affectune_export.hypergraph.trials import Trials, check_size, varies
+from affectune_export.wording import counted
 
 ROLES = {
     "person": tuple(name + end for name in ("person", "participant", "subject") for end in ("", " id", "id")),
@@ -93,9 +94,9 @@ def read_table(path: Path, scale: tuple[float, float] | None = None) -> TrialTab
         raise AffectuneError(f"{path} has no rows; add one for each person and trial")
     if repeats:
         log.warning(
-            "%s: %d rows repeat a person and trial, first on line %d; each counts as a trial",
+            "%s: %s a person and trial, first on line %d; each counts as a trial",
             path,
-            len(repeats),
+            counted(len(repeats), "row repeats", "rows repeat"),
             repeats[0],
         )
     ratings, *blocks = np.split(np.array(numbers), np.cumsum([len(axes), *map(len, groups.values())])[:-1], 1)
@@ -148,7 +149,7 @@ def _check_ratings(
             f"is far outside the others ({np.nanmin(rest):g} to {np.nanmax(rest):g}); "
             "empty or correct it, or if it is right, state the scale with --scale LOW:HIGH"
         )
-    first = wrong.argmax()
+    first = int(wrong.argmax())
     more = f" (and {wrong.sum() - 1} more)" if wrong.sum() > 1 else ""
     raise AffectuneError(f"{path}, line {lines[first]}{more}: the {axis} rating {ratings[first]:g} {fault}")
 

@@ -96,6 +96,7 @@ def _fill(args: argparse.Namespace) -> "tuple[TrialTable, dict[str, np.ndarray]]
     from affectune_export.hypergraph.inputs import load_trials
     from affectune_export.hypergraph.learner import HypergraphLearner, Settings, tune
     from affectune_export.hypergraph.study import Study
+    from affectune_export.wording import counted
 
     settings = Settings(args.k, args.lam, args.eta, refined=not args.paper)
     table = load_trials(args.data, args.seconds, args.rate, args.scale)
@@ -110,13 +111,15 @@ def _fill(args: argparse.Namespace) -> "tuple[TrialTable, dict[str, np.ndarray]]
             classes = args.classes or len(np.unique(ratings[~empty])) == 2
             chosen = tune(study, ratings, settings, classes) if args.tune else settings
             estimates[axis] = HypergraphLearner(chosen, classes).fit(study, ratings).predict()
-            what = f"{empty.sum()} {'classes' if classes else 'ratings'} from {(~empty).sum()}"
+            nouns = ("class", "classes") if classes else ("rating", "ratings")
+            what = f"{counted(empty.sum(), *nouns)} from {(~empty).sum()}"
             log.info(
                 "%s: filled in %s (K %d, lambda %g, eta %g)", axis, what, chosen.k, chosen.lam, chosen.eta
             )
-    blank = np.count_nonzero(~study.view.joined().any(axis=1))
+    blank = int(np.count_nonzero(~study.view.joined().any(axis=1)))
     if estimates and blank:
-        log.warning("%d trials have no usable features, so only other ratings speak for them", blank)
+        who, them = counted(blank, "trial has", "trials have"), "it" if blank == 1 else "them"
+        log.warning("%s no usable features, so only other ratings speak for %s", who, them)
     return table, estimates
 
 
