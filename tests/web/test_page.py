@@ -85,8 +85,7 @@ def test_run_takes_a_correction_by_touch_and_undoes_it(tab, tmp_path):
             tab.get_by_role("button", name="This is how I feel now").tap()
             expect(tab.locator("#reply")).to_contain_text("refitted")
             (correction,) = Person("ann").folder.glob("correction-*")
-            # A row for each encoder that has a signal by now.
-            assert set(map(tuple, read_labels(correction / "labels.csv").values.tolist())) == {(-0.5, 0.8)}
+            assert read_labels(correction / "labels.csv").values.tolist() == [[-0.5, 0.8]] * 2  # Voice, body.
             assert not list(correction.glob("audio*"))
             tab.get_by_role("button", name="Undo").tap()
             expect(tab.locator("#reply")).to_contain_text("undone")
