@@ -1,7 +1,6 @@
 """Adding one rated recording to a person."""
 
 import errno
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -117,6 +116,8 @@ class Calibration:
             )
 
     def _store(self, table: FeatureTable, labels: Labels) -> None:
+        import hashlib  # It loads OpenSSL, whose 4 MB a plain run can do without.
+
         digest = hashlib.sha256()
         for rows in table.features.values():
             digest.update(rows.values.tobytes())

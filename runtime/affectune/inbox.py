@@ -2,7 +2,6 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
 
 from affectune.errors import AffectuneError
 from affectune.pacing import Pacer
@@ -32,18 +31,16 @@ class Inbox:
         with self.lock:
             return max([now, *self._pacer.ends.values()]) if flush else self._pacer.ready(now)
 
-    def take(self, until: float) -> Iterator[Chunk]:
-        for signal in list(self._waiting):
-            while chunk := self._next(self._waiting[signal], until):
-                yield chunk
-
-    def _next(self, chunks: deque[Chunk], until: float) -> Chunk | None:
+    def take(self, until: float) -> list[Chunk]:
+        taken: list[Chunk] = []
         with self.lock:
-            if not chunks:
-                return None
-            first = chunks.popleft()
-            head, rest = (first, None) if first.end <= until else cut(first, count_until(first, until))
-            if rest:
-                chunks.appendleft(rest)
-            self._bytes -= head.values.nbytes if head else 0
-            return head
+            for chunks in self._waiting.values():
+                while chunks and chunks[0].end <= until:
+                    taken.append(chunks.popleft())
+                if chunks:
+                    head, rest = cut(chunks[0], count_until(chunks[0], until))
+                    chunks.popleft()
+                    taken += [head] if head else []
+                    chunks.extendleft([rest] if rest else [])
+            self._bytes -= sum([chunk.values.nbytes for chunk in taken])
+        return taken

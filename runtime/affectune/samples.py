@@ -25,6 +25,7 @@ class Stamper:
         # For each signal: when its next sample is due, and the last stamp that it used.
         self._due: dict[str, float] = {}
         self._last: dict[str, float] = {}
+        self._newest = 0.0
         self._spacers: dict[str, Spacer] = defaultdict(Spacer)
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._plausible: set[str] = set()
@@ -50,32 +51,34 @@ class Stamper:
         if times is None and rate and due + len(samples) / rate < now - MAX_WAIT_SECONDS:
             # The sensor paused or started late, so these samples are from just now.
             due = now
-        stamps = np.array(due if times is None else times, float).ravel()
-        if rate and len(stamps) == 1:
+        if rate and (times is None or np.size(times) == 1):
+            first = due if times is None else np.asarray(times, float).item()
             # The usual push, many times a second: its steps are known without looking at the stamps.
             least = most = 1 / rate
-            if signal != Audio.signal:
-                stamps = stamps + np.arange(len(samples)) / rate
-        elif times is None or len(stamps) != len(samples):
+            final, stamps = first + (len(samples) - 1) / rate, None
+        elif times is None or len(stamps := np.array(times, float).ravel()) != len(samples):
             raise AffectuneError(
                 f"{signal} has {len(samples)} samples; give `rate`, or `times` with one stamp for each"
             )
         else:
-            least, most = _steps(stamps)
-        first, newest = float(stamps[0]), max([now, *self._last.values()])
+            first, final, (least, most) = stamps.item(0), stamps.item(-1), _steps(stamps)
+        newest = max(now, self._newest)
         if not (0 <= first <= newest + MAX_GAP_SECONDS and -math.inf < least <= most <= MAX_GAP_SECONDS):
             raise AffectuneError(
-                f"{signal} is stamped {first:.12g} to {stamps[-1]:.12g} s, at stream time {newest:g} s; "
+                f"{signal} is stamped {first:.12g} to {final:.12g} s, at stream time {newest:g} s; "
                 "give seconds from the stream's start"
             )
-        if first + (len(samples) / rate if rate else stamps[-1] - first) < now - 5 * MAX_WAIT_SECONDS:
+        if (first + len(samples) / rate if rate else final) < now - 5 * MAX_WAIT_SECONDS:
             self._warn(
                 signal, f"{signal} is stamped {now - first:.0f} s behind the other signals, too late to use."
             )
+        self._newest = max(self._newest, final)
         if signal == Audio.signal:
             return self._audio(first, rate, samples)
+        if stamps is None:
+            stamps = np.arange(float(len(samples))) / rate + first
         if rate:
-            self._due[signal] = float(stamps[-1]) + 1 / rate
+            self._due[signal] = final + 1 / rate
         elif signal == "rr":
             stamps = place_beats(stamps, samples)
         elif signal not in SPARSE:
@@ -83,12 +86,12 @@ class Stamper:
             if not len(stamps):
                 return None
         last = self._last.get(signal, -1.0)
-        if min(stamps[0] - last, least if rate else _steps(stamps)[0]) < NUDGE_SECONDS:
+        if min(stamps.item(0) - last, least if rate else _steps(stamps)[0]) < NUDGE_SECONDS:
             # Any stamp that still does not rise is put just after the one before.
             nudge = np.arange(len(stamps) + 1) * NUDGE_SECONDS
             rising = np.maximum.accumulate(np.append(last, stamps) - nudge) + nudge
             stamps = np.where(rising[1:] - stamps > NUDGE_SECONDS / 10, rising[1:], stamps)
-        self._last[signal] = float(stamps[-1])
+        self._last[signal] = stamps.item(-1)
         return Samples(signal, stamps, samples, tuple(columns))
 
     def _audio(self, start: float, rate: float | None, samples: np.ndarray) -> Audio | None:
@@ -98,7 +101,7 @@ class Stamper:
         if start < due - JITTER_SECONDS:
             samples = samples[round((due - start) * rate) :]
         chunk = Audio(due if start < due + JITTER_SECONDS else start, rate, samples)
-        self._due[Audio.signal] = self._last[Audio.signal] = chunk.end
+        self._due[Audio.signal] = chunk.end
         return chunk if len(samples) else None
 
     def _check(self, signal: str, samples: np.ndarray) -> None:

@@ -32,11 +32,11 @@ class Samples:
 
     @property
     def start(self) -> float:
-        return float(self.times[0])
+        return self.times.item(0)
 
     @property
     def end(self) -> float:
-        return float(self.times[-1])
+        return self.times.item(-1)
 
 
 @dataclass(frozen=True, slots=True)

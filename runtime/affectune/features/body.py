@@ -35,7 +35,8 @@ class Inbox:
             times = np.concatenate([self._times, *(chunk.times for chunk in self._pushed)])
             values = np.concatenate([self._values, *(chunk.values for chunk in self._pushed)])
             finite = np.isfinite(values)
-            self._times, self._values = (times, values) if finite.all() else (times[finite], values[finite])
+            whole = np.count_nonzero(finite) == len(values)
+            self._times, self._values = (times, values) if whole else (times[finite], values[finite])
             self._pushed = []
         # The margin keeps a stamp that should fall on a row from slipping past it by a rounding error.
         first = stop = self._times.searchsorted(until + 1e-9, "right")

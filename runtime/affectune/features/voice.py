@@ -93,21 +93,18 @@ class Voice:
         statistics = np.concatenate([mean, spread, mean - usual[:, None]], axis=1).reshape(len(sums), -1)
         # The usual level stands for the gain, once the effort heard in its pitch and timbre is taken out.
         gain = usual[:, _LEVEL] - 0.15 * usual[:, _PITCH] + 0.7 * usual[:, _FUNDAMENTAL]
-        values = np.column_stack(
-            [
-                statistics[:, _PLACES],
-                shape_of(spectrum, spectrum.sum(axis=1) + TINY)[:, :_TILTS],
-                sums[:, _PHRASE, 1] / (sums[:, _PHRASE, 0] + 1),
-                mean[:, _WORD, _LEVEL] - gain,
-            ]
-        )
+        values = np.empty((len(sums), len(self.columns)))
+        values[:, : len(_PLACES)] = statistics.take(_PLACES, axis=1)
+        values[:, len(_PLACES) : -2] = shape_of(spectrum, spectrum.sum(axis=1) + TINY)[:, :_TILTS]
+        values[:, -2] = sums[:, _PHRASE, 1] / (sums[:, _PHRASE, 0] + 1)
+        values[:, -1] = mean[:, _WORD, _LEVEL] - gain
         return values * (hold > 0)[:, None], hold / (_HOLD_ROWS + 1) * mean[:, _PHRASE, _CLARITY]
 
     def _remember(self, measured: Measured, bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each span's fading sums at the end of each row, and the rows of hold left there."""
         values, voiced, weight, pause, spoken = measured
         speaking = pause < _PHRASE_END
-        terms = np.column_stack([speaking, voiced, weight, values, values**2, bands])
+        terms = np.concatenate([np.array([speaking, voiced, weight]).T, values, values * values, bands], 1)
         terms[:, 3:] *= weight[:, None]
         fading = np.where(speaking, _SPEAKING, _PAUSING * (pause < _PAUSE_END))
         age = fading.reshape(len(_SPANS), -1, FRAMES).swapaxes(0, 1).cumsum(axis=2)

@@ -73,4 +73,4 @@ class Timeline:
 def _mended(values: np.ndarray) -> np.ndarray:
     """With silence in place of NaN, infinite and absurd samples."""
     sane = np.abs(values) <= _LOUDEST
-    return values if sane.all() else np.where(sane, values, 0)
+    return values if np.count_nonzero(sane) == len(values) else np.where(sane, values, 0)

@@ -82,17 +82,18 @@ class Analyser:
         by_row *= by_row
         power, noise = by_row.reshape(-1, len(_HERTZ)), self._noise(by_row)
         band_noise = (noise @ _MEL + TINY).repeat(FRAMES, axis=0)
-        low_noise = noise[:, : len(_LOW)].repeat(FRAMES, axis=0)
+        low_noise = noise[:, None, : len(_LOW)]
         # Noise swings about its mean, so more than the mean is taken out.
         bands = np.maximum(power @ _MEL - 1.5 * band_noise, 0)
-        low = np.maximum(power[:, : len(_LOW)] - 2 * low_noise, 0)
+        low = np.maximum(by_row[..., : len(_LOW)] - 2 * low_noise, 0)
+        magnitude = np.sqrt(low + 0.3 * low_noise).reshape(len(power), -1)
+        total = (low @ _LOW_CUT + (0.1 * low_noise @ _LOW_CUT + TINY)).ravel()
 
-        magnitude = np.sqrt(low + 0.3 * low_noise)
         pitch = _best_pitch(np.sqrt(magnitude) @ _COMBS)
         hertz = 55 * np.exp2(pitch / 12)
         # Cosines take a fraction of the time in single precision.
         ripple = np.cos((2 * np.pi / hertz[:, None] * _LOW).astype(np.float32)).astype(float)
-        voicing = (low * ripple) @ _LOW_CUT / ((low + 0.1 * low_noise) @ _LOW_CUT + TINY)
+        voicing = (low.reshape(ripple.shape) * ripple) @ _LOW_CUT / total
         voicing /= _TAPER_ECHO[(RATE / hertz).astype(int)]
         contrast = (magnitude * ripple) @ _LOW_HALVES / (magnitude @ _LOW_HALVES + TINY)
         fundamental = power[np.arange(len(power)), (hertz / _HERTZ[1] + 0.5).astype(int)]

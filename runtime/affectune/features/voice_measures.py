@@ -45,9 +45,9 @@ class Meter:
         level = np.log(power + 0.1 * noise)
         shape = shape_of(frames.bands + 0.15 * frames.noise, power)
 
-        track = np.concatenate(
-            [self._last, np.column_stack([level, frames.pitch, shape[:, :_MOVING_SHAPES]])]
-        )
+        track = np.empty((2 + len(level), 2 + _MOVING_SHAPES))
+        track[:2], track[2:, 0], track[2:, 1] = self._last, level, frames.pitch
+        track[2:, 2:] = shape[:, :_MOVING_SHAPES]
         self._last = track[-2:]
         steps = track[1:] - track[:-1]
         rise, size = steps[1:, 1], np.abs(steps[1:])

@@ -69,8 +69,10 @@ class Encoder:
             if extractor in features:
                 values, own = features[extractor][:2]
                 values = values[:, positions(extractor, wanted, columns[extractor])]
-                inputs[:, span.stop] = usable = own > 0
-                inputs[:, span] = (values - self.centre[span]) * self.gain[span] * usable[:, None]
+                usable = own > 0
+                inputs[:, span], inputs[:, span.stop] = (values - self.centre[span]) * self.gain[span], usable
+                if np.count_nonzero(usable) < count:
+                    inputs[~usable, span] = 0
                 quality += share * own
         # np.clip takes several times as long on one row.
         return np.minimum(np.maximum(inputs, -INPUT_LIMIT, out=inputs), INPUT_LIMIT, out=inputs), quality

@@ -54,6 +54,19 @@ class Head:
     def tuned(self) -> np.ndarray:
         return self.trusted | (self.outcome == "one-sided") | (self.outcome == "unsure")
 
+    @cached_property
+    def _steady_terms(self) -> np.ndarray:
+        """The terms of doubt that are the same for every row."""
+        terms = np.zeros((1, DOUBT_TERMS, 2))
+        terms[:, 0] = 1
+        if len(self.anchors):
+            terms[:, 4], terms[:, 5] = np.log(self.error), LEAST_SECONDS / self.seconds.clip(LEAST_SECONDS)
+        return terms
+
+    @cached_property
+    def _doubts_that_count(self) -> np.ndarray:
+        return np.array([~self.trusted, self.tuned], float)
+
     def skill(self, prior: Prior) -> np.ndarray:
         """The concordance to expect: training's, moved towards the person's own check as ratings grow."""
         expected = np.where(self.trusted, prior.skill[1], prior.skill[0])
@@ -70,21 +83,19 @@ class Head:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The estimates, and the terms (rows, DOUBT_TERMS, axes) that give their standard deviations."""
         estimates = self.offset + self.gain * generic
-        terms = np.zeros((len(generic), DOUBT_TERMS, 2))
+        terms = self._steady_terms.repeat(len(generic), axis=0)
         if len(self.anchors):
             places = prior.place(embedding)
             alike = likeness(places, self.anchors, self._squares, prior.recipe.reach)
             estimates = (estimates + places @ self.slope + alike @ self.weights).clip(-1, 1)
-            few = LEAST_SECONDS / np.maximum(self.seconds, LEAST_SECONDS)
             terms[:, 3] = alike.max(axis=1, keepdims=True)
-            terms[:, 4], terms[:, 5] = np.log(self.error), few
-        terms[:, 0], terms[:, 1], terms[:, 2] = 1, np.abs(estimates), 1 - quality[:, None]
+        terms[:, 1], terms[:, 2] = np.abs(estimates), 1 - quality[:, None]
         return estimates, terms
 
     def deviations(self, prior: Prior, terms: np.ndarray) -> np.ndarray:
         """A head that is tuned but not trusted is never surer than the generic model."""
-        generic, tuned = np.exp(np.einsum("rta,kta->kra", terms, prior.doubt))
-        return np.maximum(generic * ~self.trusted, tuned * self.tuned)
+        both = np.exp((terms[:, None] * prior.doubt).sum(axis=2)) * self._doubts_that_count
+        return np.maximum(both[:, 0], both[:, 1])
 
 
 def generic_head(columns: int) -> Head:

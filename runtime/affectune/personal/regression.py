@@ -26,7 +26,7 @@ class Solution(NamedTuple):
 
 def likeness(places: np.ndarray, anchors: np.ndarray, squares: np.ndarray, reach: float) -> np.ndarray:
     """Between 0 and 1 for each place and anchor; `squares` holds the anchors' squared lengths."""
-    apart = np.einsum("rc,rc->r", places, places)[:, None] + squares - 2 * places @ anchors.T
+    apart = (places * places).sum(axis=1, keepdims=True) + squares - 2 * places @ anchors.T
     return np.exp(apart * (-0.5 / reach**2))
 
 

@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from affectune.labels import Labels
-from affectune.signals import ROW_SECONDS, Audio, Chunk, Event, Item, Tick
+from affectune.signals import ROW_SECONDS, Audio, Chunk, Event, Item, Samples, Tick
 
 
 class Stored(Protocol):
@@ -40,12 +39,10 @@ def cut(chunk: Chunk, count: int) -> tuple[Chunk | None, Chunk | None]:
         return chunk, None
     head, tail = chunk.values[:count], chunk.values[count:]
     if isinstance(chunk, Audio):
-        return replace(chunk, values=head), replace(
-            chunk, start=chunk.start + count / chunk.rate, values=tail
-        )
+        return Audio(chunk.start, chunk.rate, head), Audio(chunk.start + count / chunk.rate, chunk.rate, tail)
     return (
-        replace(chunk, times=chunk.times[:count], values=head),
-        replace(chunk, times=chunk.times[count:], values=tail),
+        Samples(chunk.signal, chunk.times[:count], head, chunk.columns),
+        Samples(chunk.signal, chunk.times[count:], tail, chunk.columns),
     )
 
 
