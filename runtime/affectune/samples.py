@@ -55,7 +55,8 @@ class Stamper:
             first = due if times is None else np.asarray(times, float).item()
             # The usual push, many times a second: its steps are known without looking at the stamps.
             least = most = 1 / rate
-            final, stamps = first + (len(samples) - 1) / rate, None
+            final = first + (len(samples) - 1) / rate
+            stamps = np.empty(0) if signal == Audio.signal else np.arange(float(len(samples))) / rate + first
         elif times is None or len(stamps := np.array(times, float).ravel()) != len(samples):
             raise AffectuneError(
                 f"{signal} has {len(samples)} samples; give `rate`, or `times` with one stamp for each"
@@ -75,8 +76,6 @@ class Stamper:
         self._newest = max(self._newest, final)
         if signal == Audio.signal:
             return self._audio(first, rate, samples)
-        if stamps is None:
-            stamps = np.arange(float(len(samples))) / rate + first
         if rate:
             self._due[signal] = final + 1 / rate
         elif signal == "rr":

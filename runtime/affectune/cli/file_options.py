@@ -28,5 +28,5 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         "--scale",
         type=_scale,
         metavar="LOW:HIGH",
-        help="the ends of the rating scale, such as 1:9 or -3:3 (default: -1 to 1)",
+        help="the ends of the rating scale, such as 1:9 or -3:3 (default for recordings: -1 to 1)",
     )

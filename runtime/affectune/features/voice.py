@@ -58,7 +58,7 @@ class Voice:
 
     def __init__(self) -> None:
         self._timeline, self._analyser, self._meter = Timeline(), Analyser(), Meter()
-        self._overlap = np.zeros(WINDOW - HOP)
+        self._overlap = np.zeros(WINDOW - HOP, np.float32)
         # For each span: frames in a phrase, voiced frames, weight, then weighted measures, squares and bands.
         self._sums = np.zeros((len(_SPANS), 3 + 2 * len(MEASURES) + BANDS))
         self._hold = 0
@@ -75,7 +75,7 @@ class Voice:
         values, quality = np.empty((count, len(self.columns)), np.float32), np.empty(count)
         for first in range(0, count, _BATCH_ROWS):
             last = min(first + _BATCH_ROWS, count)
-            sound = np.zeros(WINDOW - HOP + (last - first) * BLOCK)
+            sound = np.zeros(WINDOW - HOP + (last - first) * BLOCK, np.float32)
             sound[: WINDOW - HOP] = self._overlap
             self._timeline.read(start + (first - late) * BLOCK, sound[WINDOW - HOP :])
             self._overlap = sound[HOP - WINDOW :]

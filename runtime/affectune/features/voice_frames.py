@@ -15,12 +15,14 @@ BANDS = 32
 TINY = 1e-14
 
 _HERTZ = np.arange(0, 7000, RATE / WINDOW)
-_TAPER = np.hanning(WINDOW + 1)[:-1] * 4 / WINDOW
-_TAPER_ECHO = np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :] / (_TAPER @ _TAPER)
+_HANN = np.hanning(WINDOW + 1)[:-1]
+_TAPER = (4 * _HANN).astype(np.float32)
+_TAPER_ECHO = np.correlate(_HANN, _HANN, "full")[WINDOW - 1 :] / (_HANN @ _HANN)
 # Pitch is read below 2.5 kHz, and with little weight on rumble.
 _LOW = _HERTZ[_HERTZ < 2500]
-_LOW_CUT = _LOW**6 / (_LOW**6 + 90**6)
-_LOW_HALVES = np.column_stack([(_LOW > 80) & (_LOW < 1000), _LOW >= 1000]).astype(float)
+_LOW_RADIANS = (2 * np.pi * _LOW).astype(np.float32)
+_LOW_CUT = (_LOW**6 / (_LOW**6 + 90**6)).astype(np.float32)
+_LOW_HALVES = np.column_stack([(_LOW > 80) & (_LOW < 1000), _LOW >= 1000]).astype(np.float32)
 # Pitch candidates in semitones above 55 Hz: 62 to 740 Hz.
 _STEP = 1 / 3
 _SEMITONES = np.arange(2, 45, _STEP)
@@ -44,7 +46,7 @@ def _combs() -> np.ndarray:
     return combs / np.linalg.norm(np.maximum(combs, 0), axis=0) * _LOW_CUT[:, None] ** 0.25
 
 
-_MEL, _COMBS = _mel_bank(), _combs()
+_MEL, _COMBS = _mel_bank().astype(np.float32), _combs().astype(np.float32)
 _HEARD = _MEL.sum(axis=1)
 
 
@@ -72,39 +74,43 @@ class Analyser:
         self._row = -1
 
     def frames(self, sound: np.ndarray) -> Frames:
-        """`sound` is whole blocks, after the WINDOW - HOP samples that came before them."""
+        """`sound` is float32: whole blocks, after the WINDOW - HOP samples that came before them."""
         rows, step = len(sound) // BLOCK, sound.itemsize
-        windows = np.ndarray((rows, FRAMES, WINDOW), float, sound, strides=(BLOCK * step, HOP * step, step))
-        by_row = np.empty((rows, FRAMES, len(_HERTZ)))
+        windows = np.ndarray((rows, FRAMES, WINDOW), np.float32, sound, 0, (BLOCK * step, HOP * step, step))
+        power = np.empty((rows, FRAMES, len(_HERTZ)), np.float32)
         # Row by row, the work stays in the cache and asks the system for no fresh memory.
         for row in range(rows):
-            np.abs(np.fft.rfft(windows[row] * _TAPER)[:, : len(_HERTZ)], out=by_row[row])
-        by_row *= by_row
-        power, noise = by_row.reshape(-1, len(_HERTZ)), self._noise(by_row)
-        band_noise = (noise @ _MEL + TINY).repeat(FRAMES, axis=0)
-        low_noise = noise[:, None, : len(_LOW)]
+            # NumPy stays in single precision only when it also scales the result.
+            power[row] = np.abs(np.fft.rfft(windows[row] * _TAPER, norm="forward"))[:, : len(_HERTZ)]
+        power *= power
+        # Rows stay apart in every product, so that rounding never depends on how many came at once.
+        noise = self._noise(power)[:, None]
+        band_noise, low_noise = noise @ _MEL + TINY, noise[..., : len(_LOW)]
         # Noise swings about its mean, so more than the mean is taken out.
-        bands = np.maximum(power @ _MEL - 1.5 * band_noise, 0)
-        low = np.maximum(by_row[..., : len(_LOW)] - 2 * low_noise, 0)
-        magnitude = np.sqrt(low + 0.3 * low_noise).reshape(len(power), -1)
-        total = (low @ _LOW_CUT + (0.1 * low_noise @ _LOW_CUT + TINY)).ravel()
+        bands = np.maximum(power @ _MEL - 1.5 * band_noise, 0, dtype=float)
+        low = np.maximum(power[..., : len(_LOW)] - 2 * low_noise, 0)
 
-        pitch = _best_pitch(np.sqrt(magnitude) @ _COMBS)
+        magnitude = np.sqrt(low + 0.3 * low_noise)
+        pitch = _best_pitch((np.sqrt(magnitude) @ _COMBS).reshape(-1, len(_SEMITONES)))
         hertz = 55 * np.exp2(pitch / 12)
-        # Cosines take a fraction of the time in single precision.
-        ripple = np.cos((2 * np.pi / hertz[:, None] * _LOW).astype(np.float32)).astype(float)
-        voicing = (low.reshape(ripple.shape) * ripple) @ _LOW_CUT / total
-        voicing /= _TAPER_ECHO[(RATE / hertz).astype(int)]
+        ripple = np.cos(_LOW_RADIANS / hertz.astype(np.float32).reshape(rows, FRAMES, 1))
+        voicing = (low * ripple) @ _LOW_CUT / (low @ _LOW_CUT + (0.1 * low_noise @ _LOW_CUT + TINY))
         contrast = (magnitude * ripple) @ _LOW_HALVES / (magnitude @ _LOW_HALVES + TINY)
-        fundamental = power[np.arange(len(power)), (hertz / _HERTZ[1] + 0.5).astype(int)]
-        return Frames(bands, band_noise, pitch, fundamental, np.minimum(voicing, 1), contrast)
+        return Frames(
+            bands.reshape(-1, BANDS),
+            band_noise[:, 0].astype(float).repeat(FRAMES, axis=0),
+            pitch,
+            power.reshape(len(pitch), -1)[np.arange(len(pitch)), (hertz / _HERTZ[1] + 0.5).astype(int)],
+            np.minimum(voicing.ravel() / _TAPER_ECHO[(RATE / hertz).astype(int)], 1),
+            contrast.reshape(-1, 2),
+        )
 
     def _noise(self, power: np.ndarray) -> np.ndarray:
         """For each row, the spectrum of the quietest moments of the last five seconds."""
         total = power @ _HEARD
         quietest = total.argsort(kind="stable")[:, :_QUIET_FRAMES]
         quiet = power[np.arange(len(power))[:, None], quietest].sum(axis=1) / _QUIET_FRAMES
-        for spectrum, trust in zip(quiet, (quiet @ _HEARD + TINY) ** -3, strict=True):
+        for spectrum, trust in zip(quiet, (quiet.astype(float) @ _HEARD + TINY) ** -3, strict=True):
             # The first row begins before the sound does, so the second takes its place.
             slot = max(self._row, 0) % _NOISE_ROWS
             self._row += 1
