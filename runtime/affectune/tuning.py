@@ -81,7 +81,8 @@ class Tuner:
         heads = {}
         for name, prior in self.priors.items():
             taught = once_each({key: lesson[name] for key, lesson in lessons.items() if name in lesson})
-            own = [taught[key] for key in sorted(taught)]
+            # Names are hashes of features, which any rounding changes, so they only settle ties.
+            own = sorted(map(taught.__getitem__, sorted(taught)), key=lambda each: each.ratings.tobytes())
             heads[name] = (
                 fit_head(chain(own), self._with_pools[name]) if own else generic_head(len(prior.middle))
             )
