@@ -129,6 +129,7 @@ def test_processes_that_calibrate_one_person_at_once_all_count(home):
     command = [sys.executable, "-m", "affectune", "calibrate", "ann"]
     running = [subprocess.Popen([*command, f"sim:{seed},seconds=20"]) for seed in (1, 2, 2)]
     assert [process.wait(240) for process in running] == [0, 0, 0]
-    for seed in (1, 2):
-        calibrate("bob", 20, 0, seed)
-    np.testing.assert_allclose(numbers(read("ann")), numbers(read("bob")), atol=1e-5)
+    # Both begin with the same blank row, which takes the rating of whichever ended last.
+    for name, seed in (("bob", 1), ("bob", 2), ("cy", 2), ("cy", 1)):
+        calibrate(name, 20, 0, seed)
+    assert min(np.abs(numbers(read("ann")) - numbers(read(name))).max() for name in ("bob", "cy")) < 1e-5

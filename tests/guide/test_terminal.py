@@ -34,7 +34,8 @@ class Terminal:
         self.ours, self.theirs = pty.openpty()
         self.settings, self.unread = termios.tcgetattr(self.theirs), b""
         ends = dict.fromkeys(["stdin", "stdout", "stderr"], self.theirs)
-        self.process = subprocess.Popen(["setsid", "--ctty", *command], **ends)
+        # Tests that run in the background would hand down an ignored SIGINT.
+        self.process = subprocess.Popen(["setsid", "--ctty", "env", "--default-signal", *command], **ends)
 
     def type(self, keys):
         os.write(self.ours, keys.encode())

@@ -3,7 +3,6 @@
 import os
 import re
 import select
-import shutil
 import sys
 import textwrap
 import threading
@@ -140,7 +139,7 @@ class Console:
                 self._screen.close(keep=False)
 
     def _lines(self, view: View) -> list[str]:
-        columns, rows = shutil.get_terminal_size()
+        columns, rows = screen.size()
         columns = min(columns, 100)
         with_plane = view.phase == "rate" and columns >= PLANE_NEEDS[0] and rows >= PLANE_NEEDS[1]
         width = max(columns - 1 - (screen.PLANE_WIDTH + 2) * with_plane, 1)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 
@@ -28,7 +29,10 @@ def import_engine(engine: str) -> ModuleType:
     if os.environ.get(CRASHED) == engine:
         raise AffectuneError(f"importing {package} kills Python; `affectune doctor` gives the remedy")
     if engine == "tflite":
-        return require(f"{package}.interpreter", engine)
+        with warnings.catch_warnings():
+            # On Python 3.10, which JetPack 6 has, it would announce its own plans at every start.
+            warnings.simplefilter("ignore", FutureWarning)
+            return require(f"{package}.interpreter", engine)
     # Read at import: later, nothing stops the telemetry of onnxruntime 1.29 and newer.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     return require(package, engine)

@@ -64,6 +64,12 @@ def beside(left: Sequence[str], right: Sequence[str]) -> list[str]:
     return [f"{first}  {second}" for first, second in zip(left, right, strict=True)]
 
 
+def size() -> tuple[int, int]:
+    """Columns and rows. A serial console reports zeros, which Python 3.10 passes on."""
+    columns, rows = shutil.get_terminal_size()
+    return columns or 80, rows or 24
+
+
 class Screen:
     """The cursor rests on an empty line above the block, so messages pile up over it and are never lost."""
 
@@ -72,7 +78,7 @@ class Screen:
         log.addFilter(self._make_room)
 
     def show(self, lines: Sequence[str]) -> None:
-        lines = lines[: max(shutil.get_terminal_size().lines - 1, 1)]
+        lines = lines[: max(size()[1] - 1, 1)]
         if lines != self._shown:
             self._shown = lines
             # Wrapping is off meanwhile, since it would spoil the count of lines to go back up.

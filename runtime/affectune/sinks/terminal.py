@@ -1,6 +1,5 @@
 """The live view in a terminal."""
 
-import shutil
 import sys
 import time
 from collections import deque
@@ -47,7 +46,7 @@ class TerminalView:
             for row in rows[-TRAIL_ROWS:]
             if row.valence is not None and row.arousal is not None
         ]
-        width = max(shutil.get_terminal_size().columns - screen.PLANE_WIDTH - 3, 1)
+        width = max(screen.size()[0] - screen.PLANE_WIDTH - 3, 1)
         minutes, seconds = divmod(int(now.time), 60)
         text = [styled(f"{minutes}:{seconds:02}   Ctrl-C stops", DIM), ""]
         absent = "not read by this model" if now.encoders else "no usable signal"
