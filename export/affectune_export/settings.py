@@ -1,17 +1,13 @@
 """Training settings, and their TOML file."""
 
 import dataclasses
-import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from affectune.errors import AffectuneError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from affectune.files import read_toml
 
 
 def _setting(default: Any, least: float, most: float) -> Any:
@@ -54,10 +50,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 def read_settings(path: Path | None, overrides: dict[str, Any] | None = None) -> dict[str, Any]:
     """The file's settings: at the top for every encoder, and under `[NAME]` for one."""
-    try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig") if path else "")
-    except ValueError as error:
-        raise AffectuneError(f"{path} is not TOML: {error}") from error
+    given = read_toml(path) if path else {}
     fields = {setting.name: setting for setting in dataclasses.fields(Settings)}
     tables = [value for value in given.values() if isinstance(value, dict)]
     for table in (given, *tables):
@@ -74,7 +67,11 @@ def read_settings(path: Path | None, overrides: dict[str, Any] | None = None) ->
     return given
 
 
-def settings_for(encoder: str, given: dict[str, Any]) -> Settings:
-    shared = {key: value for key, value in given.items() if not isinstance(value, dict)}
-    own = given[encoder] if isinstance(given.get(encoder), dict) else {}
-    return Settings(**{**PRESETS.get(encoder, {}), **shared, **own})
+def settings_for(encoders: Sequence[str], given: dict[str, Any]) -> dict[str, Settings]:
+    own = {key: value for key, value in given.items() if isinstance(value, dict)}
+    shared = {key: value for key, value in given.items() if key not in own}
+    if unknown := [name for name in own if name not in encoders]:
+        raise AffectuneError(
+            f"the settings name an encoder [{unknown[0]}], but the corpus gives {', '.join(encoders)}"
+        )
+    return {name: Settings(**{**PRESETS.get(name, {}), **shared, **own.get(name, {})}) for name in encoders}

@@ -47,15 +47,10 @@ def train(
         label = path.resolve().name
         label += f"-{number + 1}" * any(name.startswith(f"{label}/") for name in corpus)
         corpus |= {f"{label}/{name}": takes for name, takes in load_corpus(path, rate, scale).items()}
-    names = encoders_in(corpus)
-    if unknown := [name for name, value in given.items() if isinstance(value, dict) and name not in names]:
-        raise AffectuneError(
-            f"the settings name an encoder [{unknown[0]}], but the corpora give {', '.join(names)}"
-        )
-    trained = []
-    for name in names:
-        settings = settings_for(name, given)
-        trained.append(train_encoder(name, copies_for(name, corpus, settings), settings))
+    trained = [
+        train_encoder(name, copies_for(name, corpus, settings), settings)
+        for name, settings in settings_for(encoders_in(corpus), given).items()
+    ]
     write_model(folder, trained)
     for each in trained:
         if each.prior.pool:

@@ -11,6 +11,7 @@ from affectune.errors import AffectuneError, log
 from affectune.features.table import FeatureTable, join
 from affectune.files import publish
 from affectune.labels import Labels, labels_csv
+from affectune.model.folder import checksum
 from affectune.people import FEATURES_FILE, LABELS_FILE, Person
 from affectune.personal.verdict import Verdict
 from affectune.signals import Audio, Event, Item, Tick
@@ -116,12 +117,8 @@ class Calibration:
             )
 
     def _store(self, table: FeatureTable, labels: Labels) -> None:
-        import hashlib  # It loads OpenSSL, whose 4 MB a plain run can do without.
-
-        digest = hashlib.sha256()
-        for rows in table.features.values():
-            digest.update(rows.values.tobytes())
-        name = f"calibration-{digest.hexdigest()[:12]}"
+        digest = checksum(b"".join(rows.values.tobytes() for rows in table.features.values()))
+        name = f"calibration-{digest[:12]}"
         self.stored = self.person.folder / name
         (self._draft / FEATURES_FILE).write_bytes(table.to_bytes())
         (self._draft / LABELS_FILE).write_bytes(labels_csv(labels))

@@ -1,13 +1,27 @@
-"""Writing files so that a power cut leaves the old one or the new one, and nothing is overwritten unasked."""
+"""Reading settings, and writing files whole or not at all, with nothing overwritten unasked."""
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from affectune.errors import AffectuneError
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise AffectuneError(f"{path} is not TOML: {error}") from error
 
 
 def refuse_overwrite(path: Path, force: bool = False) -> None:

@@ -2,12 +2,12 @@
 
 import math
 import re
-import sys
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from affectune.errors import AffectuneError
+from affectune.files import read_toml
 
 FORMAT_VERSION = 1
 CPU = "CPUExecutionProvider"
@@ -68,17 +68,9 @@ def _plain(name: str) -> str:
 
 
 def _read(path: Path) -> Profile:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
     if path.stat().st_size > MAX_FILE_BYTES:
         raise AffectuneError(f"{path} is over {MAX_FILE_BYTES:,} bytes, so it is no profile")
-    try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise AffectuneError(f"the profile {path} is not TOML: {error}") from error
+    given = read_toml(path)
     if (version := given.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
         raise AffectuneError(f"the profile {path} has format {version}; upgrade affectune to read it")
     settings = {key: _checked(path, key, value) for key, value in given.items()}

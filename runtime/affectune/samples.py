@@ -11,13 +11,13 @@ from affectune.errors import AffectuneError, log
 from affectune.pacing import SPARSE
 from affectune.signals import BODY_SIGNALS, MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk, Samples
 from affectune.sources.channels import PLAUSIBLE
+from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
 from affectune.sources.live.clock import Spacer, place_beats
 
 MAX_GAP_SECONDS = 86400.0
 NUDGE_SECONDS = 1e-6
 # A block of sound stamped this close to the end of the last one follows it without a break.
 JITTER_SECONDS = 0.15
-AUDIO_RATES = (4000, 384_000)
 
 
 class Stamper:
@@ -138,7 +138,7 @@ def _shaped(signal: str, values: np.ndarray) -> np.ndarray:
     if signal == Audio.signal:
         if values.dtype.kind != "f" and values.dtype not in (np.int16, np.int32):
             raise AffectuneError(f"audio must be floats from -1 to 1, int16 or int32, not {values.dtype}")
-        if values.ndim not in (1, 2) or (values.ndim == 2 and values.shape[1] > 64):
+        if values.ndim not in (1, 2) or (values.ndim == 2 and values.shape[1] > MAX_AUDIO_CHANNELS):
             raise AffectuneError(f"audio has shape {values.shape}; give (samples,) or (samples, channels)")
         sound = values.astype(np.float32)
         if values.dtype.kind != "f":

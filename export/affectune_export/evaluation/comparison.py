@@ -53,11 +53,7 @@ def deal(corpus: Corpus, subjects: Mapping[str, Subject], count: int, given: dic
         raise AffectuneError(
             "folds need three or more people, two to train on and one to score; for fewer, give --model"
         )
-    settings = {name: settings_for(name, given) for name in encoders_in(corpus)}
-    if unknown := [name for name, value in given.items() if isinstance(value, dict) and name not in settings]:
-        raise AffectuneError(
-            f"the settings name an encoder [{unknown[0]}], but the corpus gives {', '.join(settings)}"
-        )
+    settings = settings_for(encoders_in(corpus), given)
     copies = {name: copies_for(name, corpus, own) for name, own in settings.items()}
     dealt = []
     for group in folds(list(subjects), count):

@@ -1,17 +1,12 @@
 """What the published method searches over, and its TOML file."""
 
 import dataclasses
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from affectune.errors import AffectuneError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from affectune.files import read_toml
 
 DISTANCE_NAMES = {"dot": "centroid DP", "l2": "centroid L2", "cosine": "cosine"}
 LARGEST = {
@@ -45,10 +40,7 @@ PAPER_SEARCH = Search((32, 64, 128), (1, 2, 4), (0.002, 0.005), (0.0005, 0.002, 
 
 
 def read_search(path: Path | None, defaults: Search) -> Search:
-    try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig") if path else "")
-    except ValueError as error:
-        raise AffectuneError(f"{path} is not TOML: {error}") from error
+    given = read_toml(path) if path else {}
     for name, value in given.items():
         if name not in vars(defaults):
             raise AffectuneError(f"{path}: there is no {name!r}; choose from {', '.join(vars(defaults))}")

@@ -1,6 +1,6 @@
 """A comparison's results as tables and plots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -72,8 +72,8 @@ def pool_table(results: Results) -> Table:
     return Table("The pool's paired effect on CCC", ["calibration", "effect", *BOUNDS], rows, "+.3f")
 
 
-def intervals_table(results: Results, conditions: Sequence[str] = tuple(LENGTHS)) -> Table:
-    cases = {"uncalibrated": results[FULL][GENERIC], **{name: results[name][DEFAULT] for name in conditions}}
+def intervals_table(results: Results) -> Table:
+    cases = {"uncalibrated": results[FULL][GENERIC], **{name: results[name][DEFAULT] for name in LENGTHS}}
     rows = []
     for name, people in cases.items():
         found = figures.intervals(people)

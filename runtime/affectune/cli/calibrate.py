@@ -2,9 +2,8 @@
 
 import argparse
 import shlex
-from pathlib import Path
 
-from affectune.cli.file_options import add_file_options
+from affectune.cli.file_options import add_file_options, add_labels_option, rated_sources
 from affectune.cli.model_options import add_model_options
 from affectune.errors import AffectuneError, log
 from affectune.sources.spec import SOURCES
@@ -13,9 +12,7 @@ from affectune.sources.spec import SOURCES
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the person; calibrating again adds to what they have")
     parser.add_argument("sources", nargs="+", metavar="SOURCE", help=SOURCES)
-    parser.add_argument(
-        "--labels", type=Path, metavar="FILE", help="ratings (default: the recording's labels.csv)"
-    )
+    add_labels_option(parser)
     parser.add_argument(
         "--web",
         nargs="?",
@@ -35,11 +32,10 @@ def run(args: argparse.Namespace) -> None:
     on_page = args.web is not None
     if args.labels and on_page:
         raise AffectuneError("--web asks for the ratings itself; give either it or --labels")
-    specs = [f"labels={args.labels}"] * bool(args.labels) + args.sources
     with (
         Stream(None, args.model, args.engine, args.device, corrections=False) as stream,
         stream.calibrate(args.name, args.features_only) as calibration,
-        open_sources(specs, on_page, args.rate, args.scale) as source,
+        open_sources(rated_sources(args), on_page, args.rate, args.scale) as source,
     ):
         stream.expect(source.signals)
         if on_page:

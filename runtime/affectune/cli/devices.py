@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
+    from affectune.sinks.screen import printable
     from affectune.sources.live import ble, lsl, mic, serial
 
     for kind in set(args.kinds) - TITLES.keys():
@@ -32,4 +33,4 @@ def run(args: argparse.Namespace) -> None:
             for argument, description in found:
                 # Anyone in range can name a strap or a stream.
                 line = f"  {shlex.quote(argument):<40} {description}"
-                print("".join(letter if letter.isprintable() else "?" for letter in line), flush=True)
+                print(printable(line), flush=True)

@@ -3,14 +3,13 @@
 import argparse
 from pathlib import Path
 
+from affectune.cli.model_options import add_device_option
 from affectune.errors import AffectuneError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="DIR", help="try the engines on it, not on the starter")
-    parser.add_argument(
-        "--device", metavar="PROFILE", help="a profile's name or file (default: this board's)"
-    )
+    add_device_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:

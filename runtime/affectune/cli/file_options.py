@@ -3,6 +3,7 @@
 import argparse
 import math
 import re
+from pathlib import Path
 
 NUMBER = r"([-+]?\d+(?:\.\d+)?)"
 
@@ -30,3 +31,13 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         metavar="LOW:HIGH",
         help="the ends of the rating scale, such as 1:9 or -3:3 (default for recordings: -1 to 1)",
     )
+
+
+def add_labels_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels", type=Path, metavar="FILE", help="ratings (default: the recording's labels.csv)"
+    )
+
+
+def rated_sources(args: argparse.Namespace) -> list[str]:
+    return [f"labels={args.labels}"] * bool(args.labels) + args.sources

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from affectune.cli.file_options import add_file_options
+from affectune.cli.file_options import add_file_options, add_labels_option, rated_sources
 from affectune.errors import AffectuneError
 from affectune.files import refuse_overwrite, write_atomic
 
@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a recording, corpus, device export, audio file or SIGNAL[:UNIT]=FILE[:CHANNEL]; "
         f"a sensor is watched for {LISTEN_SECONDS} s",
     )
-    parser.add_argument(
-        "--labels", type=Path, metavar="FILE", help="ratings (default: the recording's labels.csv)"
-    )
+    add_labels_option(parser)
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="draw signals and beats: .png, .svg or .pdf"
     )
@@ -101,6 +99,6 @@ def run(args: argparse.Namespace) -> None:
         if args.plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {args.plot}; end its name in .png, .svg or .pdf")
         refuse_overwrite(args.plot, args.force)
-    survey, labels = _inspect([f"labels={args.labels}"] * bool(args.labels) + args.sources, args)
+    survey, labels = _inspect(rated_sources(args), args)
     if args.plot:
         write_atomic(args.plot, plot_survey(survey, labels, args.plot.suffix[1:].lower()))

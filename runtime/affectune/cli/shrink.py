@@ -4,15 +4,14 @@ import argparse
 from pathlib import Path
 
 from affectune.cli.file_options import add_file_options
+from affectune.cli.model_options import add_device_option
 from affectune.errors import AffectuneError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", type=Path, metavar="MODEL", help="default: the starter model")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the model folder to write")
-    parser.add_argument(
-        "--device", metavar="PROFILE", help="a profile's name or file (default: this board's)"
-    )
+    add_device_option(parser)
     parser.add_argument("--corpus", type=Path, help="rated recordings, on which to score both models")
     parser.add_argument("--force", action="store_true", help="replace a model that exists")
     add_file_options(parser)

@@ -51,6 +51,8 @@ class System(NamedTuple):
     """The costly part of a fit, which two axes share if they are rated on the same anchors."""
 
     rated: np.ndarray
+    # How many of those are the person's own.
+    own: int
     centre: np.ndarray
     centred: np.ndarray
     kernel: np.ndarray
@@ -73,7 +75,7 @@ def system_for(anchors: Anchors, recipe: Recipe, rated: np.ndarray) -> System:
         np.append(np.full(own, JITTER), 1 / anchors.weights[rated[own:] - len(anchors.times)])
     )
     noisy[:own, :own] += np.exp(np.maximum(-np.abs(times[:, None] - times) / recipe.memory, -30))
-    return System(rated, centre, centred, kernel, np.linalg.inv(noisy))
+    return System(rated, own, centre, centred, kernel, np.linalg.inv(noisy))
 
 
 def solve(
@@ -81,8 +83,7 @@ def solve(
 ) -> tuple[Solution, np.ndarray]:
     """The solution, and each own anchor's estimate made without its block of time (NaN where unrated)."""
     recipe = prior.recipe
-    rated, centre, centred, kernel, inverse = system
-    own = int(np.searchsorted(rated, len(anchors.times)))
+    rated, own, centre, centred, kernel, inverse = system
     times = anchors.times[rated[:own]]
     generic, ratings = anchors.generic[rated, axis].astype(float), anchors.ratings[rated, axis]
     if recipe.gain:  # A term of rank one needs no new inverse (Sherman and Morrison).

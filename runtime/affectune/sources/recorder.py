@@ -100,8 +100,7 @@ class Recorder:
             ) from error
 
     def write_labels(self, labels: Labels) -> None:
-        write_atomic(self.folder / "labels.csv", labels_csv(labels))
-        (self.folder / "labels.csv").chmod(0o600)
+        write_atomic(self.folder / "labels.csv", labels_csv(labels), private=True)
 
     def close(self) -> None:
         if self._closed.is_set():
