@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import soundfile
 
 from affectune import AffectuneError, Labels, Stream
 from affectune.core.items import Samples, Tick
@@ -18,7 +19,7 @@ from affectune.people.recordings import read_recording
 from affectune.people.store import Person, list_people
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import Wearer
-from streams import calibrate, contents, numbers, push, read
+from streams import calibrate, contents, numbers, push, read, signals
 
 
 def test_calibrating_again_adds_but_the_same_signals_count_once():
@@ -187,3 +188,21 @@ def test_a_gap_of_days_costs_no_rows():
     stored = calibrate_skin(np.r_[np.arange(1, 201), np.arange(1, 201) + 4 * later] / 4, labels, False)
     table, _ = read_recording(stored)
     assert len(table.times) < 2000 and table.features["skin"].quality[table.times > later].sum() > 90
+
+
+@pytest.mark.parametrize("pause", [0, 100])
+def test_of_an_interview_only_the_rated_voice_is_stored(pause):
+    sound, rate = signals()["audio"]
+    # The interviewer speaks for the ten seconds between these, in which only the body is rated.
+    starts = np.array([0, 10 + pause, 20 + pause])
+    labels = Labels(starts, starts + 10, [(0.5, 0.5), (0, 0), (-0.5, -0.5)], ("", "body", ""))
+    with Stream() as stream, stream.calibrate("ann") as calibration:
+        for start, part in zip(starts, np.split(sound, 3), strict=True):
+            stream.push("audio", part, start, rate)
+        calibration.finish(labels, trust_ratings=True)
+    kept, _ = soundfile.read(calibration.stored / "audio.wav", dtype="float32")
+    np.testing.assert_array_equal(kept, np.where(np.arange(len(sound)) // (10 * rate) == 1, 0, sound))
+    table, _ = read_recording(calibration.stored)
+    theirs = (table.times > starts[1] + 3) & (table.times <= starts[2])
+    assert not table.features["speaker"].values[(table.times > 10) & (table.times <= starts[2])].any()
+    assert all(rows.values.any() and not rows.values[theirs].any() for rows in table.features.values())

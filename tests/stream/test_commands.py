@@ -1,4 +1,5 @@
 import csv
+import time
 
 import pytest
 from hypothesis import given
@@ -6,9 +7,11 @@ from hypothesis import strategies as st
 
 from affectune import Stream, open_sources
 from affectune.core.items import COMMANDS, Event, Tick
+from affectune.people.store import Person
 from affectune.sources.realtime import by_rows
 from affectune.sources.sim import Wearer
 from affectune.stream.commands import obey, obeying
+from streams import calibrate, push
 
 
 def with_commands(seconds, commands):
@@ -94,3 +97,47 @@ def test_naming_the_present_person_in_another_case_forgets_nothing(cli):
         before = stream.baselines()
         obey(stream, COMMANDS, "person", "ANN")
         assert before and stream.baselines() == before
+
+
+def recorded_sound(folder):
+    """The start and end of each stretch."""
+    with open_sources([folder]) as source:
+        return [(item.start, item.end) for item in source.items() if getattr(item, "signal", "") == "audio"]
+
+
+@pytest.mark.parametrize("polls", [False, True])
+def test_sound_pushed_while_muted_stays_muted_whether_or_not_the_host_polls(tmp_path, polls):
+    with Stream(record=tmp_path / "take") as stream:
+        stream.mute("audio", 0)
+        push(stream, 0, 10, only=["audio"])
+        rows = stream.poll() if polls else []
+        stream.unmute("audio")
+        push(stream, 10, 15, only=["audio"])
+        rows += stream.poll(flush=True)
+    assert min(start for start, _ in recorded_sound(tmp_path / "take")) >= 10
+    assert min(row.time for row in rows if row.encoders) > 10
+
+
+@pytest.mark.parametrize("value", [2, False])
+def test_a_mute_ends_by_the_live_clock_and_not_by_the_last_row(tmp_path, value):
+    with Stream(record=tmp_path / "take") as stream:
+        for due, items in by_rows(Wearer().items(10)):
+            list(stream.play(items))
+            if due == 4:
+                # The microphone is 0.85 s ahead of the rows.
+                stream.feed(Tick(due, zero=time.monotonic() - 4.85))
+                obey(stream, COMMANDS, "mute", True if value is False else value)
+                obey(stream, COMMANDS, "mute", False)
+    assert min(start for start, end in recorded_sound(tmp_path / "take") if end > 4.1) >= 4.85 + value
+
+
+def test_a_run_does_not_go_on_under_a_deleted_name(caplog):
+    calibrate(seconds=20)
+    with Stream("ann") as stream:
+        push(stream, 0, 10)
+        assert stream.poll()[-1].person == "ann"
+        Person("ann").delete()
+        push(stream, 10, 20)
+        assert {row.person for row in stream.poll()} == {None} and "ann has been deleted" in caplog.text
+        push(stream, 20, 30)
+        assert not stream.rate(0.5, 0.5) and not Person("ann").folder.exists()

@@ -80,6 +80,8 @@ class Tick:
     """Rows up to this time need wait for nothing more."""
 
     time: float
+    # From a live source: what `time.monotonic` read at time 0. The present lies ahead of the samples.
+    zero: float | None = field(default=None, compare=False)
 
 
 Chunk = Samples | Audio

@@ -71,6 +71,15 @@ class Labels:
                 np.copyto(rated[first[span] : last[span]], self.values[span], where=known[span])
         return rated
 
+    def unrated(self, encoder: str) -> list[tuple[float, float]]:
+        """The stretches of all time in which nothing is rated for this encoder."""
+        meant = np.isin(self.encoders or [""] * len(self.start), ["", encoder])
+        rated = np.flatnonzero(meant & np.isfinite(self.values).any(axis=1))
+        rated = rated[self.start[rated].argsort()]
+        starts = np.append(-np.inf, np.maximum.accumulate(self.end[rated]))
+        ends = np.append(self.start[rated], np.inf)
+        return [(start, end) for start, end in zip(starts, ends, strict=True) if end > start + 1e-6]
+
     def conditions_at(self, times: np.ndarray) -> np.ndarray:
         """The condition at each of these rising times; an empty name where there is none."""
         names = np.full(len(times), "", object)

@@ -25,6 +25,12 @@ class Rows(NamedTuple):
     # Physical quantities that a user can check, such as `heart_rate`: shape (n,), NaN where unknown.
     measures: Mapping[str, np.ndarray] = MappingProxyType({})
 
+    def emptied(self, which: np.ndarray, reason: str) -> "Rows":
+        """The same block, with the rows that are true in `which` unusable and blank."""
+        reasons = np.where(which, reason, self.reasons or "").tolist()
+        measures = {name: np.where(which, np.nan, values) for name, values in self.measures.items()}
+        return Rows(self.values * ~which[:, None], self.quality * ~which, self.signals, reasons, measures)
+
 
 class FrontEnd(NamedTuple):
     """A graph in the model that turns sound into vectors. Its name is that of the block it gives."""

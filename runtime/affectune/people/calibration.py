@@ -13,18 +13,22 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError, DoubtfulRatings, log
 from affectune.core.files import checksum
-from affectune.core.items import Audio, Event, Item, Tick
+from affectune.core.items import NO_SIGNAL, Audio, Event, Item, Tick
+from affectune.core.kinds import VOICE
 from affectune.core.labels import Labels, labels_csv
+from affectune.features.catalogue import SPEAKER, extractor_of
 from affectune.features.table import FeatureTable
 from affectune.head.examples import Examples
 from affectune.head.mistakes import Witness, likely_mistake
 from affectune.head.verdict import Verdict
-from affectune.people.fitting import ExamplesByEncoder, Tuner, only_rated
+from affectune.people.fitting import ExamplesByEncoder, Tuner
 from affectune.people.pieces import Spool, excerpt
 from affectune.people.recordings import merge_recording
 from affectune.people.store import CALIBRATION, LABELS_FILE, Person
 from affectune.sources.realtime import count_until, cut
 from affectune.sources.recording.recorder import Recorder
+
+PAUSE_SECONDS = 3.0
 
 
 class Host(Protocol):
@@ -98,10 +102,10 @@ class Calibration:
             own = replace(labels, start=labels.start - self._start, end=labels.end - self._start)
             table = excerpt(self._spool.pieces(), own)
             self._require_overlap(labels)
-            rows = self._tuner.usable_rows(table, own)
             if not trust_ratings:
-                self._refuse_mistakes(own, rows)
-            if not (examples := only_rated(rows)):
+                self._refuse_mistakes(own, self._tuner.usable_rows(table, own))
+            table = _rated_voice_only(table, own)
+            if not (examples := self._tuner.examples(table, own)):
                 raise AffectuneError(
                     "no signal was usable while it was rated, so nothing is stored; try `affectune inspect`"
                 )
@@ -163,7 +167,9 @@ class Calibration:
     def _store(self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder) -> None:
         digest = checksum(b"".join(rows.values.tobytes() for rows in table.features.values()))
         folder = self.person.folder / f"{CALIBRATION}{digest[:12]}"
-        self._spool.write()
+        self._spool.rewrite(lambda piece: _rated_voice_only(piece, labels))
+        if self._recorder and not self._closed:
+            self._recorder.erase_sound(labels.unrated(VOICE))
         (self._draft / LABELS_FILE).write_bytes(labels_csv(labels))
         self._close()
         try:
@@ -175,6 +181,20 @@ class Calibration:
             # The same signals again: held twice, they would pass the check by copying each other.
             merge_recording(self._draft, folder, new_is_newer=True)
         self.stored = folder
+
+
+def _rated_voice_only(table: FeatureTable, labels: Labels) -> FeatureTable:
+    """The table without the features of unrated sound, which may be someone else's voice.
+
+    The pause after a rating stays, as the network hears it too, but without the speaker's vectors.
+    """
+    features = dict(table.features)
+    for block in (block for block in features if extractor_of(block) == VOICE):
+        kept = labels if block == SPEAKER else replace(labels, end=labels.end + PAUSE_SECONDS)
+        features[block] = features[block].emptied(
+            np.isnan(kept.at(table.times, VOICE)).all(axis=1), NO_SIGNAL
+        )
+    return replace(table, features=features)
 
 
 def _counted_from(start: float, item: Item) -> Item | None:

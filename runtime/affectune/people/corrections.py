@@ -64,6 +64,11 @@ class Corrections:
         self._recent: deque[FeatureTable] = deque()
         self._recent_rows = 0
 
+    def is_deleted(self) -> bool:
+        return not any(path.exists() for path in self._recordings) and not (
+            self.person and self.person.recordings()
+        )
+
     def saw(self, table: FeatureTable) -> None:
         self._recent.append(table)
         self._recent_rows += len(table.times)

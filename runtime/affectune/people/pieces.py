@@ -1,7 +1,7 @@
 """A recording's features, stored ten minutes to a file, so that its length never decides the memory."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,6 +43,12 @@ class Spool:
         """Put the last piece on disk as far as it has come."""
         if self._waiting:
             (self._folder / piece_file(self._pieces + 1)).write_bytes(self._last_piece().to_bytes())
+
+    def rewrite(self, change: Callable[[FeatureTable], FeatureTable]) -> None:
+        """Put every piece on disk, as `change` gives it."""
+        for number, piece in enumerate(self.pieces(), 1):
+            if len(piece.times):
+                (self._folder / piece_file(number)).write_bytes(change(piece).to_bytes())
 
     def pieces(self) -> Iterator[FeatureTable]:
         yield from itertools.islice(read_pieces(self._folder), self._pieces)

@@ -61,7 +61,7 @@ def paced(items: Iterable[Item]) -> Iterator[Item]:
     start = time.monotonic()
     for due, group in by_rows(items):
         time.sleep(max(start + due - time.monotonic(), 0))
-        yield from group
+        yield from (Tick(item.time, start) if isinstance(item, Tick) else item for item in group)
 
 
 class Paced(Source):
@@ -83,7 +83,7 @@ def stop_at(items: Iterable[Item], seconds: float) -> Iterator[Item]:
     """The items up to a time, which may be infinite."""
     for item in items:
         if isinstance(item, Tick):
-            yield Tick(min(item.time, seconds))
+            yield Tick(min(item.time, seconds), item.zero)
             if item.time >= seconds:
                 return
         elif isinstance(item, Event):

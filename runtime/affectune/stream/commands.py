@@ -47,7 +47,7 @@ def _mute(stream: Stream, value: Any) -> None:
         elif value is False or _word(value) in ("off", "false"):
             stream.unmute(Audio.signal)
         elif _is_number(value) and value > 0:
-            stream.mute(Audio.signal, stream.time, stream.time + value)
+            stream.mute(Audio.signal, stream.time, stream.now + value)
         else:
             raise AffectuneError("give true, false or a number of seconds")
 

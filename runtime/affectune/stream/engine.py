@@ -6,6 +6,7 @@ Events act between the rows, and can be recorded with the signals.
 import math
 import os
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -57,6 +58,8 @@ class Engine:
         self._unpolled: list[Estimate] = []
         self._ignored: set[str] = set()
         self._utc: float | None = None
+        self._zero: float | None = None
+        self._newest = 0.0
         self._closed = False
         # Started at the first item, so that a run which fails to start leaves no folder.
         self._record = record
@@ -67,6 +70,11 @@ class Engine:
     @property
     def time(self) -> float:
         return self.bank.time
+
+    @property
+    def now(self) -> float:
+        live = 0.0 if self._zero is None else time.monotonic() - self._zero
+        return max(self.inbox.due(self.time, flush=True), self._newest, live)
 
     @property
     def person(self) -> str | None:
@@ -103,6 +111,10 @@ class Engine:
             if not isinstance(item, Tick):
                 self._buffer(item)
                 return
+            self._zero = item.zero
+            if self._tuning.person and self._tuning.is_deleted():
+                log.warning("%s has been deleted, so the generic model reads from now on.", self.person)
+                self.act("person", name=None)
             self._keep(item)
             tables = self.bank.advance(item.time, every_row and self.calibration is None)
         while True:
@@ -184,7 +196,7 @@ class Engine:
         )
 
     def _buffer(self, chunk: Chunk) -> None:
-        read = chunk.signal in self.model.signals
+        read, self._newest = chunk.signal in self.model.signals, max(self._newest, chunk.end)
         if not read:
             self._ignore(chunk.signal)
         for part in self._mutes.spare(chunk):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.core.items import Audio, Chunk
-from affectune.features.extractor import Rows
 from affectune.features.table import FeatureTable
 
 # The end of a span that lasts until it is ended. JSON has no infinity.
@@ -66,15 +65,9 @@ class Mutes:
             for name, rows in table.features.items():
                 muted = during & (np.array(rows.signals) == signal)
                 if muted.any():
-                    table.features[name] = _emptied(rows, muted)
+                    table.features[name] = rows.emptied(muted, MUTED)
         self._spans = [span for span in self._spans if span.end > table.times[-1] - 60]
         return blanked
-
-
-def _emptied(rows: Rows, muted: np.ndarray) -> Rows:
-    reasons = np.where(muted, MUTED, rows.reasons or "").tolist()
-    measures = {name: np.where(muted, np.nan, values) for name, values in rows.measures.items()}
-    return Rows(rows.values * ~muted[:, None], rows.quality * ~muted, rows.signals, reasons, measures)
 
 
 def _outside(chunk: Chunk, start: float, end: float) -> list[Chunk]:

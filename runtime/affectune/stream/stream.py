@@ -57,6 +57,11 @@ class Stream:
         return self._engine.time
 
     @property
+    def now(self) -> float:
+        """The present, which lies ahead of the rows: a live source's clock, or the newest sample's time."""
+        return self._engine.now
+
+    @property
     def person(self) -> str | None:
         return self._engine.person
 
@@ -181,10 +186,11 @@ class Stream:
             self._engine.act("mute", signal=signal, start=start, end=end)
 
     def unmute(self, signal: str) -> None:
-        """End a mute that has no end. The row under way, which began muted, stays so."""
+        """End a mute that has no end. All that came until `now` stays muted, as does the row under way."""
         with self.lock:
             if (start := self._muted_since.pop(signal, None)) is not None:
-                self._engine.act("mute", signal=signal, start=start, end=max(start, self.time + ROW_SECONDS))
+                end = max(start, self.now, self.time + ROW_SECONDS)
+                self._engine.act("mute", signal=signal, start=start, end=end)
 
     def is_muted(self, signal: str) -> bool:
         return signal in self._muted_since

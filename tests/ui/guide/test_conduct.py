@@ -43,7 +43,7 @@ def rated_spans():
     return list(zip(labels.start, labels.end, strict=True))
 
 
-def test_a_pause_keeps_no_sound_and_a_failing_source_loses_no_rating():
+def test_only_a_rated_step_keeps_its_sound_and_a_failing_source_loses_no_rating():
     sit_through({12: "start", 23: "rate", 32: "pause", 42: "resume"}, 48, OSError("unplugged"))
     assert rated_spans() == [(17, 22)]
     (folder,) = Person("ann").recordings()
@@ -51,7 +51,7 @@ def test_a_pause_keeps_no_sound_and_a_failing_source_loses_no_rating():
     for path in folder.glob("audio*"):
         sound, rate = soundfile.read(path)
         heard += np.count_nonzero(sound) / rate
-    assert 30 < heard < 38.1
+    assert 4.5 < heard <= 5
 
 
 def test_nothing_is_stored_without_a_rating(monkeypatch):

@@ -119,7 +119,7 @@ class Hub(Source):
                 self.utc = utc
                 items.append(Event(now, "start", {"utc": utc}))
             self._next_row = (min(ready, now + EARLY_SECONDS) // ROW_SECONDS + 1) * ROW_SECONDS
-            items.append(Tick(self._next_row - ROW_SECONDS))
+            items.append(Tick(self._next_row - ROW_SECONDS, self._zero))
         return items
 
     def close(self) -> None:

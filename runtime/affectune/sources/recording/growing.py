@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from affectune.core.files import write_all
+
 HEADER_BYTES = 80
 PCM_FULL_SCALE = 32768
 
@@ -59,6 +61,12 @@ class GrowingWav(GrowingFile):
         self.append(values.astype("<i2" if self.width == 2 else "<f4").tobytes(), silence * self.width)
         self.file.seek(0)
         self.file.write(self._header())
+
+    def erase(self, first: int, stop: int) -> None:
+        """Overwrite these frames with silence."""
+        self.file.seek(HEADER_BYTES + first * self.width)
+        for frame in range(first, stop, self.rate):
+            write_all(self.file.fileno(), bytes(min(self.rate, stop - frame) * self.width))
 
     def _widen(self) -> None:
         wide = GrowingWav(self.path.with_name(".wider.tmp"), self.rate, width=4)

@@ -67,6 +67,8 @@ class Recorder:
         self._after = self._noted = self._ticked = self._audio_end = self._audio_rate = 0.0
         self._left_out = 0.0
         self._marked = False
+        # The time and frame at which each unbroken run of sound begins and ends.
+        self._edges: list[tuple[float, int]] = []
         self._events = GrowingFile(self.folder / EVENTS_FILE)
         self._tables: dict[str, GrowingFile] = {}
         self._audio: GrowingWav | None = None
@@ -104,6 +106,13 @@ class Recorder:
                 "Free some space, or record elsewhere"
             ) from error
 
+    def erase_sound(self, spans: Sequence[tuple[float, float]]) -> None:
+        """Silence what was recorded between each start and end."""
+        if self._audio:
+            times, frames = np.transpose([*self._edges, (self._audio_end, self._audio.frames)])
+            for first, stop in np.interp(spans, times, frames).round().astype(int).tolist():
+                self._audio.erase(first, stop)
+
     def write_labels(self, labels: Labels) -> None:
         write_atomic(self.folder / "labels.csv", labels_csv(labels), private=True)
 
@@ -138,6 +147,10 @@ class Recorder:
             silence = max(round((chunk.start - self._left_out) * self._audio.rate) - self._audio.frames, 0)
             place = {"rate": chunk.rate, "frame": self._audio.frames + silence, "silence": silence}
             self._line({"time": chunk.start, "kind": "audio", **place})
+            self._edges += [
+                (self._audio_end, self._audio.frames),
+                (chunk.start, self._audio.frames + silence),
+            ]
             self._audio_end = chunk.start
         self._audio.write(chunk.values, silence)
         self._audio_end += len(chunk.values) / chunk.rate
