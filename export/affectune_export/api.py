@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 
 def features(
-    source: str | Path | Sequence[str | Path], model: str | Path | None = None, rate: float | None = None
+    source: str | Path | Sequence[str | Path],
+    model: str | Path | None = None,
+    rate: float | None = None,
+    time: Sequence[str] = (),
 ) -> "DataFrame":
     """What a model's encoders see, row for row with `affectune.read`: `time`, then BLOCK.FEATURE columns.
 
     A block is NaN where its signal is unusable.
     """
     pandas = require("pandas", "pandas")
-    with open_sources(source, rate=rate) as opened:
+    with open_sources(source, rate=rate, time=time) as opened:
         if opened.live:
             raise AffectuneError("a live source never ends; save it with `affectune record` first")
         table = extract(opened.items(), Model(model).context)
@@ -44,6 +47,7 @@ def train(
     rate: float | None = None,
     scale: tuple[float, float] | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> Path:
     """As `affectune train`. `settings` are the keys of its TOML file, and `start` is its `--from`."""
     for module in ("torch", "onnx", "ai_edge_litert", "scipy"):
@@ -51,5 +55,5 @@ def train(
     from affectune_export.training import train as training
 
     folders = [Path(each) for each in ([corpora] if isinstance(corpora, str | Path) else corpora)]
-    training.train(folders, Path(out), settings or {}, force, rate, scale, start, span)
+    training.train(folders, Path(out), settings or {}, force, rate, scale, start, span, time)
     return Path(out)

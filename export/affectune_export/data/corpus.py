@@ -1,6 +1,6 @@
 """A corpus as features and ratings, computed once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,8 +20,9 @@ class RatedRecording(FeatureTable):
     name: str
     path: Path
     labels: Labels | None
-    # Of its tables without a time column, as the user gave it.
+    # How its tables are timed, as the user gave it with --rate and --time.
     rate: float | None = None
+    time: Sequence[str] = ()
 
     @cached_property
     def signatures(self) -> set[str]:

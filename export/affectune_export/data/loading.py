@@ -22,10 +22,11 @@ def load_recording(
     scale: Scale | None = None,
     context: Context | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> RatedRecording:
     """`context` is a model's, and brings its front ends."""
-    table, labels = read_recording(path, rate, scale, context, span=span)
-    return RatedRecording(**vars(table), name=path.name, path=path, labels=labels, rate=rate)
+    table, labels = read_recording(path, rate, scale, context, span=span, time=time)
+    return RatedRecording(**vars(table), name=path.name, path=path, labels=labels, rate=rate, time=time)
 
 
 def load_people(
@@ -34,12 +35,13 @@ def load_people(
     scale: Scale | None = None,
     context: Context | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> Corpus:
     """Rated or not."""
     people = list_corpus(Path(folder))
     log.info("%s: computing features for %s", folder, counted(len(people), "person", "people"))
     return {
-        person: [load_recording(path, rate, scale, context, span) for path in paths]
+        person: [load_recording(path, rate, scale, context, span, time) for path in paths]
         for person, paths in progress(people.items(), "Features")
     }
 
@@ -50,10 +52,11 @@ def load_corpus(
     scale: Scale | None = None,
     context: Context | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> Corpus:
     if is_muse(Path(folder)):
         return load_muse(Path(folder))
-    corpus = load_people(folder, rate, scale, context, span)
+    corpus = load_people(folder, rate, scale, context, span, time)
     if not any(recording.labels for recording in recordings_in(corpus)):
         raise AffectuneError(
             f"{folder} has no ratings; put a labels.csv in each recording, "
@@ -68,6 +71,7 @@ def load_corpora(
     scale: Scale | None = None,
     context: Context | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> Corpus:
     """As one, whose people are named CORPUS/PERSON."""
     joined: Corpus = {}
@@ -76,6 +80,7 @@ def load_corpora(
         if name in map(corpus_of, joined):
             name += f"-{number}"
         joined |= {
-            f"{name}/{person}": own for person, own in load_corpus(folder, rate, scale, context, span).items()
+            f"{name}/{person}": own
+            for person, own in load_corpus(folder, rate, scale, context, span, time).items()
         }
     return joined

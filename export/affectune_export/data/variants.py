@@ -35,7 +35,7 @@ def varied(corpus: Corpus, most: int, seed: int, context: Context) -> list[Corpu
         seconds[corpus_of(person)] += recording.times[-1]
     copies: dict[int, Corpus] = defaultdict(dict)
     for person, recording in progress(speech, "Varied copies"):
-        with open_sources([str(recording.path)], rate=recording.rate) as source:
+        with open_sources([str(recording.path)], rate=recording.rate, time=recording.time) as source:
             pieces = list(_pieces(source.items()))
         for copy in range(min(most, max(2, round(AMPLE_SECONDS / seconds[corpus_of(person)])))):
             change = augment_audio if copy % 2 else _heard_elsewhere

@@ -40,6 +40,7 @@ class Evaluation:
     jobs: int | None = None
     cluster: str | None = None
     rate: float | None = None
+    time: Sequence[str] = ()
     scale: tuple[float, float] | None = None
     span: float | None = None
 
@@ -89,7 +90,8 @@ def _refuse_idle_options(given: Evaluation) -> None:
         given.refuse(["features"], "outside a MuSe-Personalisation folder")
     elif not given.model:
         given.refuse(
-            ["folds", "settings", "no_published", "rate", "scale", "span"], "on the paper's own protocol"
+            ["folds", "settings", "no_published", "rate", "time", "scale", "span"],
+            "on the paper's own protocol",
         )
     if given.model:
         given.refuse(["folds", "settings", "search", "cluster"], "with --model, since nothing is trained")
@@ -104,11 +106,22 @@ def _run_folds(given: Evaluation, tasks: Tasks) -> Findings:
     settings = read_settings(given.settings)
     basis = Basis.of(None, settings)
     search = None if given.no_published else read_search(given.search, Search())
-    corpus = load_corpus(given.corpus, given.rate, given.scale, basis.context, given.span)
+    corpus = load_corpus(given.corpus, given.rate, given.scale, basis.context, given.span, given.time)
     subjects = subjects_in(corpus)
     dealt = deal(corpus, subjects, given.folds or FOLDS, settings, basis)
     versions = [part.entry["version"] for part in basis.front_ends.values()]
-    inputs = repr((files_mark(given.corpus), versions, settings, search, given.rate, given.scale, given.span))
+    inputs = repr(
+        (
+            files_mark(given.corpus),
+            versions,
+            settings,
+            search,
+            given.rate,
+            given.scale,
+            given.span,
+            given.time,
+        )
+    )
     results = run_folds(dealt, search, replace(tasks, inputs=inputs))
     about = f"Trained and scored in {len(dealt)} folds by person." + _add_starter(results, corpus, subjects)
     return summary.report(given.title, about, results, subjects), prediction_files(results, subjects)
@@ -124,7 +137,7 @@ def _score_model(given: Evaluation, folder: Path) -> Findings:
         context = replace(
             model.context, front_ends={**starter.context.front_ends, **model.context.front_ends}
         )
-        corpus = load_corpus(given.corpus, given.rate, given.scale, context, given.span)
+        corpus = load_corpus(given.corpus, given.rate, given.scale, context, given.span, given.time)
     unseen = unseen_by(model, corpus)
     about = f"The model {model.folder.resolve().name} ({model.fingerprint})."
     if seen := [person for person in corpus if person not in unseen]:

@@ -1,5 +1,6 @@
 """One way in for a trial table, the ASCERTAIN release and a corpus."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError
@@ -14,12 +15,13 @@ def load_trials(
     seconds: float | None = None,
     rate: float | None = None,
     scale: tuple[float, float] | None = None,
+    time: Sequence[str] = (),
 ) -> TrialTable:
-    """`seconds` and `rate` are for a corpus. A table's ratings are checked against `scale`, not mapped."""
+    """`seconds`, `rate` and `time` are for a corpus. A table's ratings are only checked against `scale`."""
     path = Path(path)
     if seconds is not None and not 1 <= seconds < 1e7:
         raise AffectuneError(f"a trial cannot last {seconds:g} seconds; give 1 or more")
-    table = _read(path, seconds, rate, scale)
+    table = _read(path, seconds, rate, scale, time)
     if not any(map(varies, [*table.trials.features.values(), table.trials.personality])):
         raise AffectuneError(
             f"{path} has no usable feature; give some that differ between trials, "
@@ -29,7 +31,11 @@ def load_trials(
 
 
 def _read(
-    path: Path, seconds: float | None, rate: float | None, scale: tuple[float, float] | None
+    path: Path,
+    seconds: float | None,
+    rate: float | None,
+    scale: tuple[float, float] | None,
+    time: Sequence[str],
 ) -> TrialTable:
     if release := find_release(path):
         return read_release(release)
@@ -39,5 +45,5 @@ def _read(
     from affectune_export.data.loading import load_corpus
     from affectune_export.hypergraph.cutting import cut_corpus
 
-    corpus = load_corpus(path, rate, scale)
+    corpus = load_corpus(path, rate, scale, time=time)
     return cut_corpus(corpus, seconds, read_personalities(path, corpus))

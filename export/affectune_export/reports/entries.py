@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from affectune.core.errors import AffectuneError, log
 from affectune.sources.files.corpus import is_corpus, person_name, recordings_of
-from affectune.sources.files.discover import own_files
-from affectune.sources.files.open import open_files
+from affectune.sources.files.discover import discover, own_files
 from affectune.sources.files.ratings import participants
 from affectune.sources.files.roles import LABELS, role
 from affectune.sources.files.sheet import participant_key
-from affectune.sources.files.study import list_study
+from affectune.sources.files.study import list_study, places_of
 from affectune.sources.spec import parse_spec
 from affectune_export.reports.saved_rows import is_saved_rows
 
@@ -43,7 +42,11 @@ class Entry(NamedTuple):
 
 
 def list_entries(
-    sources: Sequence[str | Path], labels: Path | None, rate: float | None, person: str | None
+    sources: Sequence[str | Path],
+    labels: Path | None,
+    rate: float | None,
+    person: str | None,
+    time: Sequence[str],
 ) -> list[Entry]:
     """Sources are one recording, as for `run`, unless they are studies, saved rows, or repeat a signal."""
     rated: list[str | Path] = [f"labels={labels}"] if labels else []
@@ -58,9 +61,9 @@ def list_entries(
         raise AffectuneError("some sources are rows from `run` and others are signals; give one kind")
     if len(paths) == 1 and is_corpus(paths[0]):
         return [Entry(each.person, each.name, each.specs) for each in list_study(sources[0], labels)]
-    if len(paths) > 1 and all(path.exists() for path in paths) and _are_separate(paths, rate):
-        entries = _told_apart([entry for path in paths for entry in _entries_of(path, paths, rated)])
-        return [entry._replace(person=person or entry.person) for entry in entries]
+    if len(paths) > 1 and all(path.exists() for path in paths) and _are_separate(paths, rate, time):
+        entries = _told_apart([entry for path in paths for entry in _entries_of(path, paths)])
+        return _with_ratings([entry._replace(person=person or entry.person) for entry in entries], labels)
     first = Path(str(sources[0]).partition("=")[2]).absolute() if not paths[0].exists() else paths[0]
     # Loose files are named by their folder.
     loose = first.is_file() and (len(paths) > 1 or not paths[0].exists())
@@ -80,18 +83,23 @@ def _saved_rows(path: Path) -> list[Entry]:
 
 
 def _with_ratings(entries: list[Entry], sheet: Path | None) -> list[Entry]:
-    """A sheet of several people gives each file of rows its participant's part; any other is for all."""
+    """A sheet that names participants gives each their own rows. One that names none is for all."""
     if sheet is None:
         return entries
-    rated, files = participants(sheet), Counter(entry.likely_person for entry in entries)
+    rated = participants(sheet) if sheet.is_file() else {}  # FILE:NAME says whose rows to take.
+    files = Counter(entry.likely_person for entry in entries)
     for entry in entries:
         person = entry.likely_person
-        if len(rated) < 2:
+        if not rated or len(rated) == len(files) == 1:
             entry.specs.append(f"labels={sheet}")
         elif participant_key(person) in rated:
             entry.specs.append(
                 f"labels={sheet}:{person}" + (f"/{entry.recording}" if files[person] > 1 else "")
             )
+        elif not entry.saved and any(
+            participant_key(person_name(place)) in rated for place in places_of(Path(entry.specs[0]))
+        ):
+            entry.specs.append(f"labels={sheet}")
         else:
             log.warning("%s has no rows for %s", sheet, person)
     return entries
@@ -102,23 +110,23 @@ def _recording_in(folder: Path, rows: Sequence[Path]) -> bool:
     return any(file not in rows and role(file) != LABELS for file in own_files(folder))
 
 
-def _are_separate(paths: Sequence[Path], rate: float | None) -> bool:
+def _are_separate(paths: Sequence[Path], rate: float | None, time: Sequence[str]) -> bool:
     heard: set[str] = set()
     for path in paths:
         if recordings_of(path) not in ([], [path]):
             return True
-        signals = set(open_files([path], rate, quiet=True).signals)
+        signals = set(discover([path], rate, time).used)
         if heard & signals:
             return True
         heard |= signals
     return False
 
 
-def _entries_of(path: Path, among: Sequence[Path], rated: list[str | Path]) -> list[Entry]:
+def _entries_of(path: Path, among: Sequence[Path]) -> list[Entry]:
     """It is a participant, unless it lies in a folder apart from the others: that is then the participant."""
     if any(other.parent != path.parent for other in among):
-        return [Entry(path.parent.name, own.name, [own, *rated]) for own in recordings_of(path) or [path]]
-    return [Entry(person_name(path), own.name, [own, *rated]) for own in recordings_of(path) or [path]]
+        return [Entry(path.parent.name, own.name, [own]) for own in recordings_of(path) or [path]]
+    return [Entry(person_name(path), own.name, [own]) for own in recordings_of(path) or [path]]
 
 
 def _told_apart(entries: list[Entry]) -> list[Entry]:

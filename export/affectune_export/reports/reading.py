@@ -46,6 +46,7 @@ class ReadingOptions:
     engine: str | None = None
     device: str | None = None
     rate: float | None = None
+    time: Sequence[str] = ()
     scale: tuple[float, float] | None = None
     span: float | None = None
 
@@ -112,7 +113,7 @@ def _noted() -> Iterator[list[logging.LogRecord]]:
 
 
 def _read_saved(entry: Entry, options: ReadingOptions) -> tuple[Timeline, Sequence[Path]]:
-    (path,), ratings = split_ratings(entry.specs, options.scale, options.span)
+    (path,), ratings = split_ratings(entry.specs, options.scale, options.span, options.time)
     timeline = read_saved_rows(Path(path))
     if timeline is None:
         raise AffectuneError(f"{path} holds no rows; check the run that wrote it")
@@ -126,7 +127,9 @@ def _play(entry: Entry, options: ReadingOptions) -> tuple[Timeline, Sequence[Pat
     corrections: list[Event] = []
     with (
         Stream(head, open_model(options), any_voice=options.any_voice) as stream,
-        open_sources(entry.specs, rate=options.rate, scale=options.scale, span=options.span) as source,
+        open_sources(
+            entry.specs, rate=options.rate, scale=options.scale, span=options.span, time=options.time
+        ) as source,
     ):
         stream.expect(source.signals)
         labels = source.labels()

@@ -15,6 +15,7 @@ from affectune.model.folder import STARTER
 from affectune.people.store import Person
 from affectune.running.heads import person_for
 from affectune.sources.files.study import SHEET_NAMES
+from affectune.sources.names import as_names
 from affectune_export.reports.conditions import reference_of, table_csv
 from affectune_export.reports.entries import Entry, list_entries
 from affectune_export.reports.reading import ReadingOptions, Summary, open_model, summarise
@@ -42,10 +43,11 @@ def report(
 ) -> None:
     """As `affectune report`, whose other flags are the `options`. With `jobs=None` it uses every core."""
     sources = [sources] if isinstance(sources, str | Path) else list(sources)
+    options["time"] = as_names(options.get("time"))
     reading, sheet = ReadingOptions(**options), None if labels is None else Path(labels)
     page, csv = Path(out), None if table is None else Path(table)
     _refuse_outputs(page, csv, force)
-    entries = list_entries(sources, sheet, reading.rate, reading.person)
+    entries = list_entries(sources, sheet, reading.rate, reading.person, reading.time)
     open_model.cache_clear()
     _refuse_options(reading, entries)
     bins = FEWER_BINS if len(entries) > LARGE_STUDY else BINS
@@ -144,6 +146,7 @@ def _provenance(
         "model": reading.model and Path(reading.model).name,
         "device": reading.device and Path(reading.device).name,
         "scale": reading.scale and "{:g}:{:g}".format(*parse_scale(reading.scale)),
+        "time": " --time ".join(reading.time),
         **others,
     }
     flags = [

@@ -30,11 +30,12 @@ def train(
     scale: tuple[float, float] | None = None,
     start: str | Path | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> None:
     """`given` is as `read_settings` gives it. `start` is a model to fine-tune: its folder, or "starter"."""
     refuse_target(folder, force)
     basis = Basis.of(start, given)
-    corpus = load_corpora(corpora, rate, scale, basis.context, span)
+    corpus = load_corpora(corpora, rate, scale, basis.context, span, time)
     parts = {}
     for name, (settings, copies) in training_sets(corpus, given, basis).items():
         trained = train_encoder(name, copies, settings, basis)

@@ -60,6 +60,7 @@ def command(
     engine: str | None,
     device: str | None,
     rate: float | None,
+    time: tuple[str, ...],
     scale: tuple[float, float] | None,
     span: float | None,
 ) -> None:
@@ -77,7 +78,7 @@ def command(
         Stream(None, model, engine, device, corrections=False) as stream,
         stream.calibrate(name, features_only) as calibration,
         open_sources(
-            rated_sources(sources, labels), guided, rate, scale, span, strap=remembered_strap(name)
+            rated_sources(sources, labels), guided, rate, scale, span, strap=remembered_strap(name), time=time
         ) as source,
     ):
         stream.expect(source.signals)

@@ -76,7 +76,7 @@ def _fill(args: SimpleNamespace) -> "tuple[TrialTable, dict[str, np.ndarray]]":
     from affectune_export.wording import counted
 
     settings = LearnerSettings(args.k, args.lam, args.eta, refined=not args.paper)
-    table = load_trials(args.data, args.seconds, args.rate, args.scale)
+    table = load_trials(args.data, args.seconds, args.rate, args.scale, args.time)
     if all(np.isnan(ratings).all() for ratings in table.ratings.values()):
         raise AffectuneError(f"{args.data} has no rating to learn from; fill in some of them")
     study, estimates = Study(table.trials), {}
@@ -123,7 +123,7 @@ def run_experiments(**options: Any) -> None:
 
     settings = LearnerSettings(args.k, args.lam, args.eta)
     paths = args.out and report_paths(args.out, args.force)
-    table = load_trials(args.data, args.seconds, args.rate, args.scale)
+    table = load_trials(args.data, args.seconds, args.rate, args.scale, args.time)
     parts = [part for part in PARTS if part in (args.only or PARTS)]
     report = evaluate(table, args.data.resolve().name, settings, parts, args.runs, args.median == "person")
     if paths:

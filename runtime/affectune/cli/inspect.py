@@ -60,7 +60,11 @@ def _report(survey: "Survey", labels: "Labels | None", recording: "Recording | N
 
 
 def _inspect(
-    specs: Sequence[str], rate: float | None, scale: tuple[float, float] | None, span: float | None
+    specs: Sequence[str],
+    rate: float | None,
+    scale: tuple[float, float] | None,
+    span: float | None,
+    time: Sequence[str],
 ) -> "tuple[Survey, Labels | None]":
     from affectune.sources.files.open import open_files
     from affectune.sources.open import open_sources
@@ -68,11 +72,11 @@ def _inspect(
     from affectune.ui.inspection.survey import Survey
 
     if any(map(parse_spec, specs)):
-        with open_sources(specs, rate=rate, scale=scale, span=span) as source:
+        with open_sources(specs, rate=rate, scale=scale, span=span, time=time) as source:
             survey = Survey(source.items(), LISTEN_SECONDS) if source.live else Survey(source.items())
             recording, labels = None, source.labels()
     else:
-        recording = open_files(specs, rate, scale, quiet=True, span=span)
+        recording = open_files(specs, rate, scale, quiet=True, span=span, time=time)
         labels, survey = recording.labels(), Survey(recording.items())
     if not survey.signals:
         raise AffectuneError(
@@ -99,6 +103,7 @@ def command(
     plot: Path | None,
     force: bool,
     rate: float | None,
+    time: tuple[str, ...],
     scale: tuple[float, float] | None,
     span: float | None,
 ) -> None:
@@ -112,13 +117,13 @@ def command(
             raise AffectuneError("--plot is for one recording; name one, not the corpus")
         for recording in list_study(sources[0], labels):
             _show("recording", [str(recording.path)])
-            _inspect(list(map(str, recording.specs)), rate, scale, span)
+            _inspect(list(map(str, recording.specs)), rate, scale, span, time)
             print()
         return
     if plot:
         if plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {plot}; end its name in .png, .svg or .pdf")
         refuse_overwrite(plot, force)
-    survey, ratings = _inspect(rated_sources(sources, labels), rate, scale, span)
+    survey, ratings = _inspect(rated_sources(sources, labels), rate, scale, span, time)
     if plot:
         write_atomic(plot, plot_survey(survey, ratings, plot.suffix[1:].lower()))

@@ -84,6 +84,12 @@ file_options = together(
         "--rate", type=_rate, metavar="HZ", help="samples a second, for tables without a time column"
     ),
     click.option(
+        "--time",
+        multiple=True,
+        metavar="COLUMN[:UNIT]",
+        help="a table's time column, by name or number, such as Timestamp:ms",
+    ),
+    click.option(
         "--scale",
         type=parse_scale,
         metavar="LOW:HIGH",

@@ -24,6 +24,7 @@ def command(
     seconds: float,
     realtime: bool,
     rate: float | None,
+    time: tuple[str, ...],
     scale: tuple[float, float] | None,
     span: float | None,
 ) -> None:
@@ -38,7 +39,7 @@ def command(
     reached = 0.0
     with (
         Recorder(folder) as recorder,
-        open_sources(sources, realtime, rate, scale, span) as source,
+        open_sources(sources, realtime, rate, scale, span, time=time) as source,
     ):
         labels = source.labels()
         if source.live and seconds == math.inf:

@@ -119,7 +119,7 @@ def check_reading(args: SimpleNamespace) -> list[str]:
     for spec in filter(None, specs):
         make_sensor(spec)
     if files := [source for source, spec in zip(args.sources, specs, strict=True) if not spec]:
-        open_sources(files, rate=args.rate, scale=args.scale).close()
+        open_sources(files, rate=args.rate, scale=args.scale, time=args.time).close()
     Stream(None, args.model, args.engine, args.device).close()
     return sensors
 

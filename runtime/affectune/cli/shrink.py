@@ -22,6 +22,7 @@ def command(
     corpus: Path | None,
     force: bool,
     rate: float | None,
+    time: tuple[str, ...],
     scale: tuple[float, float] | None,
 ) -> None:
     """Cut a model down for a board. Without MODEL, the starter model."""
@@ -35,7 +36,7 @@ def command(
     if out.resolve() in (whole.folder.resolve(), *whole.folder.resolve().parents):
         raise AffectuneError(f"{out} holds the model that is to be cut down; choose another --out")
     refuse_target(out, force)
-    rated = load_corpus(corpus, rate, scale, whole.context) if corpus else None
+    rated = load_corpus(corpus, rate, scale, whole.context, time=time) if corpus else None
     small = shrinking.shrink(whole, profile, out)
     print("\n".join(shrinking.describe(whole, small)), flush=True)
     print("\n".join(shrinking.score(whole, small, rated) if rated else shrinking.deviate(whole, small)))

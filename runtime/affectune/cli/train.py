@@ -28,6 +28,7 @@ def command(
     no_pool: bool,
     force: bool,
     rate: float | None,
+    time: tuple[str, ...],
     scale: tuple[float, float] | None,
     span: float | None,
 ) -> None:
@@ -41,4 +42,4 @@ def command(
     overrides = {"pool_bytes": 0} if no_pool else {}
     if seed is not None:
         overrides["seed"] = seed
-    train(list(corpora), out, read_settings(settings, overrides), force, rate, scale, start, span)
+    train(list(corpora), out, read_settings(settings, overrides), force, rate, scale, start, span, time)

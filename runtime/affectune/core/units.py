@@ -15,7 +15,9 @@ SECONDS = {
 }
 MILLISECONDS = {unit: 1000 * seconds for unit, seconds in SECONDS.items()}
 MICROSIEMENS = {
-    **dict.fromkeys(("us", "usiemens", "microsiemens", "micros", "umho", "umhos", "micromho"), 1.0),
+    **dict.fromkeys(
+        ("us", "usiemens", "microsiemens", "microsiemen", "micros", "umho", "umhos", "micromho"), 1.0
+    ),
     **dict.fromkeys(("s", "siemens"), 1e6),
     "ms": 1e3,
     "ns": 1e-3,
@@ -38,7 +40,7 @@ FAHRENHEIT = ("f", "°f", "degf", "fahrenheit")
 def clean_unit(unit: str) -> str:
     """The spelling that the tables above use."""
     plain = unicodedata.normalize("NFKC", unit).lower().replace("\u03bc", "u")
-    return plain.replace("\u03c9", "ohm").strip("()[] ").replace(" ", "")
+    return plain.replace("\u03c9", "ohm").strip("()[] ").removeprefix("in ").replace(" ", "")
 
 
 def parse_scale(given: str | Sequence[float]) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """A stored recording's features: as they were kept if they still hold, else from its signals."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from affectune.core.drafts import publish
@@ -23,6 +23,7 @@ def read_recording(
     context: Context | None = None,
     whole: bool = True,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> tuple[FeatureTable, Labels | None]:
     """Where the signals were not kept, it gives those of the stored blocks that are still current.
 
@@ -44,7 +45,7 @@ def read_recording(
     if stored and _current_blocks(stored[0], context).items() <= stored[0].versions.items():
         return stored
     try:
-        with open_sources([str(folder)], rate=rate, scale=scale, span=span) as source:
+        with open_sources([str(folder)], rate=rate, scale=scale, span=span, time=time) as source:
             return gathered(feature_tables(source.items(), context), source.labels())
     except AffectuneError as error:
         if not stored:

@@ -34,6 +34,7 @@ def read(
     rate: float | None = None,
     scale: tuple[float, float] | None = None,
     span: float | None = None,
+    time: Sequence[str] = (),
     rest: Rest = None,
     any_voice: bool = False,
     seconds: float | None = None,
@@ -62,7 +63,7 @@ def read(
                 (row for row in pushed if seconds is None or row.time <= seconds), stream.encoders
             )
         else:
-            with open_sources(source, rate=rate, scale=scale, span=span) as opened:
+            with open_sources(source, rate=rate, scale=scale, span=span, time=time) as opened:
                 if opened.live and seconds is None:
                     raise AffectuneError("a live source never ends; give seconds=, or use a Stream")
                 stream.expect(opened.signals)

@@ -25,6 +25,7 @@ class Job:
     engine: str | None = None
     device: str | None = None
     rate: float | None = None
+    time: tuple[str, ...] = ()
     scale: tuple[float, float] | None = None
     span: float | None = None
     force: bool = False

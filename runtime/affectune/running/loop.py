@@ -36,7 +36,14 @@ def run(job: Job, model: Model) -> None:
         strap = remembered_strap(job.person)
         source = stack.enter_context(
             open_sources(
-                job.sources, job.realtime or bool(pages), job.rate, job.scale, job.span, strap, job.commands
+                job.sources,
+                job.realtime or bool(pages),
+                job.rate,
+                job.scale,
+                job.span,
+                strap,
+                job.commands,
+                job.time,
             )
         )
         stream.expect(source.signals)

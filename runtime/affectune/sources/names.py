@@ -27,6 +27,7 @@ TIME = re.compile(
     r"(elapsed|unix|epoch|utc|local|phone|relative|iso)?(time|timestamps?|datetime)(unix|utc|elapsed)?"
     r"|t|ts|elapsed|unix|utc|date|secs?|seconds?|ms|millis|milliseconds|micros|minutes"
 )
+STARTS = ("start", "start time", "starttime", "onset", "begin", "begin time", "from")
 PERSON = re.compile(r"(person|participant|subject) ?(id|name|number|code)?")
 # Names under which numbers can look like a signal's, and are not.
 OTHER_QUANTITY = re.compile(r"resistance|impedance|volt|temp|spo2", re.IGNORECASE)
@@ -97,6 +98,16 @@ def listed(names: Sequence[str]) -> str:
     """Names for a message."""
     shown = ", ".join(repr(name[:60]) for name in names[:MOST_LISTED])
     return shown + (f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else "")
+
+
+def as_names(given: Sequence[str] | int | None) -> tuple[str, ...]:
+    """An option that may be repeated, as a program gives it: nothing, one name or number, or a list."""
+    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given or ()))
+
+
+def column_key(name: str) -> str:
+    """The same for a column's name in any letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def is_time(key: str) -> bool:

@@ -18,16 +18,20 @@ if TYPE_CHECKING:
 
 
 def _open_stored(
-    files: Sequence[str | Path], rate: float | None, scale: tuple[float, float] | None, span: float | None
+    files: Sequence[str | Path],
+    rate: float | None,
+    scale: tuple[float, float] | None,
+    span: float | None,
+    time: Sequence[str],
 ) -> "tuple[Source | None, RatingOptions]":
     """None if they only name ratings. Sensors alone start sooner without these imports."""
     from affectune.sources.files.open import open_files
     from affectune.sources.files.study import split_ratings
     from affectune.sources.recording.replay import open_replay
 
-    signals, rated = split_ratings(files, scale, span)
+    signals, rated = split_ratings(files, scale, span, time)
     replay = open_replay(Path(signals[0]), rated) if len(signals) == 1 else None
-    return replay or (open_files(files, rate, scale, span=span) if signals else None), rated
+    return replay or (open_files(files, rate, scale, span=span, time=time) if signals else None), rated
 
 
 def open_sources(
@@ -38,10 +42,12 @@ def open_sources(
     span: float | None = None,
     strap: str | None = None,
     commands: Collection[str] = (),
+    time: Sequence[str] = (),
 ) -> Source:
     """A Path is always a file. Beside a sensor, files play in real time.
 
     `strap` is the address that a bare `ble` stands for. Standard input may carry the `commands` named.
+    `time` names a table's time column as COLUMN[:UNIT], or is a list of such names.
     """
     specs = [specs] if isinstance(specs, str | Path) else specs
     parsed = [parse_spec(spec) if isinstance(spec, str) else None for spec in specs]
@@ -49,7 +55,7 @@ def open_sources(
     if list(specs).count("-") > 1:
         raise AffectuneError("standard input is named twice; give - once")
     files = [spec for spec, sensor in zip(specs, parsed, strict=True) if sensor is None]
-    stored, rated = _open_stored(files, rate, scale, span) if files else (None, None)
+    stored, rated = _open_stored(files, rate, scale, span, time) if files else (None, None)
     if not (stored or sensors):
         raise AffectuneError(f"no signals are named; give {SOURCES}")
 

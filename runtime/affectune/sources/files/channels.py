@@ -30,7 +30,7 @@ from affectune.sources.validator import (
 # How many of a channel's first blocks, and of its first seconds, are looked at before it is used.
 FIRST_BLOCKS, FIRST_SECONDS = 50, 600
 ENOUGH_STAMPS = 20
-TIME_REMEDY = "check --rate, or name the unit of its times, as in `time (ms)`"
+TIME_REMEDY = "check --rate, or state the unit of its times, as `time (ms)` or with --time COLUMN:ms"
 # What a channel of markers has in place of a signal.
 MARKERS = "markers"
 BLOCK_SAMPLES = 1 << 16
@@ -60,6 +60,8 @@ class Channel:
     time_of_day: bool = False
     # Its times come from a rate, so they need no mending.
     steady: bool = False
+    # The --time that names its column of times.
+    timed_by: str = ""
     columns: tuple[str, ...] = ()
     sound: Callable[[], Iterator[Audio]] | None = None
     markers: tuple[Event, ...] = ()
@@ -180,7 +182,7 @@ def _stamped(channel: Channel) -> Iterator[Block]:
 def span_error(channel: Channel) -> AffectuneError:
     return AffectuneError(
         f"{channel} runs past the limit of {MAX_SECONDS // 86_400} days; "
-        "name the unit of its times, as in `time (ms)`, or split it"
+        "correct its times, state their unit with --time COLUMN:ms, or split it"
     )
 
 

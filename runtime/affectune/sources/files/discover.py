@@ -17,7 +17,7 @@ from affectune.sources.files.paths import File, open_zip, visible
 from affectune.sources.files.roles import LABELS, is_ours, lone_sound, role, split_file, split_start
 from affectune.sources.files.tables.columns import TABLE
 from affectune.sources.files.tables.dates import UNIX_SECONDS
-from affectune.sources.names import identify
+from affectune.sources.names import as_names, identify
 from affectune.sources.recording.journal import DAMAGE, Journal
 from affectune.sources.recording.recorder import EVENTS_FILE
 
@@ -64,6 +64,7 @@ class Found:
     """What was found among the files that the user named."""
 
     rate: float | None
+    time: Sequence[str] = ()
     used: dict[str, Channel] = field(default_factory=dict)
     unused: list[Channel] = field(default_factory=list)
     markers: list[Channel] = field(default_factory=list)
@@ -100,7 +101,7 @@ class Found:
 
     def _channels(self, path: File, signal: str | None, journal: Journal) -> list[Channel]:
         self.opened.add(path)
-        channels = file_channels(path, self.rate, signal, journal)
+        channels = file_channels(path, self.rate, signal, journal, self.time)
         self.opened.update(file for channel in channels for file in (channel.path, *channel.files))
         return [started_at(channel, split_start(path.stem)[1]) for channel in channels]
 
@@ -127,7 +128,7 @@ class Found:
             )
         path, name = split_file(right)
         if path.is_dir() or is_zip(path):
-            channels = [channel for _, channel in Found(self.rate)._folder(path)]
+            channels = [channel for _, channel in Found(self.rate, self.time)._folder(path)]
             self.opened.add(path)
         else:
             channels = self._channels(path, signal, _journal(path.parent))
@@ -204,8 +205,8 @@ class Found:
                 log.warning("%s is left out: %s", file.name, error)
 
 
-def discover(specs: Sequence[str | Path], rate: float | None) -> Found:
-    found = Found(rate)
+def discover(specs: Sequence[str | Path], rate: float | None, time: Sequence[str] = ()) -> Found:
+    found = Found(rate, as_names(time))
     offers = [offer for spec in specs for offer in found.offers(spec)]
     # Movement and temperature judge the sensors on the skin, so they best come from the same device.
     on_skin = {channel.kind for _, channel in offers if channel.signal in ("ppg", "eda")}

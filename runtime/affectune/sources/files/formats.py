@@ -1,7 +1,7 @@
 """From a file to its channels, whatever its format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -18,7 +18,7 @@ from affectune.sources.files.tables.columns import table_channels
 from affectune.sources.files.tables.dates import CLOCK, DATE, UNIX_SECONDS, parse_clock, parse_unix
 from affectune.sources.files.tables.markers import read_markers
 from affectune.sources.files.tables.reader import Table
-from affectune.sources.names import listed
+from affectune.sources.names import column_key, listed
 from affectune.sources.recording.journal import Journal
 
 
@@ -28,7 +28,9 @@ def _sound(path: File) -> Iterator[Audio]:
     return read_audio(path)
 
 
-def file_channels(path: File, rate: float | None, signal: str | None, journal: Journal) -> list[Channel]:
+def file_channels(
+    path: File, rate: float | None, signal: str | None, journal: Journal, time: Sequence[str]
+) -> list[Channel]:
     """`signal` is what the file is said to hold, by its name or by the user. `journal` is its folder's."""
     if not path.exists() or path.suffix in (".dat", ".mat"):  # A WFDB record goes by any of its names.
         headers = (path.parent / f"{name}.hea" for name in (path.name, path.stem) if name)
@@ -46,8 +48,8 @@ def file_channels(path: File, rate: float | None, signal: str | None, journal: J
         return [vector_channel(path, signal, rate)]
     refuse_other_formats(path)
     if signal == MARKERS or path.name.endswith("_events.tsv"):
-        return [read_markers(path)]
-    if not (channels := table_channels(Table(path, recorded=recorded), rate, signal)):
+        return [read_markers(path, time=time)]
+    if not (channels := table_channels(Table(path, recorded=recorded, time=time), rate, signal)):
         log.warning("%s is empty", path)
     return channels
 
@@ -58,7 +60,7 @@ def choose_channel(channels: list[Channel], signal: str, name: str | None) -> Ch
     if signal != MARKERS:
         channels = [channel for channel in channels if channel.signal != MARKERS]
     if name is not None:
-        matches = [channel for channel in channels if channel.name.lower() == name.lower()]
+        matches = [channel for channel in channels if column_key(channel.name) == column_key(name)]
     else:
         matches = [channel for channel in channels if channel.signal == signal]
         matches = matches or [channel for channel in channels if len(channels) == 1 and not channel.signal]

@@ -18,6 +18,7 @@ from affectune.sources.files.discover import Found, discover, is_optional
 from affectune.sources.files.paths import on_disk
 from affectune.sources.files.roles import unread_line
 from affectune.sources.files.study import RatingOptions, split_ratings
+from affectune.sources.files.tables.columns import TABLE
 from affectune.sources.limits import MAX_SECONDS
 from affectune.sources.names import listed
 from affectune.sources.recording.journal import DAMAGE
@@ -80,6 +81,19 @@ class Recording(Source):
         self.markers = [marker for channel in found.markers if ordered for marker in self._markers(channel)]
         files = [*found.opened, *filter(None, [found.labels, ratings.sheet]), *found.events]
         self.paths = tuple(sorted({on_disk(path) for path in files if path.is_file()}))
+        self._check_time_is_used()
+
+    def _check_time_is_used(self) -> None:
+        found = self._found
+        tables = [
+            each for each in (*found.used.values(), *found.unused, *found.markers) if each.kind == TABLE
+        ]
+        unused = [given for given in found.time if all(each.timed_by != given for each in tables)]
+        if unused and tables and unused != [self._ratings.timed_by(found.labels, self._place)]:
+            raise AffectuneError(
+                f"--time {unused[0]} names no time column of {tables[0].path} or the other tables; "
+                "give a column's name, and perhaps :s, :ms, :us, :ns, :min or :h"
+            )
 
     def labels(self) -> Labels | None:
         start = None if self._ratings.sheet else self._found.labels_start
@@ -98,7 +112,8 @@ class Recording(Source):
         return [
             f"{path} has channels that were not identified: {listed([channel.name for channel in group])}; "
             f"name one as SIGNAL=FILE:CHANNEL, where SIGNAL is one of {', '.join(BODY_SIGNALS)}"
-            for path, group in groupby(unknown, lambda channel: channel.path)
+            + (", and if need be its times with --time COLUMN[:UNIT]" if kind == TABLE else "")
+            for (path, kind), group in groupby(unknown, lambda channel: (channel.path, channel.kind))
         ] + [unread_line(list(paths)) for _, paths in groupby(self._found.unread(), lambda path: path.parent)]
 
     def items(self) -> Iterator[Item]:
@@ -145,15 +160,17 @@ def open_files(
     scale: tuple[float, float] | None = None,
     quiet: bool = False,
     span: float | None = None,
+    time: Sequence[str] = (),
 ) -> Recording:
     """Open recording folders, device exports, audio files and `SIGNAL[:UNIT]=FILE[:CHANNEL]` as one.
 
     `rate` is for tables without a time column. `scale` gives the two ends of the rating scale, and `span`
-    the seconds that a rating of one moment looks back on. What is not read is logged, unless `quiet`.
+    the seconds that a rating of one moment looks back on. `time` names time columns as COLUMN[:UNIT].
+    What is not read is logged, unless `quiet`.
     """
-    signals, ratings = split_ratings(specs, scale, span)
+    signals, ratings = split_ratings(specs, scale, span, time)
     place = next((Path(spec) for spec in signals if Path(spec).exists()), None)
-    recording = Recording(discover(signals, rate), ratings, place)
+    recording = Recording(discover(signals, rate, time), ratings, place)
     if not recording.signals:
         raise AffectuneError(
             next(iter(recording.unidentified()), "")

@@ -1,12 +1,13 @@
 """A table of ratings and conditions, for one person or for a whole study."""
 
 import re
+import shlex
 import unicodedata
 from functools import cached_property, partial
 
 import numpy as np
 
-from affectune.core.errors import AffectuneError
+from affectune.core.errors import AffectuneError, log
 from affectune.core.items import AXES
 from affectune.core.text import name_key
 from affectune.sources.files.paths import File
@@ -18,14 +19,15 @@ from affectune.sources.files.tables.clock import (
     find_time,
     past_midnight,
     time_column,
+    time_option,
 )
 from affectune.sources.files.tables.dates import time_of_day
 from affectune.sources.files.tables.reader import Parser, Table
 from affectune.sources.limits import MAX_RATINGS
-from affectune.sources.names import PERSON, listed
+from affectune.sources.names import PERSON, STARTS, listed, split_unit
 
 NAMES = {
-    "start": ("start", "start time", "starttime", "onset", "begin", "begin time", "from"),
+    "start": STARTS,
     "end": ("end", "end time", "endtime", "offset", "stop", "to"),
     "duration": ("duration",),
     "span": ("span",),
@@ -58,16 +60,25 @@ def _code(codes: dict[str, int], cell: str) -> float:
 class Sheet:
     """A table of ratings. `found` has the column for each of its roles."""
 
-    def __init__(self, path: File) -> None:
+    def __init__(
+        self, path: File, time: tuple[str, ...] = (), named: tuple[tuple[str, str], ...] = ()
+    ) -> None:
+        """`time` is as --time gives it, and `named` has the column that the user names for each axis."""
         refuse_other_formats(path)
-        self.table = table = Table(path, expect=EXPECTED)
+        self.table = table = Table(path, EXPECTED | {split_unit(name)[0] for _, name in named}, time=time)
         self.found: dict[str, int] = {}
         for role, names in NAMES.items():
             matches = [at for at, key in enumerate(table.keys) if key in names]
-            if len(matches) > 1 and role in AXES:
+            if len(matches) > 1 and role in AXES and role not in dict(named):
                 raise AffectuneError(f"{path} has {len(matches)} columns for {role}; keep one")
             if matches:
                 self.found[role] = min(matches, key=lambda at: names.index(table.keys[at]))
+        for axis, name in named:
+            if (column := table.column(name)) is None:
+                raise AffectuneError(
+                    f"{path} has no column {name!r}, only {table.names()}; name one of those"
+                )
+            self.found[axis] = column
         if people := [at for at, key in enumerate(table.keys) if PERSON.fullmatch(key)]:
             self.found["participant"] = people[0]
         self.axes = [axis for axis in AXES if axis in self.found]
@@ -82,15 +93,31 @@ class Sheet:
             found["time"] = moment
         pairs = [(first, second) for first in ("start", "time") for second in ("end", "duration")]
         choices = [*pairs, ("time", "span"), ("time",)] if self.axes else pairs
+        if table.named_time:
+            choices.sort(key=lambda roles: roles[0] != "time")
         edges = next((roles for roles in choices if found.keys() >= set(roles)), ())
         if not edges or not (self.axes or "condition" in found):
             raise AffectuneError(
                 f"{table.path} has the columns {table.names()}; ratings need `time` (or `start` and `end`), "
-                "and `valence` or `arousal`; a `condition` needs `start` and `end`"
+                "and `valence` or `arousal`; a `condition` needs `start` and `end`; "
+                f"name the columns, as in: {self._naming()}"
             )
         for axis in set(AXES) - set(self.axes):
             self._refuse_misspelt(axis)
         return edges
+
+    def _naming(self) -> str:
+        """The arguments that would name the columns which were not found."""
+        table = self.table
+        words = (
+            []
+            if self.found.keys() & {"time"} or self.found.keys() >= {"start", "end"}
+            else [time_option(table)]
+        )
+        for axis in () if self.axes else AXES:
+            likely = next((name for name in table.header if axis in name.lower()), "COLUMN")
+            words.append(shlex.quote(f"{axis}={table.path}:{likely}"))
+        return " ".join(words)
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
@@ -119,9 +146,16 @@ class Sheet:
 
     @cached_property
     def participants(self) -> dict[str, str]:
-        return self._names("participant")
+        """Those whom it names, by `participant_key`. They are known even if its other columns are not."""
+        if (at := self.found.get("participant")) is None:
+            return {}
+        codes = {"": 0}
+        for _ in self.table.blocks([at], {at: partial(_code, codes)}):
+            if len(codes) > MAX_RATINGS:
+                break
+        return {participant_key(name): name for name in codes if name}
 
-    def _names(self, role: str, rows: np.ndarray | slice = slice(None)) -> dict[str, str]:
+    def _names(self, role: str, rows: np.ndarray) -> dict[str, str]:
         """Who or what a column names, by `participant_key`."""
         if role not in self.codes:
             return {}
@@ -195,6 +229,17 @@ class Sheet:
                         "give seconds from their start"
                     )
                 times[role] = times[role] - utc
+                if (
+                    role == self.edges[0]
+                    and self.clocks[role].local
+                    and len(known)
+                    and known.max() < utc - TIME_OF_DAY_SECONDS / 2
+                ):
+                    log.warning(
+                        "%s ends well before the signals begin; if its dates are in another zone, "
+                        "state it, as in TZ=America/Denver affectune ...",
+                        self.table.path,
+                    )
             elif by_wall_clock:
                 times[role] = past_midnight(times[role], known[0])
                 # Clock times well before the recording began can only count from its start.
@@ -234,5 +279,6 @@ class Sheet:
         if close := get_close_matches(axis, self.table.keys, 1, 0.8):
             name = self.table.header[self.table.keys.index(close[0])]
             raise AffectuneError(
-                f"{self.table.path} has the column {name!r}, but no {axis}; rename or remove it"
+                f"{self.table.path} has the column {name!r}, but no {axis}; rename or remove it, "
+                f"or name it: {shlex.quote(f'{axis}={self.table.path}:{name}')}"
             )

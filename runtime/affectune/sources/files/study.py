@@ -1,20 +1,22 @@
 """Finding a recording's ratings: where the user says, beside its signals, or in its study's sheet."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from affectune.core.errors import AffectuneError, log
+from affectune.core.items import AXES
 from affectune.core.labels import Labels
 from affectune.core.units import parse_scale, parse_span
 from affectune.sources.files.corpus import SHEET_NAMES, list_corpus, person_name, recordings_of
 from affectune.sources.files.paths import File
-from affectune.sources.files.ratings import participants, read_labels
+from affectune.sources.files.ratings import Named, open_sheet, participants, read_labels
 from affectune.sources.files.roles import LABELS, split_file
-from affectune.sources.files.sheet import Sheet, participant_key
-from affectune.sources.names import listed
+from affectune.sources.files.sheet import participant_key
+from affectune.sources.names import as_names, listed
 
 # How far a recording may lie below its person's folder, as a run does in BIDS.
 DEEPEST = 3
@@ -30,7 +32,7 @@ def _whose(recording: Path, person: Path) -> str:
     return f"{person_name(person)}/{person_name(recording)}" if several else person_name(person)
 
 
-def _places(recording: Path) -> list[Path]:
+def places_of(recording: Path) -> list[Path]:
     """The recording and the folders above it, one of which has its person's name."""
     recording = Path(os.path.abspath(recording))  # noqa: PTH100 (a link keeps its own name)
     return [recording, *recording.parents[:DEEPEST]]
@@ -38,7 +40,7 @@ def _places(recording: Path) -> list[Path]:
 
 def _in_sheet(sheet: File, recording: Path) -> str | None:
     """Whose rows of a sheet of several people belong to a recording, if its place leaves no doubt."""
-    rated, places = participants(sheet), _places(recording)
+    rated, places = participants(sheet), places_of(recording)
     people = [place for place in places if participant_key(person_name(place)) in rated]
     if len(rated) < 2 or len(people) != 1:
         return None
@@ -46,9 +48,34 @@ def _in_sheet(sheet: File, recording: Path) -> str | None:
     return _whose(places[0], people[0])
 
 
+def _rates_another(sheet: File, recording: Path) -> bool:
+    """Whether a sheet of one participant is another's: their folder lies beside this one, or p1 is not p2."""
+    rated, places = participants(sheet), places_of(recording)
+    names = [participant_key(person_name(place)) for place in places]
+    if len(rated) != 1 or (key := next(iter(rated))) in names:
+        return False
+    numbered = not key.isdigit() and re.sub(r"\d+", "0", key) in (re.sub(r"\d+", "0", name) for name in names)
+    beside = (place.with_name(name) for place in places if place.name for name in _names_in(place.parent))
+    if numbered or any(participant_key(person_name(path)) == key and recordings_of(path) for path in beside):
+        log.warning(
+            "%s has no rows for %s; if those of %s are meant, give --labels %s:%s",
+            sheet,
+            recording,
+            rated[key],
+            sheet,
+            rated[key],
+        )
+        return True
+    return False
+
+
+def _names_in(folder: Path) -> list[str]:
+    return os.listdir(folder) if os.access(folder, os.R_OK) else []  # noqa: PTH208
+
+
 def _in_study(recording: Path) -> tuple[Path | None, str | None]:
     """The sheet beside the person's folder that names them, and whose rows to take."""
-    places = _places(recording)
+    places = places_of(recording)
     for person in places:
         try:
             sheet = _study_sheet(person.parent)
@@ -67,6 +94,8 @@ class RatingOptions:
     whose: str | None = None
     scale: tuple[float, float] | None = None
     span: float | None = None
+    time: tuple[str, ...] = ()
+    named: Named = ()
 
     def read(
         self, utc: float | None, own: File | None = None, recording: Path | None = None
@@ -75,23 +104,47 @@ class RatingOptions:
         sheet, whose = self.sheet or own, self.whose
         if recording and not sheet:
             sheet, whose = _in_study(recording)
-        elif recording and sheet:
-            whose = whose or _in_sheet(sheet, recording)
-        labels = read_labels(sheet, self.scale, utc, self.span, whose) if sheet else None
+        elif recording and sheet and not whose:
+            if self.sheet and _rates_another(sheet, recording):
+                return None
+            whose = _in_sheet(sheet, recording)
+        labels = (
+            read_labels(sheet, self.scale, utc, self.span, whose, self.time, self.named) if sheet else None
+        )
         return labels if labels and len(labels.start) else None
+
+    def timed_by(self, own: File | None, recording: Path | None) -> str:
+        """The --time that names a column of the recording's ratings, if one does."""
+        sheet = self.sheet or own or (_in_study(recording)[0] if recording else None)
+        named = open_sheet(sheet, self.time, self.named).table.named_time if sheet else None
+        return named.given if named else ""
 
 
 def split_ratings(
-    specs: Sequence[str | Path], scale: tuple[float, float] | None, span: float | None
+    specs: Sequence[str | Path],
+    scale: tuple[float, float] | None,
+    span: float | None,
+    time: Sequence[str] = (),
 ) -> tuple[list[str | Path], RatingOptions]:
-    """The sources that are not `labels=...`, and what that one says."""
-    named = [spec for spec in specs if str(spec).startswith(f"{LABELS}=")]
-    sheet, whose = split_file(str(named[0]).partition("=")[2]) if named else (None, None)
+    """The sources that are not `labels=SHEET[:WHOSE]` or `valence=SHEET:COLUMN`, and what those say."""
+    signals, sheets, parts = [], set(), {}
+    for spec in specs:
+        role, equals, text = str(spec).partition("=")
+        if not equals or role not in (LABELS, *AXES):
+            signals.append(spec)
+        elif role not in parts:
+            sheet, parts[role] = split_file(text)
+            sheets.add(sheet)
+    if len({sheet.resolve() for sheet in sheets}) > 1:
+        raise AffectuneError(f"{listed(sorted(map(str, sheets)))} both give ratings; join them in one table")
+    named = tuple((axis, parts[axis] or axis) for axis in AXES if axis in parts)
     try:  # A program may give these as they are typed on the command line.
         scale, span = scale and parse_scale(scale), None if span is None else parse_span(span)
     except ValueError as error:
         raise AffectuneError(str(error)) from None
-    return [spec for spec in specs if spec not in named], RatingOptions(sheet, whose, scale, span)
+    return signals, RatingOptions(
+        min(sheets, default=None), parts.get(LABELS), scale, span, as_names(time), named
+    )
 
 
 class StudyRecording(NamedTuple):
@@ -107,7 +160,7 @@ def list_study(folder: str | Path, sheet: Path | None = None) -> list[StudyRecor
     people, recordings = list_corpus(folder), []
     rating = sheet or _study_sheet(Path(folder))
     rated = participants(rating) if rating else {}
-    if rating and not rated and (not sheet or Sheet(sheet).axes):
+    if rating and not rated and (not sheet or open_sheet(sheet).axes):
         raise AffectuneError(f"{rating} does not say whose each row is; add a `participant` column")
     named: dict[str, str] = {}
     for person in people:

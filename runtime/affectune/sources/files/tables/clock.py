@@ -1,5 +1,7 @@
 """A table's column of times: seconds or another unit, Unix time, clock times, or dates."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -21,8 +23,9 @@ from affectune.sources.files.tables.dates import (
     parse_clock,
     parse_unix,
 )
-from affectune.sources.files.tables.reader import Parser, Table
+from affectune.sources.files.tables.reader import HEAD_ROWS, Parser, Table
 from affectune.sources.names import is_time
+from affectune.sources.validator import median
 
 # How a spreadsheet numbers the days of this century, and the longest step between samples, in days.
 SPREADSHEET_DAYS, SPREADSHEET_STEP = (36_526, 73_051), 9e-4
@@ -47,9 +50,48 @@ class TimeColumn(NamedTuple):
 
 
 def find_time(table: Table) -> int | None:
-    """The column named `time`, or else the first with a usual name for it."""
+    """The column that the user names, the one called `time`, or else the first with a usual name for it."""
+    if table.named_time:
+        return table.named_time.at
     found = [at for at, key in enumerate(table.keys) if is_time(key)]
     return min(found, key=lambda at: (table.keys[at] != "time", table.keys[at] == "date"), default=None)
+
+
+def time_option(table: Table) -> str:
+    """The --time that is most likely meant, for a message: the last column of dates, if there is one."""
+    dated = [
+        name
+        for name, cell in zip(table.header, table.head[0] if table.head else (), strict=False)
+        if name and (DATE.fullmatch(cell) or re.fullmatch(r"1\d{9}(\d{3})*(\.\d+)?", cell))
+    ]
+    return f"--time {shlex.quote(dated[-1])}" if dated else "--time COLUMN[:UNIT]"
+
+
+def check_unit(table: Table, clock: TimeColumn) -> None:
+    """Refuse steady steps that are an odd period in seconds, and a usual one in milliseconds."""
+    if clock.parsers or clock.start or _unit(table, clock.at) in SECONDS or len(table.head) < HEAD_ROWS:
+        return
+    steps = np.diff(
+        [table.number(cell, line, clock.at) for line, cell in islice(_filled(table, clock.at), HEAD_ROWS)]
+    )
+    if not len(steps) or not (np.abs(steps) < 1e6).all():
+        return
+    step = round(median(steps))
+    # The manual promises seconds for a column called `time`, so that is doubted only at longer steps.
+    odd = step > (20 if table.keys[clock.at] == "time" else 3) and step not in (5, 15, 30) and step % 60
+    if odd and np.mean(np.abs(steps - step) <= step / 4) > 0.75:
+        name = shlex.quote(table.header[clock.at])
+        raise AffectuneError(
+            f"{table.path}: {table.header[clock.at]!r} steps by {step}, in seconds or in milliseconds; "
+            f"say which: --time {name}:ms, or --time {name}:s"
+        )
+
+
+def _unit(table: Table, at: int) -> str:
+    """What --time states, or the column's name. A sheet's `end` is in the unit given for its `start`."""
+    named = table.named_time
+    stated = named.unit if named and (named.at == at or not table.units[at]) else ""
+    return stated or table.units[at] or (table.keys[at] if table.keys[at] in SECONDS else "")
 
 
 def _filled(table: Table, at: int) -> Iterator[tuple[int, str]]:
@@ -98,7 +140,7 @@ def days_error(table: Table, time: float) -> AffectuneError:
 
 
 def _numbers(table: Table, at: int, line: int, cell: str) -> TimeColumn:
-    unit = table.units[at] or table.keys[at]
+    unit = _unit(table, at)
     first = table.number(cell, line, at)
     for factor in [SECONDS[unit]] if unit in SECONDS else [1.0, 1e-3, 1e-6, 1e-9]:
         if UNIX_SECONDS[0] < first * factor < UNIX_SECONDS[1]:
@@ -107,9 +149,10 @@ def _numbers(table: Table, at: int, line: int, cell: str) -> TimeColumn:
         days = [table.number(text, row, at) for row, text in islice(_filled(table, at), 20)]
         if 0 < days[-1] - first < SPREADSHEET_STEP * (len(days) - 1):
             raise days_error(table, first)
-    if table.units[at] and unit not in SECONDS:
+    if unit and unit not in SECONDS:
         raise AffectuneError(
-            f"{table.path}: the unit of {table.header[at]!r} is unknown; write `time (s)` or `time (ms)`"
+            f"{table.path}: the unit of {table.header[at]!r} is unknown; "
+            f"state it, as in --time {shlex.quote(table.header[at])}:ms"
         )
     return TimeColumn(at, {}, SECONDS.get(unit, 1.0))
 

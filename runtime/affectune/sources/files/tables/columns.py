@@ -12,7 +12,14 @@ from affectune.core.kinds import KINDS
 from affectune.core.text import name_key
 from affectune.sources.files.channels import Channel, Reading, at_rate
 from affectune.sources.files.tables.cells import NUMBER, is_missing
-from affectune.sources.files.tables.clock import TimeColumn, find_time, past_midnight, time_column
+from affectune.sources.files.tables.clock import (
+    TimeColumn,
+    check_unit,
+    find_time,
+    past_midnight,
+    time_column,
+    time_option,
+)
 from affectune.sources.files.tables.dates import DAY_SECONDS
 from affectune.sources.files.tables.reader import Parser, Table
 from affectune.sources.names import PERSON, find_axes, identify, is_time
@@ -49,6 +56,7 @@ def read_columns(
     """One column or several, timed by `clock` or else by `rate`. Beat `intervals` need neither."""
     wanted, pick = ([columns], 0) if isinstance(columns, int) else ([*columns], slice(len(columns)))
     if clock:
+        check_unit(table, clock)
         before = DAY_SECONDS / 2
         for block in _one_persons_blocks(table, [*wanted, clock.at], clock.parsers):
             times = np.where(np.isinf(block[:, -1]), np.nan, block[:, -1].clip(-1e300, 1e300) * clock.factor)
@@ -64,7 +72,8 @@ def read_columns(
         yield from at_rate(parts, rate)
     else:
         raise AffectuneError(
-            f"{table.path} has no time column; name one `time`, or give the samples a second with --rate HZ"
+            f"{table.path} has no time column among {table.names()}; "
+            f"name it with {time_option(table)}, or give the samples a second with --rate HZ"
         )
 
 
@@ -91,7 +100,13 @@ def column_channels(
 
     `signal` is what the file is said to hold, by its name or by the user.
     """
-    channel = partial(Channel, table.path, format, steady=not clock)
+    channel = partial(
+        Channel,
+        table.path,
+        format,
+        steady=not clock,
+        timed_by=table.named_time.given if table.named_time else "",
+    )
     if clock:
         channel = partial(channel, start=clock.start, local=clock.local, time_of_day=clock.time_of_day)
     columns = list(meanings)

@@ -2,7 +2,7 @@
 
 The last of these lines that holds numbers shows which columns do. The data begin at the first row that
 fills those columns and has no word in them. The header lies above that row, and nothing below the header
-is skipped but a row of units or a ruled line. A ValueError says why no header can be chosen.
+is skipped but units, descriptions or a ruled line. A ValueError says why no header can be chosen.
 """
 
 import csv
@@ -63,6 +63,16 @@ def _is_units(cells: list[str]) -> bool:
     return stated > 0 and 2 * (stated + empty) >= len(units) and not any(map(is_value, units))
 
 
+def _describes(cells: list[str], data: list[str]) -> bool:
+    """Whether a row has no number, and words wherever the data have theirs, as a survey's questions do."""
+    above = [cell for cell, value in zip(cells[:GLANCE], data, strict=False) if is_value(value)]
+    return (
+        len(above) > 1
+        and not any(map(is_value, cells[:GLANCE]))
+        and all(re.search(r"[^\W\d]", cell) for cell in above)
+    )
+
+
 def _header_line(
     rows: Mapping[int, list[str]], remarks: set[int], known: Callable[[str], bool], lone_column: bool
 ) -> int | None:
@@ -93,7 +103,11 @@ def _header_line(
     def likeness(at: int) -> tuple[int, bool, bool, bool, int]:
         return known_names(at), names_each_column(at), not values[at], not _is_units(rows[at]), at
 
-    top = max((at for at in rows if at < first), key=likeness, default=None)
+    above = [at for at in rows if at < first]
+    plain = [at for at in above if not rows[at][0].startswith("#") and at not in remarks]
+    if any(names_each_column(at) and not _is_units(rows[at]) and at == above[-1] for at in plain):
+        above = plain  # The lines marked # describe the table.
+    top = max(above, key=likeness, default=None)
     if top is not None and known_names(top):
         return top
     if later := next((at for at in rows if at > first and not values[at] and known_names(at)), None):
@@ -136,6 +150,8 @@ def find_layout(lines: list[str], known: Callable[[str], bool]) -> Layout:
             rows = {at: _split(lines[at], separator) for at in below}
         if below and _is_units(rows[below[0]]):
             units = tuple(map(clean_unit, rows[below.pop(0)][:MAX_COLUMNS]))
+        while len(below) > 1 and _describes(rows[below[0]], rows[below[-1]]):
+            del below[0]
     commas = (cell for at in below for cell in rows[at][:GLANCE] if "," in cell)
     decimal = any(re.fullmatch(r"-?[\d.]*\d,\d+", cell) and not ONE_GROUP.fullmatch(cell) for cell in commas)
     skip = below[0] if below else len(lines)

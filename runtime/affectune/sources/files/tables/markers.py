@@ -1,5 +1,6 @@
 """A table of markers: `markers.csv`, or BIDS events."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from affectune.core.errors import AffectuneError
@@ -7,18 +8,21 @@ from affectune.core.units import SECONDS
 from affectune.sources.files.channels import Channel, marker_channel
 from affectune.sources.files.paths import File
 from affectune.sources.files.tables.cells import is_missing
-from affectune.sources.files.tables.clock import find_time, time_column
+from affectune.sources.files.tables.clock import find_time, time_column, time_option
 from affectune.sources.files.tables.columns import TABLE
 from affectune.sources.files.tables.reader import Table
 
 LABELS = ("label", "marker", "trial type", "condition", "event", "name", "value", "stim file")
 
 
-def read_markers(path: File, kind: str = TABLE) -> Channel:
-    table = Table(path, expect=("time", "onset", *LABELS))
-    when = table.keys.index("onset") if "onset" in table.keys else find_time(table)
+def read_markers(path: File, kind: str = TABLE, time: Sequence[str] = ()) -> Channel:
+    table = Table(path, expect=("time", "onset", *LABELS), time=time)
+    when = table.keys.index("onset") if "onset" in table.keys and not table.named_time else find_time(table)
     if when is None:
-        raise AffectuneError(f"{path} has the columns {table.names()}; markers need `time` and `label`")
+        raise AffectuneError(
+            f"{path} has the columns {table.names()}; "
+            f"markers need a `label`, and `time` or {time_option(table)}"
+        )
     clock = time_column(table, when)
     labels = [table.keys.index(name) for name in LABELS if name in table.keys]
     lasting = table.keys.index("duration") if "duration" in table.keys else None
@@ -32,4 +36,6 @@ def read_markers(path: File, kind: str = TABLE) -> Channel:
         return time - (clock.start or 0), label, seconds
 
     channel = marker_channel(path, kind, (mark(*row) for row in table.rows()), clock.start, clock.local)
-    return replace(channel, time_of_day=clock.time_of_day)
+    return replace(
+        channel, time_of_day=clock.time_of_day, timed_by=table.named_time.given if table.named_time else ""
+    )

@@ -5,33 +5,55 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
+from affectune.core.units import SECONDS, clean_unit
 from affectune.sources.files.paths import File, first_lines, open_text
 from affectune.sources.files.tables.cells import is_missing, parse_number
 from affectune.sources.files.tables.dates import DAY_ALONE
 from affectune.sources.files.tables.decimals import parse_decimals
 from affectune.sources.files.tables.layout import Layout, find_layout, is_remark
 from affectune.sources.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_LINE_CHARS
-from affectune.sources.names import identify, is_time, listed, split_unit
+from affectune.sources.names import STARTS, column_key, identify, is_time, listed, split_unit
 
 BLOCK_CHARS = 1 << 16
-HEAD_LINES = 100
+HEAD_LINES, HEAD_ROWS = 100, 20
 # Empty cells at the end of a row need no separators, up to this many.
 MOST_LEFT_OUT = 64
 Parser = Callable[[str], float]
+
+
+class NamedTime(NamedTuple):
+    """A column of times that the user has named."""
+
+    given: str
+    at: int
+    unit: str
+
+
+def _split_time(given: str) -> tuple[str, str]:
+    """COLUMN[:UNIT], where the column's name may hold a colon."""
+    column, _, unit = given.rpartition(":")
+    return (column, clean_unit(unit)) if column and clean_unit(unit) in SECONDS else (given, "")
 
 
 class Table:
     """`header` has the names as written, `keys` their lower-case words, and `units` what followed them."""
 
     def __init__(
-        self, path: File, expect: Collection[str] = (), layout: Layout | None = None, recorded: bool = False
+        self,
+        path: File,
+        expect: Collection[str] = (),
+        layout: Layout | None = None,
+        recorded: bool = False,
+        time: Sequence[str] = (),
     ) -> None:
         """The header is the row that names the `expect`ed keys, or else a time and signals.
+
+        `time` has what the user gave as --time. The first that this table has becomes its `named_time`.
 
         The recorder ends every line, so in a `recorded` table a line without its end was cut off.
         """
@@ -40,7 +62,11 @@ class Table:
         self.day_of: dict[int, int] = {}
         if layout is None:
             head = self._whole("".join(first_lines(path, HEAD_LINES, BLOCK_CHARS)), 1)
-            known = expect.__contains__ if expect else lambda key: is_time(key) or bool(identify(key))
+            named = {split_unit(_split_time(given)[0])[0] for given in time}
+
+            def known(key: str) -> bool:
+                return key in named or (key in expect if expect else is_time(key) or bool(identify(key)))
+
             try:
                 layout = find_layout(head.removesuffix("\n").split("\n"), known)
             except csv.Error as error:
@@ -56,11 +82,30 @@ class Table:
         self.units = tuple(
             unit or ("" if is_missing(below.get(at, "")) else below[at]) for at, (_, unit) in enumerate(names)
         )
+        self.named_time: NamedTime | None = None
+        for given in time:
+            column, unit = _split_time(given)
+            if (at := self._time_column(column)) is not None:
+                self.named_time = NamedTime(given, at, unit)
+                break
+
+    def column(self, name: str) -> int | None:
+        """The place of the column with this name, or else with this number, counted from 1."""
+        names = list(map(column_key, self.header))
+        if column_key(name) in names:
+            return names.index(column_key(name))
+        return int(name) - 1 if name.isdecimal() and 0 < int(name[:9]) <= len(names) else None
+
+    def _time_column(self, name: str) -> int | None:
+        """Every table has a column 2, so a number is not meant for one whose times are in another."""
+        at = self.column(name)
+        own = [place for place, key in enumerate(self.keys) if is_time(key) or key in STARTS]
+        return None if name.isdecimal() and own and at not in own else at
 
     @cached_property
     def head(self) -> list[list[str]]:
         """The first rows, to tell what a column holds."""
-        return [cells for _, cells in islice(self.rows(), 20)]
+        return [cells for _, cells in islice(self.rows(), HEAD_ROWS)]
 
     def names(self) -> str:
         return listed([name for name in self.header if name])
