@@ -3,9 +3,14 @@
 import getpass
 import json
 import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
 
 import paho.mqtt.client as paho
 import pytest
@@ -59,6 +64,54 @@ class Mosquitto:
     def times(self):
         return [json.loads(payload)["time"] for payload in self.on("/reading")]
 
+    def retained(self):
+        """What a subscriber who comes now is handed, by topic."""
+        late, handed = paho.Client(paho.CallbackAPIVersion.VERSION2), {}
+        late.on_message = lambda _, __, message: handed.update({message.topic: message})
+        late.connect("127.0.0.1", self.open_port)
+        late.subscribe("#")
+        late.publish("end", "of the retained messages")
+        wait_for(lambda: late.loop(0.1) or "end" in handed, pause=0)
+        late.disconnect()
+        return {topic: message.payload for topic, message in handed.items() if message.retain}
+
+    @contextmanager
+    def behind(self, answer=lambda packet: None, delay=0.0):
+        """Yield the address of a relay to this broker, which plays another broker's habits.
+
+        `answer` sees each packet, in either direction. Bytes that it returns go to the client in place of
+        the packet, and end the connection. The broker's packets come `delay` seconds late.
+        """
+
+        def relay(client, *_):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as real:
+                while packet := _read_packet(end := select.select([client, real], [], [])[0][0]):
+                    if last := answer(packet):
+                        return client.sendall(last)
+                    time.sleep(delay if end is real else 0)
+                    (client if end is real else real).sendall(packet)
+
+        with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as server:
+            server.daemon_threads = True
+            threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield f"mqtt://127.0.0.1:{server.server_address[1]}"
+            finally:
+                server.shutdown()
+
     def _listening(self):
         with socket.socket() as probe:
             return not probe.connect_ex(("127.0.0.1", self.open_port))
+
+
+def refuse_version_5(packet):
+    return b"\x20\x02\x00\x01" if b"MQTT\x05" in packet else None
+
+
+def _read_packet(connection):
+    packet, length, shift = connection.recv(1), 0, 0
+    while packet and (byte := connection.recv(1)):
+        packet, length, shift = packet + byte, length | (byte[0] & 127) << shift, shift + 7
+        if byte[0] < 128:
+            return packet + (connection.recv(length, socket.MSG_WAITALL) if length else b"")
+    return b""

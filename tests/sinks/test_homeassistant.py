@@ -1,4 +1,6 @@
 import json
+import re
+import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -6,11 +8,13 @@ import numpy as np
 import pytest
 
 from affectune import Stream
+from affectune.people.store import Person
 from affectune.sinks import broker as connection
 from affectune.sinks import open_sinks
 from affectune.sources.sim import Wearer
+from brokers import refuse_version_5
 from readings import empty_row, row
-from rigs import wait_for
+from rigs import call_command, wait_for
 
 TOPIC = "lab/homeassistant"
 
@@ -30,7 +34,8 @@ def entities(broker):
 
 
 def states(broker):
-    return [json.loads(payload) for payload in broker.on("/state")]
+    """All but the blank one that each connection starts with."""
+    return [state for state in map(json.loads, broker.on("/state")) if any(state.values())]
 
 
 @pytest.fixture(autouse=True)
@@ -57,11 +62,11 @@ def test_a_new_state_is_sent_at_once_and_numbers_at_a_gentle_rate(broker):
             word = "tense" if time >= 303.5 else "low"
             sinks.write([row(time, time / 1000 + noise.normal(0, 0.1) * (time != 303.5), state=word)])
         sinks.write([empty_row(time) for time in np.arange(1201, 2401) / 2])
-    *sent, farewell = states(broker)
-    assert 60 <= len(sent) <= 74
+    sent = states(broker)
+    assert 60 <= len(sent) <= 76
     assert next(state["valence"] for state in sent if state["state"] == "tense") == 0.3
     assert (sent[0]["sensors"], sent[-1]["sensors"], sent[-1]["valence"]) == ("ecg", "no signal", None)
-    assert not any(farewell.values())
+    assert not any(json.loads(broker.retained()[f"{TOPIC}/state"]).values())
 
 
 def test_a_word_holds_through_a_pause_in_speech_but_not_without_the_microphone(broker):
@@ -74,10 +79,8 @@ def test_a_word_holds_through_a_pause_in_speech_but_not_without_the_microphone(b
             [row(0.5, signals={"audio": 1}, state="low"), *silence(np.arange(2, 40) / 2, "no speech")]
         )
         sinks.write(silence([20.0], "no signal"))
-    assert [(state["state"], state["sensors"]) for state in states(broker)[:-1]] == [
-        ("low", "audio"),
-        (None, "no signal"),
-    ]
+    *held, last = [(state["state"], state["sensors"]) for state in states(broker)]
+    assert set(held) == {("low", "audio")} and last == (None, "no signal")
 
 
 def test_a_restarted_broker_is_told_everything_again_and_nothing_stale(broker, caplog):
@@ -97,7 +100,8 @@ def test_commands_come_back_but_never_retained_or_unallowed_ones(broker, cli, ca
     broker.start()
     broker.publish(f"{TOPIC}/set/mute", "ON", retain=True)
     with device(broker, live=True, commands=["mute", "person"]) as (stream, sinks):
-        assert entities(broker)["wearer"]["options"] == ["(nobody)", "007"]
+        sinks.write([row(0.5)])
+        wait_for(lambda: entities(broker)["wearer"]["options"] == ["(nobody)", "007"])
         list(stream.play(Wearer().items(12)))
         broker.publish(f"{TOPIC}/set/mute", "ON", retain=True)
         broker.publish(f"{TOPIC}/set/person", "007")
@@ -107,3 +111,61 @@ def test_commands_come_back_but_never_retained_or_unallowed_ones(broker, cli, ca
             broker.publish(f"{TOPIC}/set/{name}", payload)
         wait_for(lambda: sinks.write([row(13.0)]) or [s for s in states(broker) if s["muted"] == "ON"])
         assert stream.person == "007" and not stream.last_correction
+
+
+def feel_tense_for_ever(url):
+    with Stream() as stream, open_sinks([url], stream, live=True, commands=["person"]) as sinks:
+        wait_for(lambda: sinks.write([row(0.5, state="tense", person="Roswitha", marker="quarrel")]))
+
+
+@pytest.mark.parametrize("habit", [lambda packet: None, refuse_version_5], ids=["5", "3.1.1"])
+def test_after_a_kill_the_broker_holds_no_name_and_no_feeling(broker, habit):
+    for name in ("Roswitha", "Quirin"):
+        (Person(name).folder / "monday").mkdir(parents=True)
+    broker.start()
+    # As 0.2.0 left them.
+    select = f"homeassistant/select/affectune_{connection._digest(TOPIC)[:23]}/wearer/config"
+    broker.publish(select, '{"options": ["Quirin"]}', retain=True)
+    broker.publish(f"{TOPIC}/state", '{"reasons": {}, "marker": "quarrel"}', retain=True)
+    with broker.behind(habit) as url:
+        target = url.replace("mqtt", "homeassistant") + "/lab"
+        with subprocess.Popen(call_command(feel_tense_for_ever, target)) as run:
+            try:
+                wait_for(lambda: any(state.get("state") == "tense" for state in states(broker)))
+            finally:
+                run.kill()
+        wait_for(lambda: broker.on("/status")[-1] == b"offline")
+    assert entities(broker)["wearer"]["options"] == ["(nobody)", "Quirin", "Roswitha"]
+    kept = broker.retained()
+    assert select in kept and not re.search(b"Roswitha|Quirin|quarrel", b"".join(kept.values()))
+    assert not any(json.loads(kept[f"{TOPIC}/state"]).values())
+
+
+def test_the_list_of_people_follows_them_and_comes_before_a_state_that_needs_it(broker):
+    broker.start()
+    with device(broker, commands=["person"]) as (_, sinks):
+        sinks.write([row(0.5)])
+        (Person("ann").folder / "monday").mkdir(parents=True)
+        sinks.write([row(1.0, person="ann")])
+        Person("ann").delete()
+        sinks.write([row(1.5, person="ann", state="low"), row(2.0)])
+    options, shown = [], []
+    for topic, payload in broker.heard:
+        if topic.endswith("wearer/config"):
+            options = json.loads(payload)["options"]
+        elif topic.endswith("/state") and (person := json.loads(payload)["person"]):
+            shown.append((person, options))
+    alone, both = ("(nobody)", ["(nobody)"]), ("ann", ["(nobody)", "ann"])
+    assert shown == [alone, both, both, alone]
+
+
+def test_a_restarted_home_assistant_is_sent_the_state_and_the_names_at_once(broker):
+    (Person("ann").folder / "monday").mkdir(parents=True)
+    broker.start()
+    with device(broker, live=True, commands=["person"]) as (_, sinks):
+        sinks.write([*(row(time / 2) for time in range(1, 20)), row(10.0, state="low")])
+        wait_for(lambda: states(broker) and states(broker)[-1]["state"] == "low")
+        broker.heard.clear()
+        broker.publish("homeassistant/status", "online")
+        wait_for(lambda: sinks.write([row(10.5, state="low")]) or states(broker))
+        assert entities(broker)["wearer"]["options"] == ["(nobody)", "ann"]

@@ -1,10 +1,8 @@
 import logging
 import os
-import select
 import shutil
 import signal
 import socket
-import socketserver
 import subprocess
 import threading
 import time
@@ -15,8 +13,12 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune.sinks import broker as connection
 from affectune.sinks import open_sinks
+from brokers import refuse_version_5
 from readings import STREAM, rows
 from rigs import call_command, call_offline, wait_for
+
+# The first byte of a packet.
+CONNACK, PUBLISH_QOS_1, PUBACK = 0x20, 0x32, 0x40
 
 
 def test_a_file_run_loses_no_row_and_says_goodbye(broker, monkeypatch):
@@ -159,23 +161,77 @@ def test_rows_that_the_access_list_denies_are_not_taken_for_sent(broker, tmp_pat
 
 
 def test_a_broker_without_version_5_is_served_too(broker, caplog, monkeypatch):
-    class OldBroker(socketserver.BaseRequestHandler):
-        def handle(self):
-            hello = self.request.recv(4096)
-            if b"MQTT\x05" in hello:
-                return self.request.sendall(b"\x20\x02\x00\x01")
-            with socket.create_connection(("127.0.0.1", broker.port)) as real:
-                real.sendall(hello)
-                other = {real: self.request, self.request: real}
-                while data := (end := select.select(other, [], [])[0][0]).recv(4096):
-                    other[end].sendall(data)
-
     monkeypatch.setattr(connection, "PATIENCE_SECONDS", 60)
     broker.start()
-    with socketserver.TCPServer(("127.0.0.1", 0), OldBroker) as old:
-        threading.Thread(target=old.serve_forever, args=(0.05,), daemon=True).start()
-        with open_sinks([f"mqtt://127.0.0.1:{old.server_address[1]}"], STREAM, commands=["mute"]) as sinks:
-            sinks.write(rows(3))
-        old.shutdown()
+    with broker.behind(refuse_version_5) as url, open_sinks([url], STREAM, commands=["mute"]) as sinks:
+        sinks.write(rows(3))
     wait_for(lambda: broker.times() == [0.5, 1.0, 1.5])
     assert "WARNING" not in caplog.text
+
+
+def test_rows_written_during_the_handshake_do_not_overtake_earlier_ones(broker, monkeypatch):
+    monkeypatch.setattr(connection, "PATIENCE_SECONDS", 60)
+    written, greeted, open_socket = threading.Event(), threading.Event(), socket.create_connection
+    broker.start()
+    monkeypatch.setattr(
+        socket, "create_connection", lambda *a, **k: written.wait(60) and open_socket(*a, **k)
+    )
+
+    def hold_the_answer(packet):
+        if packet[0] == CONNACK:
+            greeted.set()
+            time.sleep(0.2)
+
+    with broker.behind(hold_the_answer) as url, open_sinks([url], STREAM) as sinks:
+        sinks.write(rows(8))
+        written.set()
+        greeted.wait(60)
+        sinks.write(rows(8, first=9))
+    wait_for(lambda: len(broker.times()) == 16)
+    assert broker.times() == [row.time for row in rows(16)]
+
+
+def test_no_more_is_in_flight_than_the_brokers_receive_maximum(broker, monkeypatch):
+    monkeypatch.setattr(connection, "PATIENCE_SECONDS", 60)
+    in_flight = [0]
+
+    def count(packet):
+        in_flight.append(in_flight[-1] + (packet[0] & ~1 == PUBLISH_QOS_1) - (packet[0] == PUBACK))
+
+    broker.start("allow_anonymous true\nmax_inflight_messages 3")
+    with broker.behind(count, delay=0.005) as url, open_sinks([url], STREAM) as sinks:
+        sinks.write(rows(50))
+    wait_for(lambda: broker.times() == [row.time for row in rows(50)])
+    assert 1 < max(in_flight) <= 3
+
+
+def test_a_broker_that_throws_us_off_is_quoted_once_and_a_file_run_ends(broker, caplog):
+    def refuse_rows(packet):
+        return b"\xe0\x06\x97\x04\x1f\x00\x01-" if b"/reading" in packet else None
+
+    broker.start()
+    with (
+        broker.behind(refuse_rows) as url,
+        pytest.raises(AffectuneError, match="did not take 1 rows"),
+        open_sinks([url], STREAM) as sinks,
+    ):
+        sinks.write(rows(1))
+        wait_for(lambda: caplog.text.count("publishing under") == 2)
+    assert caplog.text.count("the broker ended the connection (Quota exceeded)") == 1
+    assert "another device" not in caplog.text
+
+
+def test_a_row_queued_for_an_absent_subscriber_expires(broker, monkeypatch):
+    monkeypatch.setattr(connection, "PATIENCE_SECONDS", 60)
+    broker.start()
+    subscriber, heard = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5), []
+    subscriber.on_message = lambda _, __, message: heard.append(message)
+    subscriber.on_subscribe = lambda *_: heard.append("subscribed")
+    subscriber.connect("127.0.0.1", broker.open_port)
+    subscriber.subscribe("lab/reading", qos=1)
+    wait_for(lambda: subscriber.loop(0.1) or heard)
+    with open_sinks([f"{broker.url}/lab"], STREAM) as sinks:
+        sinks.write(rows(1))
+    wait_for(lambda: subscriber.loop(0.1) or heard[1:])
+    assert 3500 < heard[1].properties.MessageExpiryInterval <= 3600
+    assert broker.retained().keys() == {"lab/status"}

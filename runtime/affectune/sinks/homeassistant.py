@@ -1,16 +1,20 @@
-"""One device in Home Assistant, announced by MQTT discovery, whose state is sent when it changes."""
+"""One device in Home Assistant, announced by MQTT discovery, whose state is sent when it changes.
+
+The broker retains only what says nothing about a person. States and the list of names are sent unretained,
+and again whenever Home Assistant says that it is back.
+"""
 
 import json
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import AXES, MEASURES, NO_SIGNAL, ROW_SECONDS, Audio, Estimate
 from affectune.core.records import STATES
 from affectune.people.store import list_people
-from affectune.sinks.broker import Broker, device_name, setting
+from affectune.sinks.broker import Broker, Message, device_name, setting
 from affectune.sinks.sink import Delivery
 from affectune.stream.commands import NOBODY, WORD_RATINGS
 
@@ -21,6 +25,8 @@ HOLD_SECONDS = 30.0
 # An unchanged state is repeated, so that Home Assistant can tell a frozen device from a steady person.
 HEARTBEAT_SECONDS = 60.0
 EXPIRY_SECONDS = 180
+# Home Assistant takes a moment to subscribe to what it has discovered, so the first states are repeated.
+REPEATS, REPEAT_SECONDS = 3, 2.0
 CONNECT_SECONDS = 10.0
 # A change of these is sent at once.
 URGENT = ("state", "person", "muted", "marker")
@@ -30,11 +36,11 @@ UNITS = {"heart_rate": "bpm", "rmssd": "ms", "conductance": "µS", "breath_rate"
 class HomeAssistantSink:
     def __init__(self, target: str, delivery: Delivery) -> None:
         self._broker, self._delivery = Broker(target, delivery, "/homeassistant"), delivery
-        self._topic = f"{self._broker.topic}/state"
+        self._topic, self._prefix = f"{self._broker.topic}/state", setting("DISCOVERY") or "homeassistant"
         self._recent: deque[Estimate] = deque(maxlen=round(HOLD_SECONDS / ROW_SECONDS))
         self._sent: dict[str, Any] = {}
-        self._sent_at = -math.inf
-        self._broker.connect(self._discovery)
+        self._sent_at, self._repeats = -math.inf, REPEATS
+        self._broker.connect(self._announce, {f"{self._prefix}/status": lambda _: self._start_afresh()})
         if not delivery.live and not self._broker.connected.wait(CONNECT_SECONDS):
             self._broker.close()
             raise AffectuneError(f"{target} does not let us in; check the broker, and run again")
@@ -43,19 +49,25 @@ class HomeAssistantSink:
         for row in rows:
             self._recent.append(row)
             # Home Assistant would take an old state for the present one, so none waits for the broker.
-            if not self._broker.connected.is_set():
-                continue
-            state, age = self._state(row), row.time - self._sent_at
-            urgent = any(state[key] != self._sent.get(key) for key in URGENT)
-            if urgent or age >= (HEARTBEAT_SECONDS if state == self._sent else GENTLE_SECONDS):
-                self._sent, self._sent_at = state, row.time
-                self._broker.send(self._topic, json.dumps(state), retain=True)
+            if self._broker.connected.is_set() and self._is_due(state := self._state(row), row.time):
+                self._sent, self._sent_at, self._repeats = state, row.time, max(self._repeats - 1, 0)
+                # First, as Home Assistant refuses a person who is not listed. It ignores an unchanged list.
+                if "person" in self._delivery.commands:
+                    listed = self._select([*(person.name for person in list_people()), state["person"]])
+                    self._broker.send(listed._replace(retain=False, expiry=EXPIRY_SECONDS))
+                self._broker.send(Message(self._topic, json.dumps(state), expiry=EXPIRY_SECONDS))
 
     def close(self) -> None:
-        if self._sent and self._broker.connected.is_set():  # Leave nobody's feelings on the broker.
-            blank: dict[str, Any] = {**dict.fromkeys(self._sent), "reasons": {}}
-            self._broker.send(self._topic, json.dumps(blank), retain=True)
         self._broker.close()
+
+    def _start_afresh(self) -> None:
+        self._sent_at, self._repeats = -math.inf, REPEATS
+
+    def _is_due(self, state: dict[str, Any], time: float) -> bool:
+        if any(state[key] != self._sent.get(key) for key in URGENT):
+            return True
+        usual = HEARTBEAT_SECONDS if state == self._sent else GENTLE_SECONDS
+        return time - self._sent_at >= (REPEAT_SECONDS if self._repeats else usual)
 
     def _state(self, now: Estimate) -> dict[str, Any]:
         """The latest that is known of the present person, so that a pause in speech changes nothing."""
@@ -77,27 +89,33 @@ class HomeAssistantSink:
             "muted": "ON" if self._delivery.stream.is_muted(Audio.signal) else "OFF",
         }
 
-    def _discovery(self) -> dict[str, str]:
-        """An empty message removes an entity that an earlier run announced."""
-        self._sent_at = -math.inf  # A broker that restarts may have lost the state too.
-        prefix, identity = setting("DISCOVERY") or "homeassistant", f"affectune_{self._broker.identity}"
+    def _announce(self) -> list[Message]:
+        """The retained messages: every entity, and a blank state in place of any that was left there."""
+        self._start_afresh()
+        blank: dict[str, Any] = {**dict.fromkeys([*URGENT, *AXES, *MEASURES, "sensors"]), "reasons": {}}
+        return [*self._sensors(), *self._controls(), Message(self._topic, json.dumps(blank), retain=True)]
+
+    def _entity(self, platform: str, key: str, offered: bool, config: dict[str, Any]) -> Message:
+        """An entity's discovery message. Unless `offered` it is empty, which removes an earlier run's."""
+        identity = f"affectune_{self._broker.identity}"
         place = self._broker.topic.removeprefix("affectune/").rpartition("/")[0]
-        shared = {
+        config = config | {
+            "unique_id": f"{identity}_{key}",
             "device": {"identifiers": [identity], "name": f"affectune {place}", "model": device_name()},
             "origin": {"name": "affectune"},
             "availability_topic": f"{self._broker.topic}/status",
         }
-        return {
-            f"{prefix}/{platform}/{identity}/{key}/config": (
-                json.dumps({**entity, "unique_id": f"{identity}_{key}", **shared}) if offered else ""
-            )
-            for platform, key, offered, entity in [*self._sensors(), *self._controls()]
-        }
+        topic = f"{self._prefix}/{platform}/{identity}/{key}/config"
+        return Message(topic, json.dumps(config) if offered else "", retain=True)
+
+    def _control(self, platform: str, key: str, command: str, **config: Any) -> Message:
+        config["command_topic"] = f"{self._broker.topic}/set/{command}"
+        return self._entity(platform, key, command in self._delivery.commands, config)
 
     def _shows(self, key: str, name: str) -> dict[str, Any]:
         return {"name": name, "state_topic": self._topic, "value_template": f"{{{{ value_json.{key} }}}}"}
 
-    def _sensors(self) -> list[tuple[str, str, bool, dict[str, Any]]]:
+    def _sensors(self) -> Iterator[Message]:
         number = {"state_class": "measurement"}
         sensors: dict[str, dict[str, Any]] = {
             "state": {"device_class": "enum", "options": STATES, "icon": "mdi:emoticon-outline"},
@@ -113,34 +131,17 @@ class HomeAssistantSink:
             },
             **{key: {**number, "name": MEASURES[key][0], "unit_of_measurement": UNITS[key]} for key in UNITS},
         }
-        return [
-            (
-                "sensor",
-                key,
-                self._delivery.measures or key not in MEASURES,
-                {**self._shows(key, key.capitalize()), "expire_after": EXPIRY_SECONDS, **more},
-            )
-            for key, more in sensors.items()
-        ]
+        for key, more in sensors.items():
+            config = {**self._shows(key, key.capitalize()), "expire_after": EXPIRY_SECONDS, **more}
+            yield self._entity("sensor", key, self._delivery.measures or key not in MEASURES, config)
 
-    def _controls(self) -> list[tuple[str, str, bool, dict[str, Any]]]:
-        allowed = self._delivery.commands
-        names = [person.name for person in list_people()] if "person" in allowed else []
-        buttons = {**{word: f"I feel {word}" for word in WORD_RATINGS}, "undo": "Undo rating"}
-        controls = [
-            ("switch", "mute", "mute", self._shows("muted", "Mute microphone")),
-            ("select", "wearer", "person", {**self._shows("person", "Wearer"), "options": [NOBODY, *names]}),
-            *(
-                ("button", f"rate_{word}", "rating", {"name": name, "payload_press": word})
-                for word, name in buttons.items()
-            ),
-        ]
-        return [
-            (
-                platform,
-                key,
-                command in allowed,
-                {**entity, "command_topic": f"{self._broker.topic}/set/{command}"},
-            )
-            for platform, key, command, entity in controls
-        ]
+    def _controls(self) -> Iterator[Message]:
+        yield self._control("switch", "mute", "mute", **self._shows("muted", "Mute microphone"))
+        yield self._select([])
+        for word in WORD_RATINGS:
+            yield self._control("button", f"rate_{word}", "rating", name=f"I feel {word}", payload_press=word)
+        yield self._control("button", "rate_undo", "rating", name="Undo rating", payload_press="undo")
+
+    def _select(self, names: Sequence[str]) -> Message:
+        options = list(dict.fromkeys([NOBODY, *names]))
+        return self._control("select", "wearer", "person", options=options, **self._shows("person", "Wearer"))
