@@ -1,5 +1,6 @@
 """`affectune hypergraph`: fill in or evaluate the ratings of whole trials."""
 
+import io
 import sys
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ import click
 
 from affectune.cli.options import PATH, Actions, file_options, force_option, together
 from affectune.core.errors import AffectuneError, log, require
-from affectune.core.files import drafting, refuse_overwrite
+from affectune.core.files import refuse_overwrite, write_atomic
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,12 +60,9 @@ def predict(**options: Any) -> None:
     table, estimates = _fill(args)
     if to_terminal:
         table.write(sys.stdout, estimates)
-    elif args.out.exists() and not args.out.is_file():  # A pipe or a device must stay one.
-        with args.out.open("w", encoding="utf-8", newline="") as file:
-            table.write(file, estimates)
     else:
-        with drafting(args.out.resolve()) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            table.write(file, estimates)
+        table.write(text := io.StringIO(), estimates)
+        write_atomic(args.out, text.getvalue().encode())
 
 
 def _fill(args: SimpleNamespace) -> "tuple[TrialTable, dict[str, np.ndarray]]":

@@ -9,36 +9,41 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
-from affectune.core.drafts import drafting
+from affectune.core.drafts import PREFIX, Draft, clear_abandoned, publish
 from affectune.core.errors import AffectuneError
+from affectune.core.files import make_private, whole_file, write_atomic
 from affectune.people.recordings import merge_recording
 from affectune.people.store import CALIBRATION, CORRECTION, FORMAT_VERSION, LABELS_FILE, MARKER, Person
 
 MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_FILES = 100_000
 MAX_MARKER_BYTES = 200 * MAX_FILES
+# Among the people, where every command looks for abandoned drafts. No person can have this name.
+IMPORTS_FOLDER = ".imports"
 
 
 def export_person(person: Person, path: Path) -> None:
-    """Everything in their folder but what is hidden: caches and unfinished drafts."""
+    """Write a person's folder to a zip file, without what is hidden: caches and unfinished drafts."""
     files = {file.relative_to(person.folder).as_posix(): file for file in _visible_files(person.folder)}
     files.pop(MARKER, None)
     # A zip's own times are local and coarse, and these decide which ratings are newer.
     rated_at = {name: file.stat().st_mtime for name, file in files.items() if file.name == LABELS_FILE}
     marker = {"format": FORMAT_VERSION, "name": person.name, "rated_at": rated_at}
-    with drafting(path) as draft:
-        with zipfile.ZipFile(
-            draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-        ) as archive:
-            archive.writestr(MARKER, json.dumps(marker))
-            for name, file in files.items():
-                archive.write(file, name)
-        draft.chmod(0o600)
+    clear_abandoned(path.parent)
+    with (
+        whole_file(path, private=True) as out,
+        zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+    ):
+        archive.writestr(MARKER, json.dumps(marker))
+        for name, file in files.items():
+            archive.write(file, name)
 
 
 def import_person(path: Path, name: str | None, merge: bool) -> Person:
+    """Store an exported person under `name`, or their own, all at once. `merge` adds to one who exists."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = _checked_members(archive, path)
@@ -51,7 +56,9 @@ def import_person(path: Path, name: str | None, merge: bool) -> Person:
                 raise AffectuneError(
                     f"{person.name} exists here; give --name for another name, or --merge to add"
                 )
-            _unpack(archive, members, dict(marker.get("rated_at", {})), person)
+            with _draft_beside(person) as draft:
+                _unpack(archive, members, dict(marker.get("rated_at", {})), draft / "unpacked")
+                _swap_in(draft / "unpacked", draft / "merged", person)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError) as error:
         raise AffectuneError(
             f"{path} is no whole `affectune people export` ({error}); export it again"
@@ -83,36 +90,77 @@ def _checked_members(archive: zipfile.ZipFile, path: Path) -> list[zipfile.ZipIn
     return members
 
 
-def _unpack(
-    archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], rated_at: dict[str, float], person: Person
-) -> None:
-    draft = person.draft()
+@contextmanager
+def _draft_beside(person: Person) -> Iterator[Path]:
+    """Yield a draft on the person's disk but outside their folder, which is to be swapped whole."""
+    imports = person.folder.resolve().parent / IMPORTS_FOLDER
     try:
-        for member in members:
-            file = draft / member.filename
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with archive.open(member) as packed, file.open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked)
-            changed = min(
-                rated_at.get(member.filename) or time.mktime((*member.date_time, 0, 0, -1)), time.time()
-            )
-            os.utime(file, (changed, changed))
-        for part in sorted(draft.iterdir()):
-            _add(part, person)
+        imports.parent.mkdir(0o700, parents=True, exist_ok=True)
+        imports.mkdir(0o700, exist_ok=True)
+    except OSError as error:
+        raise AffectuneError(
+            f"cannot write to {imports.parent} ({error.strerror}); point AFFECTUNE_HOME elsewhere"
+        ) from error
+    try:
+        with Draft(imports) as draft:
+            yield draft
     finally:
-        person.abandon(draft)
+        with suppress(OSError):  # Another import is under way.
+            imports.rmdir()
 
 
-def _add(part: Path, person: Person) -> None:
-    """A name of ours stands for its signals. Anything else that differs comes in beside its namesake."""
-    if part.name.startswith((CALIBRATION, CORRECTION)) and (person.folder / part.name).is_dir():
-        merge_recording(part, person.folder / part.name)
+def _unpack(
+    archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], rated_at: dict[str, float], folder: Path
+) -> None:
+    for member in members:
+        file = folder / member.filename
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with archive.open(member) as packed, file.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+            unpacked.flush()
+            os.fsync(unpacked.fileno())  # Now, so that the swap follows its look at the person closely.
+        changed = rated_at.get(member.filename) or time.mktime((*member.date_time, 0, 0, -1))
+        os.utime(file, (min(changed, time.time()),) * 2)
+    make_private(folder)
+
+
+def _swap_in(unpacked: Path, merged: Path, person: Person) -> None:
+    """Add what was unpacked to a linked copy of the person's folder, and swap the two in one step."""
+    folder = person.folder.resolve()
+    if person.recordings():
+        person.require()
+    if folder.is_dir():
+        shutil.copytree(folder, merged, True, shutil.ignore_patterns(f"{PREFIX}*"), _link_or_copy)
+    merged.mkdir(0o700, exist_ok=True)
+    copied = {part.name for part in merged.iterdir()}
+    if MARKER not in copied:
+        write_atomic(merged / MARKER, json.dumps({"format": FORMAT_VERSION}).encode(), private=True)
+    for part in sorted(unpacked.iterdir()):
+        _add(part, merged)
+    publish(merged, folder, replace_folder=True)
+    # `merged` is now the old folder, where a run or a calibration may have stored something meanwhile.
+    for part in merged.glob("*"):
+        if part.name not in copied and not (folder / part.name).exists():
+            part.rename(folder / part.name)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _add(part: Path, folder: Path) -> None:
+    """Move a recording or file in. One of our names is merged with its namesake; any other goes beside it."""
+    if part.name.startswith((CALIBRATION, CORRECTION)) and (folder / part.name).is_dir():
+        merge_recording(part, folder / part.name)
         return
     for name in itertools.chain([part.name], (f"{part.stem}-{n}{part.suffix}" for n in itertools.count(2))):
-        if not (person.folder / name).exists():
-            person.keep(part, name)
+        if not (folder / name).exists():
+            part.rename(folder / name)
             return
-        if _same(part, person.folder / name):
+        if _same(part, folder / name):
             return
 
 
