@@ -1,6 +1,7 @@
 """Small files to read, and what comes of reading them."""
 
 import zipfile
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -60,6 +61,46 @@ def e4_folder(folder, **options):
 def markers(*specs):
     events = (item for item in open_files(specs).items() if isinstance(item, Event) and item.kind == "marker")
     return [(event.time, event.data["label"]) for event in events]
+
+
+def workbook(path, sheets, stray=None):
+    """An xlsx file with these rows in each named sheet, and perhaps a 1 in the cell `stray`."""
+
+    def cell(place, value):
+        if isinstance(value, datetime):
+            return f'<c r="{place}" s="1"><v>{(value - datetime(1899, 12, 30)) / timedelta(1)}</v></c>'
+        if isinstance(value, str):
+            return f'<c r="{place}" t="inlineStr"><is><t>{value}</t></is></c>'
+        return "" if value is None else f'<c r="{place}"><v>{value}</v></c>'
+
+    names = "".join(
+        f'<sheet name="{name}" sheetId="{at}" r:id="s{at}"/>' for at, name in enumerate(sheets, 1)
+    )
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = "".join(
+        f'<Relationship Id="s{at}" Type="{kind}/worksheet" Target="worksheets/{at}.xml"/>'
+        for at in range(1, len(sheets) + 1)
+    )
+    book = f'<Relationship Id="b" Type="{kind}/officeDocument" Target="xl/workbook.xml"/>'
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("_rels/.rels", f"<Relationships>{book}</Relationships>")
+        archive.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kind}"><sheets>{names}</sheets></workbook>')
+        archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        formats = '<cellXfs><xf numFmtId="0"/><xf numFmtId="22"/></cellXfs>'
+        archive.writestr("xl/styles.xml", f"<styleSheet>{formats}</styleSheet>")
+        for at, rows in enumerate(sheets.values(), 1):
+            lines = [
+                "".join(
+                    cell(f"{letter}{number}", value) for letter, value in zip("BCDEFGH", row, strict=False)
+                )
+                for number, row in enumerate(rows, 1)
+            ] + [cell(stray, 1)] * bool(stray)
+            data = "".join(f"<row>{line}</row>" for line in lines)
+            archive.writestr(
+                f"xl/worksheets/{at}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>"
+            )
+    return path
 
 
 def zipped(path, source):

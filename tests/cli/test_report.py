@@ -159,6 +159,8 @@ def test_sources_are_one_recording_unless_they_repeat_a_signal(study, sources, p
 
 
 def test_a_broken_recording_is_named_and_the_others_are_reported(study):
+    for path in Path("study/p2").iterdir():
+        path.unlink()
     Path("study/p2/eda.csv").write_text("time,eda\n1,2\n2,three\n")
     Path("study/p1/notes.csv").write_text("who,what\nme,nothing\n")
     with pytest.raises(AffectuneError, match="1 of 3 recordings are left out"):
@@ -216,3 +218,32 @@ def test_a_file_that_every_export_has_is_named_once(study, caplog):
     report(study, "page.html", scale="1:9")
     assert caplog.text.count("info.txt") == 1 and "2 recordings: not read: info.txt" in caplog.text
     assert text().count("info.txt") == 2 and "not read in p1:" in text() and "--scale 1:9" in text()
+
+
+def test_each_participant_has_their_own_conditions_and_each_its_whole_span(tmp_path, cli):
+    people = [tmp_path / name for name in ("ann", "bo", "cy")]
+    for folder in people:
+        folder.mkdir()
+        (folder / "hr.csv").write_text("time,hr\n" + "".join(f"{at},{70 + at % 5}\n" for at in range(61)))
+    spans = ["0,60,session", "0,20,rest", "20,40,task", "30,50,task"]
+    rows = [f"ann,{span}" for span in spans] + [f"bo,{span}" for span in reversed(spans)]
+    seconds = {"session": 60, "rest": 20, "task": 30}
+    for kept, bo in ((rows, seconds), (rows[:4], {"all": 60})):
+        (sheet := tmp_path / "plan.csv").write_text("\n".join(["participant,start,end,condition", *kept]))
+        cli(
+            "report",
+            *people,
+            "--labels",
+            sheet,
+            "--out",
+            tmp_path / "r.html",
+            "--table",
+            tmp_path / "t.csv",
+            "--force",
+            "--jobs",
+            1,
+        )
+        found = {}
+        for line in csv.DictReader((tmp_path / "t.csv").read_text().splitlines()):
+            found.setdefault(line["person"], {})[line["condition"]] = float(line["seconds"])
+        assert found == {"ann": seconds, "bo": bo, "cy": {"all": 60}}

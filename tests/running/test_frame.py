@@ -91,3 +91,32 @@ def test_markers_open_conditions_and_options_may_be_given_as_typed(tmp_path):
     pd.testing.assert_frame_equal(frame, affectune.read(tmp_path, scale=(1, 9), span=60, rest="10:40"))
     with pytest.raises(AffectuneError, match="-4 is no span"):
         affectune.read(tmp_path, scale=(1, 9), span=-4)
+
+
+SECONDS = np.arange(160) / 4
+DATES = pd.Timestamp("2024-06-01 10:00", tz="UTC") + pd.to_timedelta(SECONDS, unit="s")
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [
+        ("time", SECONDS),
+        ("Time (ms)", (SECONDS * 1000).astype(int)),
+        ("timestamp", (1_717_236_000 + SECONDS) * 1000),
+        ("time", DATES),
+        ("time", DATES.tz_convert("Asia/Tokyo").map(pd.Timestamp.isoformat)),
+        ("time", DATES.tz_localize(None)),
+    ],
+)
+def test_a_table_keeps_its_units_and_dates_as_its_file_does(tmp_path, name, times):
+    table = pd.DataFrame({name: times, "GSR (kOhm)": 250 + SECONDS, "note": "sitting"})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    expected = affectune.read(tmp_path / "a.csv")
+    assert expected.conductance.iloc[9] == pytest.approx(3.93, abs=0.02)
+    for source in (table, {"eda": table.iloc[:, :2]}, {"eda": (table["GSR (kOhm)"], table[name])}):
+        pd.testing.assert_frame_equal(affectune.read(source)[: len(expected)], expected, atol=1e-5)
+
+
+def test_a_tables_time_column_may_be_named():
+    table = pd.DataFrame({"Zeit": SECONDS * 1000, "eda": 4 + SECONDS / 50})
+    assert affectune.read(table, time="Zeit:ms").time.iloc[-1] == pytest.approx(40, abs=0.5)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import affectune
 from affectune import AffectuneError, Stream, open_sources
 from affectune.core.kinds import KINDS
 from affectune.sources.live.units import conversions
@@ -98,3 +99,12 @@ def test_times_are_taken_as_pandas_and_numpy_give_them(times):
 def test_a_rate_that_cannot_be_is_refused(signal, timing):
     with pytest.raises(AffectuneError, match=f"cannot be {signal}"):
         pushed(signal, np.ones((5, len(KINDS[signal].channels) or 1)), **timing)
+
+
+def test_a_high_level_under_the_name_gsr_asks_for_its_unit_whatever_its_shape(tmp_path):
+    table = pd.DataFrame({"time": TIMES, "GSR": 75 + np.sin(TIMES)})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    for source in (tmp_path / "a.csv", table):
+        with pytest.raises(AffectuneError, match="state its unit"):
+            affectune.read(source)
+    assert affectune.read(f"eda:uS={tmp_path}/a.csv").conductance.median() == pytest.approx(75, abs=1)

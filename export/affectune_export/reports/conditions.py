@@ -60,25 +60,25 @@ class Difference(NamedTuple):
 
 def condition_means(timeline: Timeline, person: str, recording: str) -> list[ConditionMeans]:
     conditions = timeline.conditions()
-    if conditions:
-        names, codes = codes_of(conditions.conditions_at(timeline.times))
-        # One that lies outside the signals keeps its line, with no seconds.
-        names = list(dict.fromkeys([*names, *conditions.conditions]))
-    else:
-        names, codes = ["", WHOLE], np.ones(len(timeline.times), int)
-    count, columns = len(names), timeline.columns | timeline.ratings()
-    lengths = timeline.seconds
-    means = np.column_stack([means_by(codes, columns[name], count, lengths) for name in QUANTITIES])
-    known = [lengths * np.isfinite(columns[name]) for name in QUANTITIES]
+    found = (
+        conditions.condition_rows(timeline.times) if conditions else {WHOLE: np.arange(len(timeline.times))}
+    )
+    # One that lies outside the signals keeps its line, with no seconds. A row counts in each that covers it.
+    names = sorted(found, key=lambda name: not len(found[name]))
+    count, rows = len(names), np.concatenate([np.empty(0, int), *map(found.__getitem__, names)])
+    codes = np.repeat(np.arange(count), [len(found[name]) for name in names])
+    columns, lengths = timeline.columns | timeline.ratings(), timeline.seconds[rows]
+    means = np.column_stack([means_by(codes, columns[name][rows], count, lengths) for name in QUANTITIES])
+    known = [lengths * np.isfinite(columns[name][rows]) for name in QUANTITIES]
     counts = np.column_stack([np.bincount(codes, each, count) for each in known]) / ROW_SECONDS
     seconds = np.bincount(codes, lengths, count)
-    usable = means_by(codes, timeline.usable, count, lengths)
+    usable = means_by(codes, timeline.usable[rows], count, lengths)
     states, state_codes = codes_of(timeline.states)
-    state = commonest_by(codes, state_codes, count)
+    state = commonest_by(codes, state_codes[rows], count)
     head = "; ".join(name for name in timeline.heads if name)
     calibration = np.full(count, np.nan)
     if timeline.calibration is not None:
-        calibration = np.bincount(codes, lengths * timeline.calibration, count)
+        calibration = np.bincount(codes, lengths * timeline.calibration[rows], count)
     return [
         ConditionMeans(
             person,
@@ -92,7 +92,7 @@ def condition_means(timeline: Timeline, person: str, recording: str) -> list[Con
             head,
             calibration[at],
         )
-        for at in range(1, count)
+        for at in range(count)
     ]
 
 

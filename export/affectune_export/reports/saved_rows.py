@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from dateutil.parser import isoparse
-
 from affectune.core.errors import AffectuneError
 from affectune.core.items import MEASURES, Estimate
 from affectune.core.records import number_names
 from affectune.core.text import spreadsheet_text
 from affectune.running.conditions import Marker
+from affectune.sources.files.tables.dates import parse_unix
 from affectune.sources.files.tables.reader import Table
+from affectune.sources.recording.journal import LONGEST_SECONDS
 from affectune_export.reports.timeline import Timeline, gather
 
 NUMBERS = ("time", *number_names(()))
@@ -52,10 +52,14 @@ def _estimates(table: Table, markers: list[Marker]) -> Iterator[Estimate]:
         time, *values = (table.number(cells[at], line, at) for at in numeric)
         if not before < time < math.inf:
             raise AffectuneError(f"{table.path}, line {line}: time does not rise; keep one run to a file")
+        if time > LONGEST_SECONDS:
+            raise AffectuneError(
+                f"{table.path}, line {line}: no run lasts {time:.0f} s; correct or remove it"
+            )
         text = dict(zip(table.header, cells, strict=True))
         utc = None
         if before == -math.inf and text.get("utc"):
-            utc = table.number(text["utc"], line, places["utc"], lambda cell: isoparse(cell).timestamp())
+            utc = table.number(text["utc"], line, places["utc"], parse_unix)
         if marker := _unescaped(text.get("marker", "")):
             markers += [Marker(time, label) for label in marker.split("; ")]
         before = time

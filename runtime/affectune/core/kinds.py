@@ -72,7 +72,7 @@ KINDS = {
             "eda",
             "Skin conductance",
             "skin",
-            aliases="eda|gsr|scl|(gsr)?(skin)?conductance|electrodermalactivity|galvanicskinresponse",
+            aliases="eda(scl)?|gsr|scl|(gsr)?(skin)?conductance|electrodermalactivity|galvanicskinresponse",
             unit="microsiemens",
             factors=MICROSIEMENS,
             plausible=(1e-4, 100.0),

@@ -81,12 +81,26 @@ class Labels:
         return [(start, end) for start, end in zip(starts, ends, strict=True) if end > start + 1e-6]
 
     def conditions_at(self, times: np.ndarray) -> np.ndarray:
-        """The condition at each of these rising times; an empty name where there is none."""
+        """The condition at each of these rising times: the shortest of several, or else an empty name."""
         names = np.full(len(times), "", object)
-        for name, first, last in zip(self.conditions, *self._rows(times), strict=False):
-            if name:
-                names[first:last] = name
+        first, last = self._rows(times)
+        for span in np.lexsort((self.start, self.start - self.end)) if self.conditions else ():
+            if self.conditions[span]:
+                names[first[span] : last[span]] = self.conditions[span]
         return names
+
+    def condition_rows(self, times: np.ndarray) -> dict[str, np.ndarray]:
+        """Each condition's places among these rising times, in order of onset. Conditions may overlap."""
+        parts: dict[str, list[np.ndarray]] = {}
+        first, last = self._rows(times)
+        reached: dict[str, int] = {}
+        for span in np.lexsort((-self.end, self.start)) if self.conditions else ():
+            if name := self.conditions[span]:
+                parts.setdefault(name, []).append(
+                    np.arange(max(first[span], reached.get(name, 0)), last[span])
+                )
+                reached[name] = max(last[span], reached.get(name, 0))
+        return {name: np.concatenate(own) for name, own in parts.items()}
 
     def _rows(self, times: np.ndarray) -> list[np.ndarray]:
         """Where each span begins and ends among these times."""

@@ -1,6 +1,6 @@
 """`affectune.read`: a whole recording's rows as a pandas DataFrame."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from affectune.core.items import AXES, MEASURES, Estimate
 from affectune.core.labels import Labels
 from affectune.core.records import WORDS, number_names, numbers
 from affectune.model.folder import Model
+from affectune.running.arrays import pushes
 from affectune.running.conditions import Marker, conditions_of, noting_markers
 from affectune.running.rest import rest_of
 from affectune.sources.open import open_sources
@@ -42,26 +43,26 @@ def read(
     """The rows of a source as `affectune run` takes it, or of arrays: {signal: (values, rate or times)}.
 
     In place of a pair, a pandas Series or DataFrame may have its times as its index, or in a column `time`.
+    Its names and units are read as a file's are, and `time` names another column as COLUMN[:UNIT].
     A live source needs `seconds`, which also cuts a recording short. A gap has rows for its first ten
     minutes only.
     """
     pandas = require("pandas", "pandas")
-    if isinstance(source, pandas.Series):
-        source = {source.name: source}
     if isinstance(source, np.ndarray):
         raise AffectuneError('an array does not say which signal it is; give it as {"eda": (values, rate)}')
-    if isinstance(source, pandas.DataFrame) and "time" in source:
-        source = source.set_index("time")
-        source.index = source.index.astype(float) if source.index.dtype.kind in "iu" else source.index
     markers: list[Marker] = []
     with Stream(person, model, engine, device, any_voice=any_voice) as stream:
-        if isinstance(source, Mapping | pandas.DataFrame):
+        if isinstance(source, Mapping | pandas.DataFrame | pandas.Series):
             labels = None
             stream.rest(rest_of(rest, labels))
-            pushed = _pushed(stream, source, rate)
+            arrays, start = pushes(source, rate, time)
+            for arguments in arrays:
+                stream.push(**arguments)
+            rows = stream.poll(flush=True)
             columns = _columns(
-                (row for row in pushed if seconds is None or row.time <= seconds), stream.encoders
+                (row for row in rows if seconds is None or row.time <= seconds), stream.encoders
             )
+            columns["utc"] = columns["time"] + (np.nan if start is None else start)
         else:
             with open_sources(source, rate=rate, scale=scale, span=span, time=time) as opened:
                 if opened.live and seconds is None:
@@ -77,29 +78,6 @@ def read(
         frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
         frame.attrs["model"] = stream.model.fingerprint
         return frame
-
-
-def _pushed(stream: Stream, arrays: Any, rate: float | None) -> Iterator[Estimate]:
-    timed = {signal: _timed(signal, given, rate) for signal, given in arrays.items()}
-    # With dates, the first that is pushed becomes time 0.
-    stamped = {signal: push for signal, push in timed.items() if len(push.get("times", ()))}
-    for signal in dict.fromkeys([*sorted(stamped, key=lambda name: stamped[name]["times"][0]), *timed]):
-        stream.push(signal, **timed[signal])
-    yield from stream.poll(flush=True)
-
-
-def _timed(signal: str, given: Any, rate: float | None) -> dict[str, Any]:
-    """The arguments of `push`."""
-    values, timing = given if isinstance(given, tuple) and len(given) == 2 else (given, rate)
-    columns = tuple(map(str, getattr(values, "columns", ())))
-    if timing is None and hasattr(values, "iloc") and values.index.dtype.kind not in "iu":
-        # A slow signal in a fast table has a value in only some rows.
-        values = values.dropna(how="all")
-        timing = values.index
-    if timing is None:
-        raise AffectuneError(f"{signal} has no times; give it as (values, rate) or (values, times)")
-    when = {"times": np.asarray(timing)} if np.ndim(timing) else {"rate": timing}
-    return {"values": values, "columns": columns, **when}
 
 
 def _columns(rows: Iterable[Estimate], encoders: Sequence[str]) -> dict[str, Any]:

@@ -110,5 +110,11 @@ def column_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def split_time(given: str) -> tuple[str, str]:
+    """COLUMN[:UNIT], where the column's name may hold a colon."""
+    column, _, unit = given.rpartition(":")
+    return (column, clean_unit(unit)) if column and clean_unit(unit) in SECONDS else (given, "")
+
+
 def is_time(key: str) -> bool:
     return bool(TIME.fullmatch(key.replace(" ", "")))

@@ -3,6 +3,7 @@
 `source` names where the samples come from, and `remedy` tells its user how to state a unit or a rate there.
 """
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -24,6 +25,8 @@ CLOCK_MARGIN = 1.01
 NO_UNIT = ("", "n/a", "na", "none", "unknown", "-", "?")
 # Skin resistance in kilohms passes for conductance only above this level, and shows in a minute or more.
 RESISTANCE_LEVEL, RESISTANCE_SECONDS = 15.0, 60
+# Microsiemens. One of the 24 people in CASE lies above it.
+RARE_CONDUCTANCE = 40.0
 
 
 def conversion(signal: str, unit: str, source: str, remedy: str) -> Conversion:
@@ -84,6 +87,21 @@ def looks_like_resistance(times: np.ndarray, values: np.ndarray) -> bool:
     steps = np.sort(np.diff(np.add.reduceat(values, firsts) / np.diff(firsts, append=len(values))))
     quick_fall, quick_rise = -steps[len(steps) // 20], steps[-len(steps) // 20]
     return bool(np.mean(steps > 0) > 0.55 and quick_fall > 1.5 * quick_rise)
+
+
+def refuse_resistance(times: np.ndarray, values: np.ndarray, name: str, source: str, remedy: str) -> None:
+    """Refuse skin values without a unit that may be kilohms.
+
+    `GSR` stands for conductance and resistance alike, so under that `name` a high level is enough.
+    """
+    known = values[np.isfinite(values)]
+    ambiguous = re.search("gsr|galvanic", name.lower()) and "conduct" not in name.lower()
+    if (ambiguous and len(known) and median(known) > RARE_CONDUCTANCE) or looks_like_resistance(
+        times, values
+    ):
+        raise AffectuneError(
+            f"{source} is high for conductance, and may be skin resistance; state its unit: {remedy}"
+        )
 
 
 def check_rate(signal: str, rate: float, source: str, remedy: str) -> None:

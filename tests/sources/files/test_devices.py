@@ -7,6 +7,7 @@ import edfio
 import numpy as np
 import pytest
 import wfdb
+from fitdecode.utils import compute_crc
 
 from affectune.sources.files.devices import edf as edf_reader
 from affectune.sources.files.devices import wfdb as wfdb_reader
@@ -85,7 +86,8 @@ def test_opensignals_converts_conductance_and_lists_raw_channels(tmp_path, zone)
     assert recording.utc == START and "'A5'" in recording.unidentified()[0]
     firsts = {signal: (times[1], values[1]) for signal, (times, values) in signals.items()}
     assert firsts == {"ecg": (0.01, 500), "eda": (0.01, 6.25), "ppg": (0.01, 7)}
-    assert "is in 'counts'" in refusal(opensignals(path, device="bitalino"))
+    assert "is in 'counts'" in refusal(f"eda={opensignals(path, device='bitalino')}")
+    assert set(read(path)) == {"ecg"}
 
 
 def test_opensignals_converts_movement_and_temperature(tmp_path):
@@ -152,7 +154,9 @@ def test_a_header_cannot_reach_outside_its_folder(tmp_path, name):
     assert "outside its folder" in refusal(write(tmp_path / "inner" / "m.hea", "m/1 2 100 3000\nr 3000\n"))
 
 
-def xdf_file(path):
+def xdf_file(path, stamps=None):
+    """Several streams; or with `stamps`, only conductance at 20 Hz."""
+
     def chunk(tag, body):
         return struct.pack("<BIH", 4, len(body) + 2, tag) + body
 
@@ -163,13 +167,23 @@ def xdf_file(path):
             f"<desc><channels>{described}</channels></desc></info>"
         )
         samples = (
-            struct.pack(f"<Bd{len(row)}f", 8, first + at / (rate or 1), *row) for at, row in enumerate(rows)
+            struct.pack(
+                f"<Bd{len(row)}f", 8, first + (at / (rate or 1) if stamps is None else stamps[at]), *row
+            )
+            for at, row in enumerate(rows)
         )
         start = struct.pack("<I", number)
         return chunk(2, start + info.encode()) + chunk(
             3, start + struct.pack("<BI", 4, len(rows)) + b"".join(samples)
         )
 
+    if stamps is not None:
+        return write(
+            path,
+            b"XDF:"
+            + chunk(1, b"<info><version>1.0</version></info>")
+            + stream(1, "EDA", 20, 5000, "", [[4]] * len(stamps)),
+        )
     described = "<channel><label>X</label></channel><channel><label>GSR</label><unit>kOhms</unit></channel>"
     return write(
         path,
@@ -190,6 +204,48 @@ def test_xdf_streams_share_a_clock(tmp_path):
     np.testing.assert_allclose(signals["eda"], [1 + np.arange(8) / 4, [5] * 8], atol=1e-5)
     assert signals["acc"][1].tolist() == [[0, 0, 1]] * 8
     assert markers(path) == markers(zipped(tmp_path / "lab.zip", path)) == [(2, "7")]
+
+
+@pytest.mark.parametrize("gaps", [[20], [0.6] * 9, [3, 0.4, 11]])
+def test_xdf_dropouts_stay_gaps_and_jitter_is_evened_out(tmp_path, gaps):
+    true = np.arange(3000) / 20
+    for number, gap in enumerate(gaps, 1):
+        true[number * 200 :] += gap
+    jitter = np.random.default_rng(0).uniform(-0.02, 0.02, len(true))
+    np.testing.assert_allclose(read(xdf_file(tmp_path / "a.xdf", true + jitter))["eda"][0], true, atol=0.015)
+
+
+def fit_file(path, *messages):
+    """Each message is its number, then its fields as (number, base type, struct format, values)."""
+    body = b""
+    for number, *fields in messages:
+        body += struct.pack("<BBBHB", 0x40, 0, 0, number, len(fields))
+        body += b"".join(bytes([field, struct.calcsize("<" + form), base]) for field, base, form, _ in fields)
+        body += b"\0" + b"".join(struct.pack("<" + form, *values) for _, _, form, values in fields)
+    content = struct.pack("<BBHI4s", 12, 16, 2000, len(body), b".FIT") + body
+    return write(path, content + struct.pack("<H", compute_crc(content)))
+
+
+def test_fit_records_may_count_from_power_on(tmp_path):
+    records = [(20, (253, 0x86, "I", [9000 + 5 * at]), (3, 2, "B", [70 + at])) for at in range(3)]
+    path = fit_file(tmp_path / "a.fit", *records)
+    np.testing.assert_equal(read(path)["hr"], [[0, 5, 10], [70, 71, 72]])
+    assert open_files([path]).utc is None
+
+
+def test_fit_gives_a_straps_stored_beats(tmp_path):
+    anchor = (
+        132,
+        (253, 0x86, "I", [START - 631_065_600]),
+        (0, 0x84, "H", [0]),
+        (6, 2, "B", [80]),
+        (9, 0x86, "I", [4096]),
+    )
+    ticks = sum((768 * min(beat + 1, 6) % 4096) << 12 * beat for beat in range(8)).to_bytes(12, "little")
+    signals = read(
+        fit_file(tmp_path / "a.fit", anchor, (132, (6, 2, "8B", [80] * 8), (10, 13, "12B", ticks)))
+    )
+    assert signals["rr"][1] == pytest.approx([750] * 5) and signals["hr"][1].tolist() == [80] * 6
 
 
 @pytest.mark.parametrize("suffix", ["edf", "bdf", "xdf", "hea", "zip", "acq", "fit", "m4a"])

@@ -3,6 +3,8 @@
 import gzip
 import json
 import sys
+import zipfile
+from datetime import datetime, timedelta
 
 import edfio
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 from affectune.core.items import Event, Tick
 from affectune.sources.files.corpus import list_corpus
 from affectune.sources.files.open import open_files
-from reading import START, e4_folder, markers, read, refusal, table, write, zipped
+from reading import START, e4_folder, markers, read, refusal, table, workbook, write, zipped
 
 TIMES = np.arange(100) / 50
 ONES = np.ones(100)
@@ -202,7 +204,10 @@ def test_vectors_as_npy(tmp_path):
         ("a.tcx", "<?xml?>\n<TrainingCenterDatabase>", "original FIT"),
         ("export.xml", '<?xml version="1.0"?>\n<!DOCTYPE HealthData [', "Apple Health"),
         ("hr.csv", '[\n  {"dateTime": 1}]', "is JSON"),
-        ("a.xlsx", b"PK\3\4", "CSV UTF-8"),
+        ("a.xlsx", b"PK\3\4", "cannot read"),
+        ("a.numbers", b"PK\3\4", "CSV UTF-8"),
+        ("a.TextGrid", 'File type = "ooTextFile"\n', "Praat TextGrid"),
+        ("a.csv", "5000,1,1,RB,1,100,day\n5200,2,2,PG,1,100,8999,9000\n", "DataParser"),
         ("a.mat", b"\xff\0", "MATLAB"),
         ("a.bin", b"\xff\0\x1b", "not UTF-8"),
     ],
@@ -214,7 +219,7 @@ def test_other_formats_are_refused_by_name(tmp_path, name, content, cause):
 
 def test_every_file_that_is_not_read_is_named(tmp_path):
     e4_folder(tmp_path / "e4")
-    others = ["e4/info.txt", "hr.xlsx", "eda_raw.csv", "film.mp4", "photos/a.jpg"]
+    others = ["e4/info.txt", "hr.json", "eda_raw.csv", "film.mp4", "photos/a.jpg"]
     for name in (*others, ".DS_Store"):
         write(tmp_path / name, "time,eda\n0,1\n")
     table(tmp_path / "eda.csv", "time,eda", TIMES, ONES)
@@ -247,3 +252,110 @@ def test_real_markers_and_beats(data):
 
 def test_markers_across_clock_resets(data):
     assert len(markers(f"ecg={data}/devices/xdf/clock_resets.xdf:BioSemi/2")) == 175
+
+
+@pytest.mark.parametrize("date", ["15-03-2024", "2024-03-15"])
+def test_a_polar_flow_session_is_dated_by_its_second_line(tmp_path, zone, date):
+    zone("CET-1")
+    head = f"Name,Sport,Date,Start time,Duration,\nAnn,RUN,{date},11:00:00,00:01:00,\n"
+    head += "Sample rate,Time,HR (bpm),Pace,"
+    table(tmp_path / "a.CSV", head, [1] + [""] * 59, (f"00:00:{at:02}" for at in range(60)), [70] * 60)
+    assert summary(tmp_path) == {"hr": (60, 1, 70)} and open_files([tmp_path]).utc == START
+
+
+def test_biopac_text_may_state_when_it_was_recorded(tmp_path, zone):
+    zone("UTC0")
+    head = (
+        "a.acq\nRecording on: 2024-03-15 10:00:00.000\n5 msec/sample\n1 channel\nEDA\nmicrosiemen\nsec,CH1,"
+    )
+    path = table(tmp_path / "a.txt", head + "\n,100 samples,", TIMES / 4, 3 * ONES)
+    assert summary(path) == {"eda": (100, 0.005, 3)} and open_files([path]).utc == START
+
+
+def test_a_file_named_as_markers_gives_some_or_is_refused(tmp_path):
+    header = "LocalTimestamp,EmotiBitTimestamp,PacketNumber,TypeTag"
+    skin = table(tmp_path / "a_EA.csv", f"{header},EA", START + TIMES, TIMES, ONES, ["EA"] * 100, ONES)
+    notes = write(
+        tmp_path / "a_LM.csv", f"{header},LM\n{START + 1},9,1,LM,LR,9.0,LM,9.0,LC,9.0,LD,rest, sitting\n"
+    )
+    assert markers(skin, f"markers={notes}") == [(1, "rest, sitting")]
+    assert "holds no markers" in refusal(skin, f"markers={skin}")
+
+
+def test_a_marker_without_a_time_is_named(tmp_path, caplog):
+    table(tmp_path / "eda.csv", "time,eda", TIMES, ONES)
+    write(tmp_path / "markers.csv", "time,label\n0,rest\n,task\n1,end\n")
+    assert not markers(tmp_path) and "line 3: 'task' has no usable time" in caplog.text
+    write(tmp_path / "markers.csv", "onset,duration,label\nn/a,1,film\n1,1,end\n")
+    assert markers(tmp_path) == [(1, "end")] and "line 2: 'film' has no usable time" in caplog.text
+
+
+def test_a_list_of_spans_without_a_header_gives_conditions_or_markers(tmp_path):
+    skin = table(tmp_path / "eda.csv", "time,eda", TIMES, ONES)
+    spans = write(tmp_path / "track.txt", "0.000000\t0.500000\trest\n0.500000\t1.500000\ttask, hard\n")
+    labels = open_files([skin, f"labels={spans}"]).labels()
+    assert (labels.end.tolist(), labels.conditions) == ([0.5, 1.5], ("rest", "task, hard"))
+    assert open_files([skin, f"markers={spans}"]).markers[1].data == {"label": "task, hard", "duration": 1}
+
+
+def test_frames_that_a_tracker_lost_have_no_features(tmp_path):
+    table(tmp_path / "face.features.csv", "timestamp, success, AU01_r", [0, 1, 2], [1, 0, 1], [2, 0, 3])
+    np.testing.assert_equal(read(tmp_path)["face.features"][1], [[1, 2], [0, np.nan], [1, 3]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("rr.csv", "time,rr\n8,7480\n25,17520\n"),
+        ("ecg.csv", b"time,ecg\n\xff\xfe"),
+        ("hr.csv", "time,hr,ecg\n0,high,1\n"),
+        ("lab.edf", "garbage"),
+        ("audio.wav", "no sound"),
+        ("more.zip", "no zip"),
+    ],
+)
+def test_one_unreadable_file_in_a_folder_is_named_and_left_out(tmp_path, caplog, name, text):
+    path = write(tmp_path / name, text)
+    assert name in refusal(tmp_path) and "rr (s)" not in refusal(path)
+    skin = table(tmp_path / "eda.csv", "time,eda", TIMES, ONES)
+    assert set(read(tmp_path)) == {"eda"} and name in caplog.text
+    assert name in refusal(skin, path)
+
+
+def test_summaries_of_each_minute_are_refused_for_what_they_are(tmp_path):
+    table(tmp_path / "P01_eda.csv", "timestamp_unix,eda_scl_usiemens", START + 60 * np.arange(30), [3] * 30)
+    assert "these are summaries, so export the raw signal" in refusal(tmp_path)
+
+
+def test_a_workbook_reads_as_its_table_does(tmp_path, zone, caplog):
+    zone("UTC0")
+    midnight = datetime(2024, 3, 15)
+    rows = [[midnight + timedelta(seconds=at), None if at == 2 else 60.5 + at] for at in range(5)]
+    workbook(
+        tmp_path / "p7" / "hr.xlsx", {"About": [["Ann"]], "Data": [["A title"], [], ["time", "HR"], *rows]}
+    )
+    rated = [["participant", "time", "valence (1-9)"], ["p7", midnight + timedelta(seconds=4), 7]]
+    workbook(tmp_path / "ratings.xlsx", {"Ratings": rated, "Codes": [["sad", 1]]})
+    np.testing.assert_equal(read(tmp_path / "p7")["hr"], [range(5), [60.5, 61.5, np.nan, 63.5, 64.5]])
+    labels = open_files([tmp_path / "p7"]).labels()
+    assert (labels.end[0], labels.values[0, 0]) == (4, 0.5) and "and not 'Codes'" in caplog.text
+    twins = workbook(
+        tmp_path / "all.xlsx", {"p1": [["time", "hr"], [0, 60]], "p2": [["time", "hr"], [0, 70]]}
+    )
+    assert "same columns in the sheets 'p1', 'p2'" in refusal(twins)
+
+
+def test_an_opendocument_sheet_is_read(tmp_path):
+    names = "".join(
+        f'<table:table-cell office:value-type="string"><text:p>{name}</text:p></table:table-cell>'
+        for name in ("time", "hr")
+    )
+    numbers = (
+        '<table:table-cell office:value-type="float" office:value="60" table:number-columns-repeated="2"/>'
+    )
+    rows = "".join(f"<table:table-row>{cells}</table:table-row>" for cells in (names, numbers))
+    with zipfile.ZipFile(tmp_path / "hr.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{rows}</table:table>')
+    np.testing.assert_equal(read(tmp_path)["hr"], [[60], [60]])

@@ -1,4 +1,6 @@
 import contextlib
+import gzip
+import io
 import json
 import os
 import subprocess
@@ -13,7 +15,7 @@ from hypothesis import strategies as st
 
 from affectune.core.errors import AffectuneError
 from affectune.sources.files.ratings import read_labels
-from reading import START, read, write
+from reading import START, read, workbook, write
 
 CAPPED = """
 import json, resource, sys
@@ -51,11 +53,28 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
         "huge/hr.csv": ("time (h),hr\n0,60\n1e308,60\n", "14 days"),
         "rate/EDA.csv": (f"{START}\n1e9\n1\n", "outside the limits"),
         "apart/hr.csv": (f"time,hr\n{START},60\n", "days after"),
+        "late/hr.csv": ("time,hr\n2024-03-15 10:00:00,60\n31/12/9999 23:59:60,60\n0,0\n", "no date of a"),
+        "later/labels.csv": (f"time,valence\n{START},0\n253402300799,0\n", "after 2127"),
+        "latest/EDA.csv": ("9999-12-30 10:00:00\n4\n1\n", "no date of a"),
         "ratings/labels.csv": ("time,valence\n" + "1,0\n" * 2_000_001, "2,000,000 ratings"),
     }
     causes = {write(tmp_path / name, text).parent: cause for name, (text, cause) in texts.items()}
     write(tmp_path / "apart" / "rr.csv", f"time,rr\n{START + 200_000},800\n")
     write(tmp_path / "ratings" / "hr.csv", "time,hr\n0,60\n")
+    write(tmp_path / "later" / "hr.csv", f"time,hr\n{START},60\n")
+    for name, line in (("blank", b"\n"), ("spaces", b" " * 9999 + b"\n"), ("commas", b",\n")):
+        filler = gzip.compress(line * ((1 << 24) // len(line)), 1)
+        packed = gzip.compress(b"time,hr\n0,60\n") + filler * 256
+        causes[write(tmp_path / f"{name}.csv.gz", packed)] = "blank lines"
+    for name, entries, size in (("many", 5000, 0), ("large", 1, 30 << 20)):
+        with zipfile.ZipFile(inner := io.BytesIO(), "w") as archive:
+            for entry in range(entries):
+                archive.writestr(f"{entry}.bin", bytes(size))
+        with zipfile.ZipFile(tmp_path / f"{name}.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for number in range(9):
+                archive.writestr(f"{number}.zip", inner.getvalue())
+        causes[tmp_path / f"{name}.zip"] = "256 MB" if size else "20,000 files"
+    causes[workbook(tmp_path / "far.xlsx", {"a": [["time", "hr"], [0, 60]]}, stray="XFD1048576")] = "cells"
     for name, size in (("ecg.csv", 17 << 30), ("x.xdf", 2 << 30)):
         os.truncate(write(tmp_path / name, ""), size)
         causes[tmp_path / name] = "MB; split it"

@@ -8,7 +8,7 @@ import soundfile
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio
 from affectune.sources.files.open import open_files
-from reading import refusal, write, zipped
+from reading import e4_folder, refusal, write, zipped
 
 RATE = 16_000
 TONE = (0.5 * np.sin(np.arange(RATE * 3) / 5)).astype(np.float32)
@@ -27,7 +27,7 @@ def encode(path, codec, starts=(0,)):
         stream = container.add_stream(codec, rate=RATE, layout="mono")
         for start in starts:
             frame = av.AudioFrame.from_ndarray(TONE[None], "flt", "mono")
-            frame.sample_rate, frame.pts = RATE, start * RATE
+            frame.sample_rate, frame.pts = RATE, round(start * RATE)
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path
@@ -91,3 +91,71 @@ def test_channels_in_opposite_phase_do_not_cancel(tmp_path, right, level):
 def test_a_playlist_is_not_followed(tmp_path):
     soundfile.write(tmp_path / "other.wav", TONE, RATE)
     assert "cannot read" in refusal(write(tmp_path / "a.m4a", "ffconcat version 1.0\nfile other.wav\n"))
+
+
+def tracks(path, titles, made=None):
+    """Each track is half as loud as the one before."""
+    with av.open(str(path), "w") as container:
+        container.metadata.update({"creation_time": made} if made else {})
+        streams = [container.add_stream("pcm_s16le", rate=RATE, layout="mono") for _ in titles]
+        for stream, title in zip(streams, titles, strict=True):
+            stream.metadata["title"] = title
+        for number, stream in enumerate(streams):
+            frame = av.AudioFrame.from_ndarray(TONE[None] / 2**number, "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux(stream.encode(frame))
+    return path
+
+
+def test_short_losses_do_not_add_up(tmp_path):
+    starts = [3.1 * number for number in range(8)]
+    assert chunks(encode(tmp_path / "a.mkv", "pcm_s16le", starts))[-1].end == pytest.approx(24.7, abs=0.01)
+    starts = [3.02 * number for number in range(11)]
+    assert chunks(encode(tmp_path / "b.mkv", "pcm_s16le", starts))[-1].end == pytest.approx(33.2, abs=0.06)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "mkv", "mp3"])
+def test_a_cut_file_says_how_long_it_was(tmp_path, caplog, suffix):
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "mkv":
+        encode(path, "flac", starts=(0, 3, 6))
+    else:
+        soundfile.write(path, np.tile(TONE, 3), RATE)
+    assert chunks(path) and not caplog.text
+    assert chunks(write(path, path.read_bytes()[: path.stat().st_size // 2]))[-1].end < 5
+    assert "says that it lasts 9.0 s" in caplog.text
+
+
+def test_the_user_chooses_among_tracks(tmp_path):
+    path = tracks(tmp_path / "a.mkv", ["Desktop", "Mic 1", "Game"])
+    assert "1 'Desktop', 2 'Mic 1', 3 'Game'" in refusal(path) and f"audio={path}:" in refusal(
+        f"audio={path}:4"
+    )
+    for part, share in (("1", 1), ("2", 1 / 4), ("mic 1", 1 / 4), ("3", 1 / 16)):
+        assert seconds_of_tone(f"audio={path}:{part}") == pytest.approx(3 * share, rel=0.02)
+
+
+def test_the_user_may_choose_a_channel(tmp_path):
+    soundfile.write(path := tmp_path / "call.wav", np.column_stack([TONE, TONE / 2]), RATE)
+    for file in (path, write(tmp_path / "call.mov", path.read_bytes())):
+        assert [round(seconds_of_tone(f"audio={file}:{part}"), 2) for part in (1, 2, "right")] == [
+            3,
+            0.75,
+            0.75,
+        ]
+        assert "from 1 to 2" in refusal(f"audio={file}:3")
+
+
+def test_a_video_of_another_day_is_not_joined_to_the_signals(tmp_path, caplog):
+    wrist, video = e4_folder(tmp_path / "e4"), tracks(tmp_path / "a.mkv", [""], "2021-05-01T09:00:00.000000Z")
+    assert "made on 2021-05-01" in refusal(wrist, video)
+    assert chunks(wrist, f"{video}@0")[0].start == chunks(video)[0].start == 0
+    assert chunks(wrist, tracks(video, [""], "2024-03-15T10:00:20.000000Z"))
+    assert chunks(wrist, caplog.messages[-1].rpartition(" ")[2])[0].start == 20
+
+
+def test_a_number_after_an_at_sign_may_be_part_of_a_name(tmp_path):
+    soundfile.write(path := tmp_path / "take@2.wav", TONE, RATE)
+    assert [chunks(spec)[0].start for spec in (path, f"audio={path}", tmp_path, f"{path}@5")] == [0, 0, 0, 5]
+    path.rename(tmp_path / "audio@2.wav")
+    assert chunks(tmp_path)[0].start == 2

@@ -168,3 +168,25 @@ def test_zeros_after_a_letter_do_not_count_unless_they_tell_two_people_apart(tmp
     pulse(tmp_path / "P1")
     with pytest.raises(AffectuneError, match="cannot tell P01 from P1"):
         list_study(tmp_path)
+
+
+@pytest.mark.parametrize("people", [("p1", "p2"), ("ann", "bo")])
+def test_one_participants_sheet_is_not_given_to_another(tmp_path, caplog, people):
+    own, other = (pulse(tmp_path / "study" / person) for person in people)
+    sheet = write(tmp_path / "sheet.csv", f"participant,time,valence\n{people[0]},20,0.5\n")
+    assert valences(other, f"labels={sheet}") is None and "has no rows for" in caplog.text
+    for specs in (
+        (own, f"labels={sheet}"),
+        (other, f"labels={sheet}:{people[0]}"),
+        (pulse(tmp_path / "monday"), f"labels={sheet}"),
+    ):
+        assert valences(*specs) == [0.5]
+
+
+def test_exports_that_repeat_a_signal_are_recordings_of_their_own(tmp_path):
+    head = "Recorded Date,2024-03-15 11:00:00 +0100\nSample Rate,500 hertz\nLead,Lead I\nUnit,uV\n1\n2\n"
+    files = [write(tmp_path / "ecgs" / f"ecg_2024-03-15{end}.csv", head) for end in ("", "_1", "_2")]
+    for folder in (tmp_path, tmp_path / "ecgs"):
+        assert is_corpus(folder) and list_corpus(folder) == {"ecgs": files}
+    renamed = {f"p{at}": [file.rename(file.with_stem(f"p{at}"))] for at, file in enumerate(files)}
+    assert list_corpus(tmp_path / "ecgs") == renamed

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime, timezone
 
 from affectune.core.errors import AffectuneError, log
 from affectune.sources.files.channels import Channel
@@ -30,6 +31,23 @@ def _check_dates(dated: Sequence[Channel]) -> None:
         raise AffectuneError(
             f"{local[0].path} names no time zone, and in this computer's the devices start {apart / 60:.0f} "
             "minutes apart; state the zone where it was recorded, as in TZ=Europe/Berlin affectune ..."
+        )
+
+
+def _check_made(channel: Channel, made: float, start: float) -> None:
+    """A container's date does not place it, but it shows when it belongs to another day's signals."""
+    date = datetime.fromtimestamp(made, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    if abs(made - start) > MAX_START_APART:
+        raise AffectuneError(
+            f"{channel.path} was made on {date[:10]}, {abs(made - start) / DAY_SECONDS:,.0f} days from the "
+            f"other signals; if it does belong to them, give its start in seconds: {channel.path}@0"
+        )
+    if abs(made - start) > EARLY_SECONDS:
+        log.warning(
+            "%s is taken to start with the other signals; if it began when it says it was made, give %s@%s",
+            channel.path,
+            channel.path,
+            date,
         )
 
 
@@ -84,7 +102,9 @@ class Alignment:
                 f"{channel} begins {abs(late):,.0f} s {'after' if late > 0 else 'before'} the other signals; "
                 "give its times as dates, or as seconds from their start"
             )
-        if self.utc is not None and channel.start is None and not (channel.time_of_day or channel.delay):
+        if channel.made and self.utc:
+            _check_made(channel, channel.made, self.utc + late)
+        elif self.utc is not None and channel.start is None and not (channel.time_of_day or channel.delay):
             log.info("%s has no date, so it is taken to start with the other signals", channel.path)
         if late < -EARLY_SECONDS:
             log.warning("the first %.0f s of %s lie before time 0 and are left out", -late, channel.path)

@@ -12,7 +12,8 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio, Event
 from affectune.core.kinds import KINDS, kind_of
 from affectune.sources.files.paths import File
-from affectune.sources.limits import MAX_BODY_RATE, MAX_MARKERS, MAX_SECONDS
+from affectune.sources.files.tables.dates import DAY_SECONDS, UNIX_SECONDS
+from affectune.sources.limits import MAX_BLANK_LINES, MAX_BODY_RATE, MAX_MARKERS, MAX_SECONDS
 from affectune.sources.names import OTHER_QUANTITY, find_axes, identify
 from affectune.sources.stamps import Block, mend_stamps
 from affectune.sources.validator import (
@@ -20,11 +21,11 @@ from affectune.sources.validator import (
     RESISTANCE_LEVEL,
     check_rate,
     conversion,
-    looks_like_resistance,
     median,
     misfit,
     misfit_message,
     possible,
+    refuse_resistance,
 )
 
 # How many of a channel's first blocks, and of its first seconds, are looked at before it is used.
@@ -54,6 +55,8 @@ class Channel:
     start: float | None = None
     # The date had no time zone, so this computer's was used.
     local: bool = False
+    # When a container says that it was made, which may be its start, its end or the day it was edited.
+    made: float | None = None
     # Seconds to add to its times, where the user or the file says when it began.
     delay: float = 0.0
     # Its times are those of a wall clock, without a date.
@@ -71,6 +74,10 @@ class Channel:
     def __str__(self) -> str:
         return f"{self.path}:{self.name}" if self.name else str(self.path)
 
+    def __post_init__(self) -> None:
+        if self.start is not None and not -DAY_SECONDS < self.start < UNIX_SECONDS[1]:
+            raise AffectuneError(f"{self.path} has a date that is no recording's; correct it")
+
 
 def marker_channel(
     path: File,
@@ -85,10 +92,10 @@ def marker_channel(
             float(time),
             "marker",
             {"label": unicodedata.normalize("NFC", label)}
-            | ({"duration": seconds} if seconds and 0 < seconds < LARGEST else {}),
+            | ({"duration": seconds} if seconds and 0 < seconds < UNIX_SECONDS[1] else {}),
         )
         for time, label, seconds in islice(marks, MAX_MARKERS + 1)
-        if abs(time) < LARGEST
+        if abs(time) < UNIX_SECONDS[1]
     )
     if len(markers) > MAX_MARKERS:
         raise AffectuneError(f"{path} is over the limit of {MAX_MARKERS:,} markers; leave some out")
@@ -152,7 +159,7 @@ def _unit_remedy(channel: Channel) -> str:
 
 
 def _stamped(channel: Channel) -> Iterator[Block]:
-    signal, elapsed = channel.signal or "", 0.0
+    signal, elapsed, untimed = channel.signal or "", 0.0, 0
     kind = kind_of(signal)
     if (
         kind.unit
@@ -173,6 +180,10 @@ def _stamped(channel: Channel) -> Iterator[Block]:
             elapsed = times[-1]
         if not (stamped := np.isfinite(times)).all():
             times, values = times[stamped], values[stamped]
+            if (untimed := untimed + len(stamped) - len(times)) > MAX_BLANK_LINES:
+                raise AffectuneError(
+                    f"{channel} has over {MAX_BLANK_LINES:,} rows without a time; remove them"
+                )
         if len(times):
             if np.abs(times).max() > LARGEST:
                 raise span_error(channel)
@@ -213,14 +224,31 @@ def first_time(channel: Channel) -> float | None:
         start = float(times[0]) if start is None else start
         if len(first) < ENOUGH_STAMPS:
             first = np.concatenate([first, times if values.ndim > 1 else times[~np.isnan(values)]])
-        if not sound and not np.isnan(typical := misfit(signal, values)):
+        # In a stated unit, a level wholly below zero is an amplifier's offset, which the extractor reports.
+        if (
+            not sound
+            and not (channel.unit and (values < 0).all())
+            and not np.isnan(typical := misfit(signal, values))
+        ):
             odd, sound = typical, not typical
         if sound and len(first) >= ENOUGH_STAMPS:
             break
     if odd:
-        raise AffectuneError(misfit_message(signal, odd, str(channel), kind_of(signal).remedy))
+        # The usual remedy is for numbers in another unit, and no unit makes beat intervals too long.
+        failed = channel.unit or (signal == "rr" and odd > 1000)
+        remedy = f"the sensor may have failed, or the unit is wrong: {signal}:UNIT={channel.path}"
+        raise AffectuneError(
+            misfit_message(signal, odd, str(channel), remedy if failed else kind_of(signal).remedy)
+        )
     if len(first) > 2:
-        check_rate(signal, 1 / median(np.diff(first)), str(channel), TIME_REMEDY)
+        summary = "these are summaries, so export the raw signal"
+        dated = channel.start is not None and not channel.steady
+        check_rate(
+            signal,
+            1 / median(np.diff(first)),
+            str(channel),
+            summary if dated and median(np.diff(first)) > 1 else TIME_REMEDY,
+        )
     if signal == "eda" and not channel.unit:
         _refuse_resistance(channel)
     return None if start is None else start + channel.delay
@@ -230,10 +258,9 @@ def _refuse_resistance(channel: Channel) -> None:
     blocks: list[Block] = []
     for times, values in islice(_mended(channel), FIRST_BLOCKS):
         blocks.append((times, values))
-        if times[-1] - blocks[0][0][0] > FIRST_SECONDS or not (values > RESISTANCE_LEVEL).any():
+        if times[-1] - blocks[0][0][0] > FIRST_SECONDS or (values < RESISTANCE_LEVEL).all():
             break
-    if blocks and looks_like_resistance(*map(np.concatenate, zip(*blocks, strict=True))):
-        raise AffectuneError(
-            f"{channel} is high, falls fast and recovers slowly, as skin resistance does; "
-            f"state its unit: eda:kohm={channel.path}, or eda:uS={channel.path}"
-        )
+    if blocks:
+        times, values = map(np.concatenate, zip(*blocks, strict=True))
+        remedy = f"eda:kohm={channel.path}, or eda:uS={channel.path}"
+        refuse_resistance(times, values, f"{channel.path.stem} {channel.name}", str(channel), remedy)

@@ -1,10 +1,11 @@
 """A corpus: CORPUS/PERSON/RECORDING, or simply one folder, zip or device's file for each person."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
-from affectune.sources.files.devices import export_format, stands_alone
+from affectune.sources.files.devices import ONE_FILE, export_format, stands_alone
 from affectune.sources.files.discover import Found, exports_below, is_optional, is_zip, own_files
 from affectune.sources.files.paths import File, on_disk, visible
 from affectune.sources.files.roles import LABELS, TABLE_SUFFIXES, lone_sound, role
@@ -49,6 +50,13 @@ def _repeat_a_signal(exports: Sequence[File]) -> bool:
     return False
 
 
+def _separate_exports(folder: Path) -> list[Path]:
+    """A folder's files, if each is a whole export in text and they repeat a signal."""
+    files = [path for path in own_files(folder) if role(path) != LABELS] if folder.is_dir() else []
+    whole = all(export_format(path) in ONE_FILE for path in files)
+    return [on_disk(path) for path in files] if whole and _repeat_a_signal(files) else []
+
+
 def _exports(folder: File) -> list[File]:
     return [path for path in own_files(folder) if _is_whole(path)] + exports_below(folder)
 
@@ -84,19 +92,25 @@ def recordings_of(person: Path) -> list[Path]:
         return [person] if _is_whole(person) else []
     entries, loose = _entries(person), [*_loose(person), *filter(None, [lone_sound(person)])]
     if not entries:
-        return [person] if any(role(path) != LABELS for path in loose) else []
+        separate = _separate_exports(person)
+        return separate or ([person] if any(role(path) != LABELS for path in loose) else [])
     if (loose or len(entries) > 1) and _is_one_recording(person):
         return [person]
     recordings: list[File] = []
     for entry in entries:
         # BIDS keeps several runs in one folder.
         runs = _exports(entry) if entry.is_dir() and not _loose(entry) else []
-        recordings += runs if all(map(_is_whole, runs)) and _repeat_a_signal(runs) else [entry]
+        several = all(map(_is_whole, runs)) and _repeat_a_signal(runs)
+        recordings += runs if several else _separate_exports(on_disk(entry)) or [entry]
     return [on_disk(path) for path in recordings]
 
 
 def _people(folder: Path) -> dict[str, list[Path]]:
     people: dict[str, list[Path]] = {}
+    if (separate := _separate_exports(folder)) and not _entries(folder):
+        # A Health export is one person's, and names each ECG by its day.
+        dated = all(re.match(r"ecg_\d{4}-", path.name) for path in separate)
+        return {folder.resolve().name: separate} if dated else {path.stem: [path] for path in separate}
     for entry in visible(folder) if folder.is_dir() else ():
         unpacked = is_zip(entry) and entry.stem in people
         if not unpacked and (recordings := recordings_of(on_disk(entry))):
@@ -128,7 +142,7 @@ def _name_the_rest(folder: Path, people: dict[str, list[Path]]) -> None:
 def list_corpus(folder: str | Path) -> dict[str, list[Path]]:
     """Each person's recordings, in the order of their names."""
     people = _people(folder := Path(folder))
-    if len(people) < 2 and not _is_nested(folder, people):
+    if sum(map(len, people.values())) < 2 and not _is_nested(folder, people):
         raise AffectuneError(
             f"{folder} is no corpus; give each person a folder or a zip in it, "
             "or lay recordings out as CORPUS/PERSON/RECORDING/FILES"
@@ -139,6 +153,8 @@ def list_corpus(folder: str | Path) -> dict[str, list[Path]]:
 
 def is_corpus(path: str | Path) -> bool:
     folder = Path(path)
+    if _separate_exports(folder) and not _entries(folder):
+        return True
     if not folder.is_dir() or any(role(file) != LABELS for file in _loose(folder)):
         return False
     people = _people(folder)

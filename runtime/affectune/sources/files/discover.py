@@ -13,8 +13,16 @@ from affectune.core.units import clean_unit
 from affectune.sources.files.channels import MARKERS, Channel, marker_channel
 from affectune.sources.files.devices import export_format
 from affectune.sources.files.formats import choose_channel, file_channels, started_at
-from affectune.sources.files.paths import File, open_zip, visible
-from affectune.sources.files.roles import LABELS, is_ours, lone_sound, role, split_file, split_start
+from affectune.sources.files.paths import SPREADSHEETS, File, LimitError, open_zip, visible
+from affectune.sources.files.roles import (
+    LABELS,
+    is_ours,
+    lone_sound,
+    role,
+    split_file,
+    split_start,
+    start_in_name,
+)
 from affectune.sources.files.tables.columns import TABLE
 from affectune.sources.files.tables.dates import UNIX_SECONDS
 from affectune.sources.names import as_names, identify
@@ -70,6 +78,8 @@ class Found:
     markers: list[Channel] = field(default_factory=list)
     # The signals that the user asked for by name.
     named: set[str] = field(default_factory=set)
+    # For each channel, the source that the user gave for it.
+    given: dict[Channel, str] = field(default_factory=dict)
     # A sound file that is used only because it is its folder's only one.
     presumed: File | None = None
     # Everything in the folders that were searched, and the files that were opened.
@@ -97,19 +107,29 @@ class Found:
             self.labels, self.labels_start, offers = path, None, []
         else:
             offers = self._file(path, _journal(path.parent))
-        return [(rank, started_at(channel, start)) for rank, channel in offers]
+        offers = [(rank, started_at(channel, start)) for rank, channel in offers]
+        self.given.update((channel, str(spec)) for _, channel in offers)
+        return offers
 
-    def _channels(self, path: File, signal: str | None, journal: Journal) -> list[Channel]:
+    def _channels(
+        self, path: File, signal: str | None, journal: Journal, among_others: bool = False
+    ) -> list[Channel]:
         self.opened.add(path)
         channels = file_channels(path, self.rate, signal, journal, self.time)
         self.opened.update(file for channel in channels for file in (channel.path, *channel.files))
-        return [started_at(channel, split_start(path.stem)[1]) for channel in channels]
+        return [started_at(channel, start_in_name(path, among_others)) for channel in channels]
 
-    def _file(self, path: File, journal: Journal) -> list[Offer]:
+    def _file(self, path: File, journal: Journal, among_others: bool = False) -> list[Offer]:
         signal = role(path)
-        channels = self._channels(path, signal, journal)
+        channels = self._channels(path, signal, journal, among_others)
         exact = split_start(path.stem)[0].lower() == (signal or "").lower()
-        if not (channels and exact and signal and (channels[0].kind == TABLE or not channels[0].name)):
+        if not (
+            channels
+            and exact
+            and signal
+            and signal != MARKERS
+            and (channels[0].kind == TABLE or not channels[0].name)
+        ):
             return [(RECOGNISED, channel) for channel in channels]
         chosen = choose_channel(channels, signal, None)
         others = [channel for channel in channels if channel.name != chosen.name]
@@ -161,9 +181,9 @@ class Found:
         labels = None if self.labels else next((file for file in files if role(file) == LABELS), None)
         self.labels = self.labels or labels
         journal = _journal(folder)
-        offers = list(self._contents([*files, *below], journal))
+        offers = list(self._contents([*files, *below], journal, bool(voice)))
         if voice:
-            offers += [(PRESUMED, channel) for channel in self._channels(voice, None, journal)]
+            offers += [(PRESUMED, channel) for channel in self._channels(voice, None, journal, bool(offers))]
         dated = [channel for _, channel in offers if channel.start and channel.signal]
         essential = [channel for channel in dated if not is_optional(channel.signal)]
         start, local = min(((each.start, each.local) for each in essential), default=(None, False))
@@ -185,24 +205,33 @@ class Found:
             for rank, channel in offers
         ]
 
-    def _contents(self, files: list[File], journal: Journal) -> Iterator[Offer]:
-        stems = {file.stem.lower() for file in files}
+    def _contents(self, files: list[File], journal: Journal, has_voice: bool) -> Iterator[Offer]:
+        """A file that cannot be read is named and left out, unless nothing else gives a signal."""
+        stems, failures, gives_signal = {file.stem.lower() for file in files}, [], False
+        texts = {file.stem.lower() for file in files if file.suffix.lower() not in SPREADSHEETS}
         for file in files:
             holds, export = role(file), _is_export(file)
             # A copy such as ecg_raw.csv beside ecg.csv is one of the other files.
             if holds == LABELS or (holds in stems and file.stem.lower() != holds and not export):
                 continue
+            if file.suffix.lower() in SPREADSHEETS and file.stem.lower() in texts:
+                continue
             try:
                 if is_zip(file):
-                    yield from ((max(rank, RECOGNISED), channel) for rank, channel in self._folder(file))
+                    offers = [(max(rank, RECOGNISED), channel) for rank, channel in self._folder(file)]
                 else:
-                    yield from self._file(file, journal)
+                    offers = self._file(file, journal, len(files) > 1)
+            except LimitError:
+                raise
             except AffectuneError as error:
-                # Tables that lie beside a file whose library is missing were most likely made from it.
-                converted = isinstance(error.__cause__, ImportError) and stems & set(BODY_SIGNALS)
-                if not (is_optional(holds) or converted):
-                    raise
-                log.warning("%s is left out: %s", file.name, error)
+                failures.append((file, error))
+                continue
+            gives_signal |= any(each.signal and not is_optional(each.signal) for _, each in offers)
+            yield from offers
+        for file, failure in failures:
+            if not (gives_signal or has_voice or is_optional(role(file))):
+                raise failure
+            log.warning("%s is left out: %s", file.name, failure)
 
 
 def discover(specs: Sequence[str | Path], rate: float | None, time: Sequence[str] = ()) -> Found:
@@ -239,6 +268,8 @@ def discover(specs: Sequence[str | Path], rate: float | None, time: Sequence[str
     if ranks.get("audio") == PRESUMED:
         found.presumed = found.used["audio"].path
         log.info("%s is the only sound file, so it is taken for this person's voice", found.presumed)
-        if len(found.used) > 1 and not split_start(found.presumed.stem)[1]:
+        if start := start_in_name(found.presumed, len(found.used) > 1):
+            log.info("sound starts at %s, as its name says", start)
+        elif len(found.used) > 1:
             log.info("sound starts with the other signals, unless its name gives a time, as in memo@90.m4a")
     return found

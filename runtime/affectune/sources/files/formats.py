@@ -1,19 +1,19 @@
 """From a file to its channels, whatever its format."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import TABLE_SUFFIX, Audio
+from affectune.core.items import TABLE_SUFFIX
 from affectune.core.kinds import KINDS
 from affectune.sources.files.channels import MARKERS, Channel
 from affectune.sources.files.devices import export_channels, export_format
 from affectune.sources.files.paths import File, check_file
 from affectune.sources.files.refused import refuse_other_formats
-from affectune.sources.files.roles import is_sound
+from affectune.sources.files.roles import PACKED_SOUND, is_sound
 from affectune.sources.files.tables.columns import table_channels
 from affectune.sources.files.tables.dates import CLOCK, DATE, UNIX_SECONDS, parse_clock, parse_unix
 from affectune.sources.files.tables.markers import read_markers
@@ -22,10 +22,11 @@ from affectune.sources.names import column_key, listed
 from affectune.sources.recording.journal import Journal
 
 
-def _sound(path: File) -> Iterator[Audio]:
-    from affectune.sources.files.audio import read_audio
+def _sound_channel(path: File, part: str = "") -> Channel:
+    from affectune.sources.files.audio import creation_time, read_audio
 
-    return read_audio(path)
+    made = creation_time(path) if path.suffix.lower() in PACKED_SOUND else None
+    return Channel(path, "audio", part, "audio", sound=partial(read_audio, path, part), made=made)
 
 
 def file_channels(
@@ -38,8 +39,9 @@ def file_channels(
     check_file(path)
     recorded = path.stem in journal.columns and path.suffix in (".csv", ".wav")
     if signal == "audio" or is_sound(path):
-        read = journal.audio if recorded and journal.leaves_out_gaps() else _sound
-        return [Channel(path, "audio", "", "audio", sound=partial(read, path))]
+        if recorded and journal.leaves_out_gaps():
+            return [Channel(path, "audio", "", "audio", sound=partial(journal.audio, path))]
+        return [_sound_channel(path)]
     if module := export_format(path):
         return export_channels(path, module)
     if path.suffix.lower() == ".npy" and signal and signal.endswith(TABLE_SUFFIX):
@@ -57,6 +59,10 @@ def file_channels(
 def choose_channel(channels: list[Channel], signal: str, name: str | None) -> Channel:
     """The channel that is meant as `signal`."""
     path = channels[0].path
+    if name and signal == "audio" and channels[0].sound:
+        return _sound_channel(path, name.strip())
+    if signal == MARKERS and not any(channel.markers for channel in channels):
+        raise AffectuneError(f"{path} holds no markers; save them as a table with the columns time,label")
     if signal != MARKERS:
         channels = [channel for channel in channels if channel.signal != MARKERS]
     if name is not None:
@@ -85,6 +91,7 @@ def started_at(channel: Channel, stated: str) -> Channel:
         return channel
     if channel.start is not None or channel.time_of_day:
         raise AffectuneError(f"{channel.path} has its own date or clock; leave out @{stated}")
+    channel = replace(channel, made=None)
     try:
         if DATE.fullmatch(stated):
             start = parse_unix(stated)

@@ -15,7 +15,7 @@ from affectune.core.labels import Labels
 from affectune.sources.files.alignment import Alignment
 from affectune.sources.files.channels import Channel, first_time, samples, span_error
 from affectune.sources.files.discover import Found, discover, is_optional
-from affectune.sources.files.paths import on_disk
+from affectune.sources.files.paths import LimitError, on_disk
 from affectune.sources.files.roles import unread_line
 from affectune.sources.files.study import RatingOptions, split_ratings
 from affectune.sources.files.tables.columns import TABLE
@@ -57,6 +57,7 @@ class Recording(Source):
     def __init__(self, found: Found, ratings: RatingOptions, place: Path | None) -> None:
         """`place` is where it lies, which tells whose it is in a study's sheet of ratings."""
         self._found, self._ratings, self._place = found, ratings, place
+        self._failed: list[Channel] = []
         firsts = {}
         for channel in found.used.values():
             with self._excusing(channel):
@@ -64,13 +65,16 @@ class Recording(Source):
                     log.warning("%s holds no samples", channel)
                 else:
                     firsts[channel] = first
+        # A table's columns share their times and their rows, so none is read if one is wrong.
+        spoilt = {each.path for each in self._failed if each.kind == TABLE and not is_optional(each.signal)}
+        firsts = {channel: first for channel, first in firsts.items() if channel.path not in spoilt}
         # Movement and temperature only judge the other signals, so they do not move time 0.
         essential = {channel: first for channel, first in firsts.items() if not is_optional(channel.signal)}
         self._alignment = Alignment(essential or firsts, found.starts, recorded=bool(found.events))
         self.utc = self._alignment.utc
         self._offsets: dict[Channel, float] = {}
         for channel, first in firsts.items():
-            with self._excusing(channel):
+            with self._excusing(channel, fault_is_its_own=False):
                 self._alignment.check(channel, first)
                 self._offsets[channel] = self._alignment.offset(channel, first)
         order = {signal: place for place, signal in enumerate(KINDS)}
@@ -125,13 +129,29 @@ class Recording(Source):
         yield from rounds(tracks, markers=self.markers, seconds=seconds)
 
     @contextmanager
-    def _excusing(self, channel: Channel) -> Iterator[None]:
-        """Go on without movement, temperature, markers or a presumed voice, unless they were asked for."""
+    def _excusing(self, channel: Channel, fault_is_its_own: bool = True) -> Iterator[None]:
+        """Go on without a channel that was merely found, while its source gives another signal."""
         try:
             yield
+        except LimitError:
+            raise
         except AffectuneError as error:
             found = self._found
-            spare = is_optional(channel.signal) or (channel.path == found.presumed and len(found.used) > 1)
+            self._failed.append(channel)
+            others = [
+                other
+                for other in found.used.values()
+                if found.given[other] == found.given[channel]
+                and not is_optional(other.signal)
+                and not any(
+                    other is each
+                    or (other.path == each.path and each.kind == TABLE and not is_optional(each.signal))
+                    for each in self._failed
+                )
+            ]
+            spare = is_optional(channel.signal) or (
+                others and (fault_is_its_own or channel.path == found.presumed)
+            )
             if not spare or channel.signal in found.named:
                 raise
             log.warning("going on without %s: %s", channel.signal, error)
@@ -170,8 +190,13 @@ def open_files(
     """
     signals, ratings = split_ratings(specs, scale, span, time)
     place = next((Path(spec) for spec in signals if Path(spec).exists()), None)
-    recording = Recording(discover(signals, rate, time), ratings, place)
+    found = discover(signals, rate, time)
+    recording = Recording(found, ratings, place)
     if not recording.signals:
+        # A table under an unknown name may have a fault that naming it would not mend.
+        for path in [path for path in found.unread() if path.suffix.lower() == ".csv"][:1]:
+            if isinstance(path, Path):
+                open_files([path], rate, quiet=True, time=time)
         raise AffectuneError(
             next(iter(recording.unidentified()), "")
             or f"no samples in {', '.join(map(str, specs))}; a recording holds files such as audio.wav, "

@@ -5,8 +5,8 @@ import io
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, TextIO
@@ -18,6 +18,12 @@ from affectune.sources.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, MAX_UNPACKE
 HIDDEN = (".", "__MACOSX", "~$", "Thumbs.db", "desktop.ini")
 TOP = PurePosixPath()
 DEEPEST = 16
+ZIP_ENTRY = b"PK\1\2"
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+class LimitError(AffectuneError):
+    """A whole zip is over a limit, so leaving out one of its files would not help."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,9 @@ class Zipped:
     archive: zipfile.ZipFile = field(compare=False)
     members: Mapping[PurePosixPath, zipfile.ZipInfo] = field(compare=False)
     folders: Mapping[PurePosixPath, set[str]] = field(compare=False)
+    # Shared with the zips inside it: the files that each lists, and the bytes of each member held in memory.
+    listed: dict[str, int] = field(compare=False)
+    loaded: dict[str, int] = field(compare=False)
 
     def __str__(self) -> str:
         return "/".join([str(self.holder), *self.inner.parts])
@@ -72,12 +81,22 @@ def open_zip(path: File) -> Zipped:
     """The zip's top folder."""
     if isinstance(path, Zipped) and isinstance(path.holder, Zipped):
         raise AffectuneError(f"{path} is a zip in a zip in a zip; unpack it and name the folder")
+    listed, loaded = (path.listed, path.loaded) if isinstance(path, Zipped) else ({}, {})
+    content = seekable(path)
+    if isinstance(content, io.BytesIO):  # Listing a file takes ten times the bytes of its entry.
+        _count_files(path, listed, content.getvalue().count(ZIP_ENTRY))
     try:
-        archive = zipfile.ZipFile(seekable(path))
+        archive = zipfile.ZipFile(content)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise AffectuneError(f"cannot read {path} as a zip ({error}); download it again") from error
-    if len(archive.filelist) > MAX_ZIP_MEMBERS:
-        raise AffectuneError(f"{path} is over the limit of {MAX_ZIP_MEMBERS:,} files; unpack it")
+    _count_files(path, listed, len(archive.filelist))
+    if (
+        sum(info.file_size for info in archive.filelist if info.filename.lower().endswith(".zip"))
+        > MAX_UNPACKED_BYTES
+    ):
+        raise AffectuneError(
+            f"the zips in {path} are over the limit of {MAX_UNPACKED_BYTES >> 20} MB; unpack it"
+        )
     members, folders = {}, defaultdict(set, {TOP: set[str]()})
     for info in archive.filelist:
         parts = [part for part in info.filename.replace("\\", "/").split("/") if part not in ("", ".", "..")]
@@ -85,7 +104,13 @@ def open_zip(path: File) -> Zipped:
             members[inner := PurePosixPath(*parts)] = info
             for each in (inner, *inner.parents[:-1]):
                 folders[each.parent].add(each.name)
-    return Zipped(path, TOP, archive, members, dict(folders))
+    return Zipped(path, TOP, archive, members, dict(folders), listed, loaded)
+
+
+def _count_files(path: File, listed: dict[str, int], count: int) -> None:
+    listed[str(path)] = count
+    if sum(listed.values()) > MAX_ZIP_MEMBERS:
+        raise LimitError(f"{on_disk(path)} is over the limit of {MAX_ZIP_MEMBERS:,} files; unpack it")
 
 
 def on_disk(path: File) -> Path:
@@ -143,7 +168,15 @@ def _open_member(path: Zipped) -> IO[bytes]:
 def seekable(path: File) -> Path | io.BytesIO:
     """For a library that moves about in a file, which is slow inside a zip."""
     with open_bytes(path) as file:
-        return path if isinstance(path, Path) else io.BytesIO(file.read())
+        if isinstance(path, Path):
+            return path
+        path.loaded[str(path)] = size_of(path)
+        if sum(path.loaded.values()) > 2 * MAX_UNPACKED_BYTES:
+            raise LimitError(
+                f"{on_disk(path)} is over the limit of {MAX_UNPACKED_BYTES >> 19} MB of sound and "
+                "device files; unpack it and name the folder"
+            )
+        return io.BytesIO(file.read())
 
 
 @contextmanager
@@ -163,9 +196,14 @@ def first_bytes(path: File, count: int = 4096) -> bytes:
         return file.read(count).removeprefix(b"\xef\xbb\xbf")
 
 
-def first_lines(path: File, count: int, room: int = MAX_LINE_CHARS) -> list[str]:
+def first_lines(
+    path: File,
+    count: int,
+    room: int = MAX_LINE_CHARS,
+    opener: Callable[[File], AbstractContextManager[TextIO]] = open_text,
+) -> list[str]:
     """Up to `count` lines; fewer, once they fill `room` characters."""
-    with open_text(path) as file:
+    with opener(path) as file:
         lines: list[str] = []
         while len(lines) < count and room > 0 and (line := file.readline(MAX_LINE_CHARS)):
             lines.append(line)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from affectune.core.errors import AffectuneError
-from affectune.sources.files.paths import File, first_bytes
+from affectune.sources.files.paths import SPREADSHEETS, File, first_bytes
 
 AS_CSV = "as CSV, with a `time` column and one for each signal"
 
@@ -35,6 +35,17 @@ FORMATS = (
         "save the startDate and value of its HeartRate records as hr.csv, with the columns time,hr",
         start=rb"(?s)<\?xml.{,300}HealthData",
     ),
+    OtherFormat(
+        "a raw EmotiBit recording",
+        "run EmotiBit's DataParser on it, and name the folder",
+        start=rb"(\d+,\d+,\d+,[A-Z][A-Z\d%],\d+,\d+\b.*\s+){2}",
+    ),
+    OtherFormat(
+        "a Praat TextGrid",
+        "use Praat's Tabulate, Down to Table, and save that with the columns start, end and condition",
+        ".textgrid",
+        rb'File type = "ooTextFile',
+    ),
     OtherFormat("an ELAN document", "use ELAN's Export As, Tab-delimited Text", ".eaf"),
     OtherFormat("XML or HTML", f"save its samples {AS_CSV}", ".xml .html .htm", rb"<\?xml|<!DOCTYPE"),
     OtherFormat("JSON lines", "give it on standard input: affectune run - < FILE", ".jsonl .ndjson"),
@@ -42,9 +53,9 @@ FORMATS = (
         "JSON", f"flatten it with pandas.json_normalize and save it {AS_CSV}", ".json", rb'\s*(\[\s*)?\{\s*"'
     ),
     OtherFormat(
-        "a spreadsheet",
-        'save the sheet as "CSV UTF-8"',
-        ".xlsx .xlsm .xls .ods .numbers",
+        "a spreadsheet of another kind or under another name",
+        'save it as .xlsx, or as "CSV UTF-8"',
+        ".numbers .xlsb",
         rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     ),
     OtherFormat("a MATLAB file", f"save it with writetable {AS_CSV}", ".mat", rb"MATLAB \d"),
@@ -68,6 +79,8 @@ FORMATS = (
 
 def refuse_other_formats(path: File) -> None:
     start, suffix = first_bytes(path), path.suffix.lower()
+    if suffix in SPREADSHEETS:
+        return
     packed_table = path.name.lower().endswith((".csv.gz", ".tsv.gz", ".txt.gz"))
     for other in FORMATS:
         by_name = suffix in other.suffixes.split() and not packed_table

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import TABLE_SUFFIX
-from affectune.core.kinds import BODY_SIGNALS
+from affectune.core.kinds import BODY_SIGNALS, KINDS
 from affectune.sources.files.channels import MARKERS
-from affectune.sources.files.paths import File, visible
+from affectune.sources.files.paths import SPREADSHEETS, File, visible
 from affectune.sources.names import identify
 
 LABELS = "labels"
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEETS)
 # libsndfile reads the first kind, and PyAV the second.
 PLAIN_SOUND = (".wav", ".flac", ".ogg", ".oga", ".mp3", ".opus", ".aif", ".aiff")
 VIDEO = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
@@ -36,6 +36,12 @@ def split_start(text: str) -> tuple[str, str]:
     """`audio@90` becomes ("audio", "90"): an undated file's name may end in the time when it began."""
     stated = re.fullmatch(r"(.+)@(\d[\d.:+ TZ-]*)", text)
     return (stated[1], stated[2]) if stated else (text, "")
+
+
+def start_in_name(path: File, among_others: bool) -> str:
+    """The start that a file's own name states. The 2 of `take@2.wav` is one only in a folder of signals."""
+    name, start = split_start(path.stem)
+    return start if among_others or not start.replace(".", "").isdigit() or name.lower() in KINDS else ""
 
 
 def split_file(text: str) -> tuple[Path, str | None]:

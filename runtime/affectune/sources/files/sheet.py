@@ -21,7 +21,7 @@ from affectune.sources.files.tables.clock import (
     time_column,
     time_option,
 )
-from affectune.sources.files.tables.dates import time_of_day
+from affectune.sources.files.tables.dates import UNIX_SECONDS, time_of_day
 from affectune.sources.files.tables.reader import Parser, Table
 from affectune.sources.limits import MAX_RATINGS
 from affectune.sources.names import PERSON, STARTS, listed, split_unit
@@ -66,6 +66,7 @@ class Sheet:
         """`time` is as --time gives it, and `named` has the column that the user names for each axis."""
         refuse_other_formats(path)
         self.table = table = Table(path, EXPECTED | {split_unit(name)[0] for _, name in named}, time=time)
+        table.name_spans()
         self.found: dict[str, int] = {}
         for role, names in NAMES.items():
             matches = [at for at, key in enumerate(table.keys) if key in names]
@@ -227,6 +228,10 @@ class Sheet:
                     raise AffectuneError(
                         f"{self.table.path} has dates, but the signals have none; "
                         "give seconds from their start"
+                    )
+                if (late := times[role] > UNIX_SECONDS[1]).any():
+                    raise AffectuneError(
+                        f"{self.table.path}: row {rows[late.argmax()] + 1} is dated after 2127; correct it"
                     )
                 times[role] = times[role] - utc
                 if (

@@ -13,7 +13,7 @@ from affectune.model.folder import Model
 
 UNITS = {"eda": "µS", "hr": "a minute", "rr": "ms", "temp": "°C", "acc": "g"}
 # A gap is a step longer than this, and than three usual steps.
-GAP_SECONDS = 1.0
+GAP_SECONDS, SOUND_GAP_SECONDS = 1.0, 0.04
 
 
 class Signal:
@@ -25,6 +25,7 @@ class Signal:
         self.kind = kind_of(self.name)
         self.columns = len(first.columns) if isinstance(first, Samples) else 0
         self.count = self.missing = 0
+        self._least_gap = SOUND_GAP_SECONDS if isinstance(first, Audio) else GAP_SECONDS
         # The chunks of the stretch with the best quality.
         self.best: list[Chunk] = []
         self._best_quality = -1.0
@@ -51,7 +52,7 @@ class Signal:
         times, values = times[valid], values[valid]
         if len(times):
             steps = np.diff(times, prepend=self._valid_at)
-            long = steps > GAP_SECONDS
+            long = steps > self._least_gap
             self._breaks += zip((times - steps)[long], steps[long], strict=True)
             self._valid_at = times[-1]
             firsts = np.flatnonzero(np.diff(times // ROW_SECONDS, prepend=-np.inf))
@@ -94,7 +95,7 @@ class Signal:
     @property
     def gaps(self) -> list[tuple[float, float]]:
         """The start and length of each."""
-        least = max(3 * self.step, GAP_SECONDS)
+        least = max(3 * self.step, self._least_gap)
         return [gap for gap in (*self._breaks, (self._valid_at, self.end - self._valid_at)) if gap[1] > least]
 
     def lines(self, rows: int) -> Iterator[str]:

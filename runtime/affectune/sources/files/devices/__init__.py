@@ -28,9 +28,12 @@ BY_CONTENT = {
     rb"Phone (Data RX )?timestamp;|duration,offline\s": "polar",
     rb"(?is).*?_Timestamp\w{,20}_CAL\W{1,3}\w+_CAL": "shimmer",
     rb"(?s).*?EmotiBitTimestamp\W{1,3}PacketNumber": "emotibit",
-    rb".*\n[\d.,]+ msec/sample": "biopac_text",
+    rb"Name,Sport,Date,Start time": "polar_flow",
+    rb"(.*\n){1,4}[\d.,]+ msec/sample": "biopac_text",
     rb"(.*\n){,12}Sample Rate,.*\s+Lead,": "apple",
 }
+# These keep a whole recording in one text file.
+ONE_FILE = ("opensignals", "shimmer", "polar_flow", "biopac_text", "apple")
 E4_NAME = re.compile(r"(?:.*[^a-z])?(bvp|eda|hr|ibi|acc|temp|tags)(?:[^a-z].*)?\.csv", re.IGNORECASE)
 E4_START = re.compile(r"(1\d{9}(\.\d*)?|\d{4}-\d\d-\d\d [\d:.]+)(, ?IBI|(, ?\1){1,2})?\s*")
 

@@ -1,5 +1,6 @@
 """EmotiBit, after its DataParser: NAME_TAG.csv for each stream, with the value in the last column."""
 
+import re
 from dataclasses import replace
 
 from affectune.core.errors import AffectuneError
@@ -22,7 +23,7 @@ STREAMS = {
     "rr": ("ms", ("BI",)),
     "temp": ("c", ("TH", "T1", "T0")),
 }
-AXES, NOTES = ("AX", "AY", "AZ"), "UN"
+AXES, NOTES = ("AX", "AY", "AZ"), ("UN", "LM")
 
 
 def _table(path: File) -> tuple[Table, int]:
@@ -49,7 +50,7 @@ def _stream(path: File, signal: str = "", unit: str = "") -> Channel:
 
 
 def _notes(table: Table, at: int) -> Channel:
-    """A note may hold commas, and is not quoted."""
+    """A note may hold commas, and is not quoted. A marker from LSL follows its clocks' readings, after LD."""
     rows = [
         line.strip().split(",", len(table.header) - 1) for line in first_lines(table.path, MAX_MARKERS)[1:]
     ]
@@ -57,6 +58,7 @@ def _notes(table: Table, at: int) -> Channel:
         times = [
             (float(cells[at]) * SECONDS.get(table.units[at], 1), cells[-1]) for cells in rows if any(cells)
         ]
+    times = [(time, re.sub(r"^L[RMC],.*?,LD,", "", note)) for time, note in times]
     start = times[0][0] if times and not table.units[at] else None
     return marker_channel(
         table.path, KIND, ((time - (start or 0), note, None) for time, note in times), start
@@ -70,7 +72,7 @@ def channels(path: File) -> list[Channel]:
     def beside(other: str) -> File:
         return path.parent / f"{path.stem.removesuffix(tag)}{other}{path.suffix}"
 
-    if tag == NOTES:
+    if tag in NOTES:
         return [_notes(table, at)]
     if tag in AXES and all(beside(axis).is_file() for axis in AXES):
         return join_axes([_stream(beside(axis), unit="g") for axis in AXES]) if tag == AXES[0] else []

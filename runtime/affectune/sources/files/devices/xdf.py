@@ -15,6 +15,8 @@ from affectune.sources.limits import MAX_COLUMNS, MAX_LOADED_BYTES
 from affectune.sources.names import identify
 
 KIND = "XDF"
+# pyxdf fits one line through the stamps between breaks. By default it sees none in a gap under 500 samples.
+BREAKS = {"jitter_break_threshold_seconds": 0.25, "jitter_break_threshold_samples": 3}
 
 logging.getLogger("pyxdf").addHandler(logging.NullHandler())
 
@@ -56,7 +58,7 @@ def channels(path: File) -> list[Channel]:
     with reading(path, KIND):
         described = pyxdf.resolve_streams(seekable(path))
         wanted = [stream["stream_id"] for stream in described if stream["channel_count"] <= MAX_COLUMNS]
-        streams, header = pyxdf.load_xdf(seekable(path), wanted) if wanted else ([], None)
+        streams, header = pyxdf.load_xdf(seekable(path), wanted, **BREAKS) if wanted else ([], None)
         streams = [stream for stream in streams if len(stream["time_stamps"])]
         sampled = [stream for stream in streams if not _is_markers(stream)]
         numeric = (stream for stream in streams if _field(stream["info"], "channel_format") != "string")

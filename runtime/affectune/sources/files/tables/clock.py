@@ -124,10 +124,6 @@ def _dates(table: Table, at: int, line: int, cell: str) -> TimeColumn:
     order = is_day_first(dates) if EITHER_ORDER.search(cell) else None
     parser = partial(parse_unix, day_first=order, zone=zone) if zone or order is not None else parse_unix
     start = table.number(cell, line, at, parser)
-    if not -DAY_SECONDS < start < UNIX_SECONDS[1]:
-        raise AffectuneError(
-            f"{table.path}, line {line}: {cell[:40]!r} is no date of a recording; correct it"
-        )
     date = DATE.fullmatch(cell)
     return TimeColumn(at, {at: parser}, 1.0, start, local=not (zone or (date and date["zone"])))
 

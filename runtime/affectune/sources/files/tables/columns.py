@@ -1,7 +1,7 @@
 """Which columns of a table are signals, and how they are read."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -77,6 +77,15 @@ def read_columns(
         )
 
 
+def _without_lost_frames(read: Callable[[], Reading], names: Sequence[str]) -> Reading:
+    """Where a tracker says `success` 0, the zeros that it writes beside that are no features."""
+    flag = np.array([name.lower() == "success" for name in names])
+    for times, values in read():
+        if flag.any():
+            values[np.ix_((values[:, flag] == 0).any(axis=1), ~flag)] = np.nan
+        yield times, values
+
+
 def _holds_values(table: Table, at: int) -> bool:
     if not table.header[at] or is_time(table.keys[at]) or PERSON.fullmatch(table.keys[at]):
         return False
@@ -115,7 +124,8 @@ def column_channels(
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
             raise AffectuneError(f"{table.path} has {count} columns named {name!r}; give each its own name")
-        return [channel("", signal, partial(read_columns, table, columns, clock, rate), columns=names)]
+        read = partial(read_columns, table, columns, clock, rate)
+        return [channel("", signal, partial(_without_lost_frames, read, names), columns=names)]
     channels = []
     axes = [columns[at] for at in find_axes(list(meanings.values()), expected=signal == "acc")]
     for column in columns:

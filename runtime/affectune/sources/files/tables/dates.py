@@ -11,6 +11,8 @@ from affectune.sources.files.tables.cells import is_missing
 DAY_SECONDS = 86_400
 # Times from 1985 to 2128 are dates, since no recording is as long.
 UNIX_SECONDS = (4.7e8, 5e9)
+# A clock that was never set begins in 1970.
+YEARS = ("1970", "2127")
 
 CLOCK = re.compile(r"(\d{1,4}):(\d\d)(?::(\d\d))?([.,]\d+)?(?:\s?([ap])m)?", re.IGNORECASE)
 # dateutil fills in whatever a text leaves out, so it is only given whole dates, in zones that it knows.
@@ -71,6 +73,8 @@ def parse_date(cell: str, day_first: bool | None = None) -> datetime:
     if not (date := DATE.fullmatch(cell)):
         raise ValueError("is no date and time; write it as 2024-01-31T14:05:09")
     day, minute, second, half, zone = date.groups("")
+    if any(not YEARS[0] <= year <= YEARS[1] for year in re.findall(r"\d{4}", day)):
+        raise ValueError("is no date of a recording; correct it")
     if not half and day[4:5] == "-":
         try:
             return datetime.fromisoformat(cell.replace("Z", "+00:00"))
@@ -82,10 +86,10 @@ def parse_date(cell: str, day_first: bool | None = None) -> datetime:
 
 def parse_unix(cell: str, day_first: bool | None = None, zone: str = "") -> float:
     """Unix seconds, from a date and time. Without a zone it is in `zone`, or else in this computer's."""
-    if not zone and cell[4:5] == "-" and cell[13:14] == ":":
+    if not zone and cell[:2] == "20" and cell[4:5] == "-" and cell[13:14] == ":":
         try:
             return datetime.fromisoformat(cell).timestamp()
-        except (ValueError, OverflowError):
+        except ValueError:
             pass
     if is_missing(cell):
         return math.nan

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.units import SECONDS, clean_unit
-from affectune.sources.files.paths import File, first_lines, open_text
+from affectune.sources.files.paths import File, first_lines
+from affectune.sources.files.spreadsheet import open_table
 from affectune.sources.files.tables.cells import is_missing, parse_number
 from affectune.sources.files.tables.dates import DAY_ALONE
 from affectune.sources.files.tables.decimals import parse_decimals
-from affectune.sources.files.tables.layout import Layout, find_layout, is_remark
-from affectune.sources.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_LINE_CHARS
-from affectune.sources.names import STARTS, column_key, identify, is_time, listed, split_unit
+from affectune.sources.files.tables.layout import Layout, find_layout, is_remark, is_value
+from affectune.sources.limits import MAX_BLANK_LINES, MAX_COLUMNS, MAX_FILE_BYTES, MAX_LINE_CHARS
+from affectune.sources.names import STARTS, column_key, identify, is_time, listed, split_time, split_unit
 
 BLOCK_CHARS = 1 << 16
 HEAD_LINES, HEAD_ROWS = 100, 20
@@ -32,12 +32,6 @@ class NamedTime(NamedTuple):
     given: str
     at: int
     unit: str
-
-
-def _split_time(given: str) -> tuple[str, str]:
-    """COLUMN[:UNIT], where the column's name may hold a colon."""
-    column, _, unit = given.rpartition(":")
-    return (column, clean_unit(unit)) if column and clean_unit(unit) in SECONDS else (given, "")
 
 
 class Table:
@@ -61,8 +55,8 @@ class Table:
         # For each column of clock times that has one, the column of its dates.
         self.day_of: dict[int, int] = {}
         if layout is None:
-            head = self._whole("".join(first_lines(path, HEAD_LINES, BLOCK_CHARS)), 1)
-            named = {split_unit(_split_time(given)[0])[0] for given in time}
+            head = self._whole("".join(first_lines(path, HEAD_LINES, BLOCK_CHARS, open_table)), 1)
+            named = {split_unit(split_time(given)[0])[0] for given in time}
 
             def known(key: str) -> bool:
                 return key in named or (key in expect if expect else is_time(key) or bool(identify(key)))
@@ -84,10 +78,16 @@ class Table:
         )
         self.named_time: NamedTime | None = None
         for given in time:
-            column, unit = _split_time(given)
+            column, unit = split_time(given)
             if (at := self._time_column(column)) is not None:
                 self.named_time = NamedTime(given, at, unit)
                 break
+
+    def name_spans(self) -> None:
+        """Name the columns of a list without a header whose rows are a start, an end and a text."""
+        texts = (row[-1] for row in self.head)
+        if self.header == ("1", "2", "3") and not all(map(is_value, texts)) and not self.named_time:
+            self.header = self.keys = ("start", "end", "condition")
 
     def column(self, name: str) -> int | None:
         """The place of the column with this name, or else with this number, counted from 1."""
@@ -112,8 +112,21 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not blank: its line number, and a cell for each column."""
+        blank = 0
         for line, text in self._texts():
-            yield from self._split(text, line)
+            count = 0
+            for count, row in enumerate(self._split(text, line), 1):  # noqa: B007
+                yield row
+            blank = self._count_blank(blank, text, count)
+
+    def _count_blank(self, before: int, text: str, rows: int) -> int:
+        """The lines without a row so far, where a long one counts as several."""
+        blank = before + max(text.count("\n") - rows, 0 if rows else len(text) // 64)
+        if blank > MAX_BLANK_LINES:
+            raise AffectuneError(
+                f"{self.path} is over the limit of {MAX_BLANK_LINES:,} blank lines; remove them"
+            )
+        return blank
 
     def number(self, cell: str, line: int, column: int, parser: Parser | None = None) -> float:
         """NaN for an empty cell."""
@@ -128,12 +141,14 @@ class Table:
     ) -> Iterator[np.ndarray]:
         """These columns as numbers, never empty. A `logged` table may have been cut off in its last row."""
         read = partial(self._numbers, columns=list(columns), parsers=dict(parsers or {}))
+        blank = 0
         for line, text in self._texts():
             last = ""
             if logged and not text.endswith("\n"):
                 whole, end, last = text.rpartition("\n")
                 text = whole + end
             block = read(text, line)
+            blank = self._count_blank(blank, text, len(block))
             if last.strip():
                 line += text.count("\n")
                 try:
@@ -167,7 +182,7 @@ class Table:
 
     def _texts(self) -> Iterator[tuple[int, str]]:
         """Runs of whole rows, each with the number of its first line."""
-        with open_text(self.path) as file:
+        with open_table(self.path) as file:
             for _ in range(self.layout.skip):
                 file.readline(MAX_LINE_CHARS)
             line, done = self.layout.skip + 1, 0
@@ -190,6 +205,8 @@ class Table:
 
     def _split(self, text: str, first: int) -> Iterator[tuple[int, list[str]]]:
         width, separator = len(self.header), self.layout.separator
+        if text.isspace():
+            return
         lines = ("" if is_remark(line) else line.strip(" ") + "\n" for line in text.split("\n"))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         line = first
