@@ -261,6 +261,8 @@ def test_a_polar_flow_session_is_dated_by_its_second_line(tmp_path, zone, date):
     head += "Sample rate,Time,HR (bpm),Pace,"
     table(tmp_path / "a.CSV", head, [1] + [""] * 59, (f"00:00:{at:02}" for at in range(60)), [70] * 60)
     assert summary(tmp_path) == {"hr": (60, 1, 70)} and open_files([tmp_path]).utc == START
+    write(tmp_path / "a.CSV", "A title\n" + (tmp_path / "a.CSV").read_text().replace(",", ";").upper())
+    assert open_files([tmp_path]).utc == START
 
 
 def test_biopac_text_may_state_when_it_was_recorded(tmp_path, zone):

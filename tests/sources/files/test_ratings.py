@@ -15,6 +15,7 @@ from reading import START, table, write
         ("onset (ms),duration (ms),valence,arousal\n0,2000,-0.5,1\n3000,1500,0,", {}),
         ("time,duration,valence,arousal\n0,2,-0.5,1\n3,1.5,0,", {}),
         ("Subject,time,end,valence,arousal\nP1,0,2,-0.5,1\np1,3,4.5,0,\n", {}),
+        ("```\nperson,start,end,valence,arousal\nann,0,2,-0.5,1\nann,3,4.5,0,\n```\n", {}),
         ("start,end,valence,arousal\n0,2,3,9\n3,4.5,5,\n", {"scale": (1, 9)}),
         ("start,end,valence (1-9),arousal (9 to 1)\n0,2,3,1\n3,4.5,5,\n", {}),
         (f"start,end,valence,arousal\n{START},{START + 2},-0.5,1\n{START + 3},{START + 4.5},0,\n", {}),

@@ -28,7 +28,7 @@ BY_CONTENT = {
     rb"Phone (Data RX )?timestamp;|duration,offline\s": "polar",
     rb"(?is).*?_Timestamp\w{,20}_CAL\W{1,3}\w+_CAL": "shimmer",
     rb"(?s).*?EmotiBitTimestamp\W{1,3}PacketNumber": "emotibit",
-    rb"Name,Sport,Date,Start time": "polar_flow",
+    rb"(?is)(?=.*\bSport\W)(?=.*\WStart time\W).*Sample rate\W.{,400}HR \(bpm\)": "polar_flow",
     rb"(.*\n){1,4}[\d.,]+ msec/sample": "biopac_text",
     rb"(.*\n){,12}Sample Rate,.*\s+Lead,": "apple",
 }

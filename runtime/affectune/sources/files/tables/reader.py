@@ -245,7 +245,8 @@ class Table:
     def _clean_numbers(self, text: str, columns: list[int], parsers: dict[int, Parser]) -> np.ndarray:
         """NumPy's parser, many times faster. A ValueError where it could differ from reading cell by cell."""
         separator, comma = self.layout.separator, self.layout.decimal == ","
-        if self.day_of or "# " in text or ' "' in text or (comma and ("." in text or separator == ",")):
+        marked = any(mark in text for mark in ("# ", "```", ' "'))
+        if self.day_of or marked or (comma and ("." in text or separator == ",")):
             raise ValueError
         text = text.replace(",", ".") if comma else text
         if not parsers and (plain := parse_decimals(text, separator, len(self.header))) is not None:
