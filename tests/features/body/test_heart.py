@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from affectune import open_sources
 from affectune.core.items import Samples
+from affectune.features.bank import extract
 from affectune.features.body.heart import Heart
 from bodies import between, bumps, make, row_times, rows_of, with_values
 
@@ -162,3 +164,59 @@ def test_tall_t_waves_and_ectopic_beats_leave_a_real_rate_usable_and_right(data,
     true = np.interp(row_times(600), beats[6:], 6 * 60 / (beats[6:] - beats[:-6]))
     assert np.mean(np.abs(rates - true) < 10) > 0.9
     assert np.mean(np.abs(rates - true) > 20) < 0.01
+
+
+def running(seconds=150, rate=64):
+    """A pulse that goes from 75 to 165 a minute, under an arm that swings 84 times a minute from 30 s on."""
+    times = np.arange(1, seconds * rate + 1) / rate
+    bpm = np.interp(times, [30, 80], [75, 165])
+    heart, arm = 2 * np.pi * bpm.cumsum() / 60 / rate, 2 * np.pi * 84 / 60 * times
+    pulse = np.sin(heart) + 0.35 * np.sin(2 * heart) + 0.15 * np.sin(3 * heart)
+    swing = np.interp(times, [30, 35], [0, 4]) * (np.sin(arm) + 0.8 * np.cos(2 * arm))
+    return Samples("ppg", times, pulse + swing + 0.1 * NOISE[: len(times)]), bpm[rate // 2 - 1 :: rate // 2]
+
+
+def test_an_arms_swing_is_a_motion_artefact_without_an_accelerometer():
+    ppg, bpm = running()
+    rows = rows_of(Heart, ppg, seconds=150)
+    assert rows.quality[14:60].all()
+    # The evidence takes half a minute to gather.
+    assert not (np.abs(rows.measures["heart_rate"] - bpm) > 15)[2 * 65 :].any()
+    assert rows.reasons.count("motion artefact") > 50
+
+
+def test_withholding_an_artefact_changes_no_other_row(monkeypatch):
+    ppg = running()[0]
+    rest = between(make("ppg"), 0, 120, shift=150)
+    rows = rows_of(Heart, ppg, rest, seconds=270)
+    monkeypatch.setattr(Heart, "_artefact", lambda *_: "")
+    usable = rows.quality > 0
+    assert usable[-60:].all()
+    assert np.array_equal(rows.values[usable], rows_of(Heart, ppg, rest, seconds=270).values[usable])
+
+
+@pytest.mark.parametrize("bpm", [55, 72, 150])
+def test_a_clean_pulse_of_any_shape_is_no_artefact(bpm):
+    ppg = make("ppg", bpm=bpm)
+    for values in (ppg.values, np.sin(2 * np.pi * bpm / 60 * ppg.times)):
+        assert "motion artefact" not in rows_of(Heart, with_values(ppg, values)).reasons
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_devices_intervals_that_miss_beats_give_way_to_a_clean_pulse(seed):
+    random, exact = np.random.default_rng(seed), make("rr")
+    beats = (exact.times + random.normal(0, 0.06, len(exact.times)))[random.random(len(exact.times)) > 0.25]
+    rows = rows_of(Heart, Samples("rr", beats[1:], 1000 * np.diff(beats)), make("ppg"))
+    assert rows.quality[24:].all()
+    assert np.nanmax(np.abs(rows.measures["heart_rate"] - rows_of(Heart, exact).measures["heart_rate"])) < 10
+    assert set(rows_of(Heart, exact, make("ppg")).signals[14:]) == {"rr"}
+
+
+def test_real_runners_without_an_accelerometer_seldom_get_a_wrong_rate(data):
+    errors = []
+    for folder in sorted((data / "devices/troika").iterdir()):
+        with open_sources([folder / "ppg.csv"]) as source:
+            table = extract(source.items())
+        _, ends, true = np.loadtxt(folder / "truth.txt", delimiter=",", skiprows=1).T
+        errors += list(table.features["heart"].measures["heart_rate"] - np.interp(table.times, ends, true))
+    assert np.mean(np.abs(errors) > 15) < 0.05 < np.mean(np.abs(errors) < 15)

@@ -46,3 +46,17 @@ def test_a_sensor_that_gives_only_its_own_noise_is_no_reading(noise):
     table = make("eda", 600, rate=4)
     values = np.random.default_rng(3).normal(0.15, noise, len(table.times))
     assert set(rows_of(Skin, with_values(table, values), seconds=600).reasons[240:]) == {"stuck at one value"}
+
+
+@pytest.mark.parametrize(("rate", "spread"), [(1, 0.03), (4, 0.05), (4, 0.4), (15, 0.1), (500, 0.4)])
+def test_a_floating_electrodes_white_noise_is_no_reading(rate, spread):
+    floating = make("eda", rate=rate)
+    values = 6 * np.exp(np.random.default_rng(0).normal(0, spread, len(floating.times)))
+    reasons = rows_of(Skin, with_values(floating, values)).reasons
+    assert reasons.count("too noisy") > 0.95 * len(reasons)
+
+
+def test_an_electrode_that_comes_loose_is_noticed_within_seconds():
+    noise = np.random.default_rng(0).uniform(2, 10, len(EDA.times))
+    quality = rows_of(Skin, with_values(EDA, np.where(EDA.times > 60, noise, EDA.values))).quality
+    assert quality[TIMES <= 60].all() and not quality[TIMES > 85].any()

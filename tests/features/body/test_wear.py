@@ -79,8 +79,16 @@ def test_a_band_that_lies_still_and_cools_is_off_the_wrist_until_it_is_picked_up
         assert during(rows, 180, 300) == {"off the wrist"}
 
 
-@pytest.mark.parametrize(("celsius", "reason"), [(22, "off the wrist"), (31, ""), (210, ""), (0, "")])
-def test_a_thermometer_alone_judges_unless_it_is_broken(celsius, reason):
-    blocks = blocks_of(held("eda", (30, 2)), make("ecg", 30), held("temp", (30, celsius)))
-    assert during(blocks["skin"], 2, 30) == {reason}
-    assert during(blocks["heart"], 5, 30) == {""}
+@pytest.mark.parametrize("pulse", ["ecg", "ppg", "hr"])
+@pytest.mark.parametrize("celsius", [22, 31, 210, 0])
+def test_a_thermometer_in_the_room_or_a_broken_one_overrules_nothing(celsius, pulse):
+    blocks = blocks_of(held("eda", (30, 2)), make(pulse, 30), held("temp", (30, celsius)))
+    assert during(blocks["skin"], 2, 30) == during(blocks["heart"], 7, 30) == {""}
+
+
+@pytest.mark.parametrize(("first", "still"), [(33, False), (22, True)])
+def test_the_cold_with_one_witness_overrules_a_rate_but_not_live_skin(first, still):
+    signals = [held("eda", (60, 2)), held("hr", (60, 70)), held("temp", (20, first), (40, 22))]
+    blocks = blocks_of(*signals, *[wrist((60, 0, 0))] * still)
+    assert during(blocks["heart"], 25, 60) == {"off the wrist"}
+    assert during(blocks["skin"], 2, 60) == {""}

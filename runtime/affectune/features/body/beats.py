@@ -13,6 +13,7 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Samples
+from affectune.features.body.artefacts import MotionArtefact
 from affectune.features.body.cycles import KnownRate, breath_peaks, pulse_peaks
 from affectune.features.body.inbox import Inbox
 from affectune.features.body.peaks import NO_PEAKS, Peaks, qrs_peaks
@@ -79,7 +80,7 @@ class BeatFinder:
 
     def __init__(self, signal: str) -> None:
         self._detector = DETECTORS[signal]
-        self._inbox, self._known_rate = Inbox(), KnownRate()
+        self._inbox, self._known_rate, self.artefact = Inbox(), KnownRate(), MotionArtefact()
         self._searched: dict[float, Window] = {}
         self._last_beat = -math.inf
         # Of the last window: the time of its last sample, its quality or its fault, and its samples.
@@ -126,7 +127,9 @@ class BeatFinder:
         if not self.fault and not (peaks.quality > 0 and self._known_rate.admits(peaks)):
             self.fault = NOISY
         if self.fault == STARTING:  # After a break, the sensor may sit elsewhere.
-            self._known_rate = KnownRate()
+            self._known_rate, self.artefact = KnownRate(), MotionArtefact()
+        if peaks.size > 0:
+            self.artefact.add(peaks)
         if self.fault:
             return []
         self.quality = min(peaks.quality, 1.0)

@@ -54,9 +54,14 @@ def pulse_peaks(windows: np.ndarray, rate: float) -> list[Peaks]:
             found[row] = positions, quality, rate / intervals[len(intervals) // 2]
     peaks = [NO_PEAKS] * len(windows)
     if found:
-        lines = _other_lines(slopes[list(found)], rate, np.array([[own[2]] for own in found.values()]))
-        for (row, own), others in zip(found.items(), lines, strict=True):
-            peaks[row] = Peaks(*own, others, sizes.item(row))
+        slopes, pulse_hertz = slopes[list(found)], np.array([[own[2]] for own in found.values()])
+        points = 2 * slopes.shape[1]
+        spectra = np.abs(np.fft.rfft(slopes * _taper(slopes.shape[1]), points))[:, 1:]
+        hertz = np.arange(1, spectra.shape[1] + 1) * rate / points
+        lines = _other_lines(spectra, hertz, pulse_hertz)
+        shapes = np.hstack([_means(np.tanh(slopes) ** 3), _overtones(spectra, hertz, pulse_hertz)]).tolist()
+        for (row, own), others, shape in zip(found.items(), lines, shapes, strict=True):
+            peaks[row] = Peaks(*own, others, sizes.item(row), *shape)
     return peaks
 
 
@@ -155,16 +160,26 @@ def _without_second_waves(rises: list[Rise], rate: float) -> list[Rise]:
     return steep if regular else rises
 
 
-def _other_lines(slopes: np.ndarray, rate: float, pulse_hertz: np.ndarray) -> list[list[tuple[float, float]]]:
-    """Each spectrum's lines that are no harmonic of its pulse, and high enough to matter."""
-    points = 2 * slopes.shape[1]
-    hertz = np.arange(1, int(PULSE_HERTZ[1] * points / rate) + 1) * rate / points
-    spectra = np.abs(np.fft.rfft(slopes * _taper(slopes.shape[1]), points)[:, 1 : len(hertz) + 1]) / hertz
+def _overtones(spectra: np.ndarray, hertz: np.ndarray, pulse_hertz: np.ndarray) -> np.ndarray:
+    """The second harmonic's part of the first two, in each slope's spectrum."""
+    first, second = (
+        (spectra * (np.abs(hertz - harmonic * pulse_hertz) < LINE_HERTZ)).max(axis=1, keepdims=True)
+        for harmonic in (1, 2)
+    )
+    return second / (first + second + 1e-9)
+
+
+def _other_lines(
+    spectra: np.ndarray, hertz: np.ndarray, pulse_hertz: np.ndarray
+) -> list[list[tuple[float, float]]]:
+    """Each slope's spectral lines that are no harmonic of its pulse, and high enough to matter."""
+    hertz = hertz[hertz <= PULSE_HERTZ[1]]
+    spectra = spectra[:, : len(hertz)] / hertz
     harmonic = np.maximum((hertz / pulse_hertz).round(), 1)
     own = np.abs(hertz - harmonic * pulse_hertz) < LINE_HERTZ * np.sqrt(harmonic)
     heights = spectra / (spectra * own).max(axis=1, keepdims=True, initial=1e-9)
     others = ~own & (hertz > SLOWEST_STEPS_HERTZ) & (heights > LINGERING)
-    lines: list[list[tuple[float, float]]] = [[] for _ in slopes]
+    lines: list[list[tuple[float, float]]] = [[] for _ in spectra]
     for row, line in np.argwhere(is_maximum(spectra) & others[:, 1:-1]).tolist():
         lines[row].append((hertz.item(line + 1), heights.item(row, line + 1)))
     return lines

@@ -13,7 +13,7 @@ import numpy as np
 
 from affectune.core.items import NO_SIGNAL, ROW_SECONDS
 from affectune.features.body.baselines import HourBaseline
-from affectune.features.body.reasons import NOISY, NOTICED_LATE, OFF_THE_WRIST, RECOVERING
+from affectune.features.body.reasons import NOISY, NOTICED_LATE, RECOVERING
 from affectune.features.body.wear import Surroundings, Wear, surroundings
 from affectune.features.extractor import Context, Extractor, Rows
 
@@ -21,8 +21,6 @@ from affectune.features.extractor import Context, Extractor, Rows
 STALE_SECONDS = 60.0
 # Noise looks faintly like a signal now and then, so one that is unusable must reach this quality to return.
 RETURN_QUALITY = 0.6
-# No table gives these, whatever a thermometer on another limb says.
-ALWAYS_WORN = ("ecg", "resp")
 
 
 class Usability(NamedTuple):
@@ -45,8 +43,12 @@ class RowByRow(Extractor):
             self._look_ahead(seconds)
         verdicts, numbers = [], []
         for time, around in zip(times.tolist(), surroundings(earlier, len(times)), strict=True):
-            verdicts.append(verdict := self._judge(time, around))
-            numbers.append(self._describe(time) if verdict.quality else blank)
+            verdict = self._judge(time, around)
+            described = self._describe(time) if verdict.quality else blank
+            if verdict.quality and (reason := self._artefact(around)):
+                verdict, described = Usability(verdict.signal, reason=reason), blank
+            verdicts.append(verdict)
+            numbers.append(described)
         signals, qualities, reasons = zip(*verdicts, strict=True)
         table, quality = np.array(numbers, np.float32), np.array(qualities)
         measures = {name: table[:, column] for column, name in enumerate(self.measures, width)}
@@ -58,6 +60,13 @@ class RowByRow(Extractor):
 
     def _look_ahead(self, seconds: list[float]) -> None:
         """Work on windows of samples, done once a second, and for all the coming rows in one go."""
+
+    def _artefact(self, around: Surroundings) -> str:
+        """Why the row that was just described is withheld after all, if it is.
+
+        Such a row has moved the baselines, so the rows that stay are those that stored models learnt from.
+        """
+        return ""
 
     @abstractmethod
     def _judge(self, time: float, around: Surroundings) -> Usability:
@@ -101,7 +110,8 @@ class BodyExtractor(RowByRow):
         if self._time == -math.inf:
             self._resume(time)
         self._time = time
-        verdict = self._overrule(self._read(time, around), self._wear.advance(time, around))
+        verdict = self._read(time, around)
+        verdict = self._overrule(verdict, self._wear.advance(time, around, verdict.signal))
         if 0 < verdict.quality < RETURN_QUALITY and time - self._usable_at > 1.5 * ROW_SECONDS:
             return Usability(verdict.signal, reason=NOISY)
         if verdict.quality:
@@ -114,7 +124,7 @@ class BodyExtractor(RowByRow):
         return verdict
 
     def _overrule(self, own: Usability, reason: str) -> Usability:
-        if not reason or own.reason == NO_SIGNAL or (reason == OFF_THE_WRIST and own.signal in ALWAYS_WORN):
+        if not reason or own.reason == NO_SIGNAL:
             return own
         if reason == RECOVERING and own.quality and self._wear.has_recovered(not self._is_raised()):
             return own

@@ -8,7 +8,15 @@ import numpy as np
 from affectune.core.items import NO_SIGNAL, ROW_SECONDS, Samples
 from affectune.features.body.baselines import Averages
 from affectune.features.body.extractor import BodyExtractor, Usability
-from affectune.features.body.pulse import OLD_QUALITY, RATE_SECONDS, ReportedPulse, Rhythm, WavePulse
+from affectune.features.body.pulse import (
+    OLD_QUALITY,
+    RATE_SECONDS,
+    RHYTHM_BEATS,
+    ReportedPulse,
+    Rhythm,
+    WavePulse,
+)
+from affectune.features.body.reasons import MOTION_ARTEFACT, STARTING
 from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context, Rated
 
@@ -20,6 +28,10 @@ PULSES: dict[str, type[WavePulse | ReportedPulse]] = {
     "hr": ReportedPulse,
 }
 CLEARLY_BETTER = 1.5
+# A device's intervals go after the pulse wave while a larger share of them leaps.
+MOST_LEAPING = 0.15
+# Two rates agree within this part.
+SAME_RATE = 0.1
 # Without two adjacent intervals for this long, as from a plain rate, the variability columns are zero.
 VARIABILITY_AGE_SECONDS = 15.0
 # Beats a minute at which a rise begins to saturate, against the short and the hour baseline.
@@ -62,8 +74,7 @@ class Heart(BodyExtractor):
 
     def push(self, chunk: Samples) -> None:
         if chunk.signal not in self._pulses:
-            pulses = {**self._pulses, chunk.signal: PULSES[chunk.signal](chunk.signal)}
-            self._pulses = {signal: pulses[signal] for signal in PULSES if signal in pulses}
+            self._pulses[chunk.signal] = PULSES[chunk.signal](chunk.signal)
         self._pulses[chunk.signal].source.push(chunk)
 
     def _look_ahead(self, seconds: list[float]) -> None:
@@ -73,7 +84,7 @@ class Heart(BodyExtractor):
 
     def _read(self, time: float, around: Surroundings) -> Usability:
         best, best_worth, faults = None, 0.0, []
-        for pulse in self._pulses.values():
+        for pulse in self._ranked():
             pulse.rhythm.changes.clear()
             verdict = pulse.advance(time, around)
             worth = verdict.quality
@@ -88,6 +99,24 @@ class Heart(BodyExtractor):
             best = faults[0] if faults else Usability(self._signal, reason=NO_SIGNAL)
         self._signal = best.signal
         return best
+
+    def _ranked(self) -> list[WavePulse | ReportedPulse]:
+        """The signals, best first."""
+        order = list(PULSES)
+        if "rr" in self._pulses and self._pulses["rr"].rhythm.leaping > MOST_LEAPING:
+            order = ["ecg", "ppg", "rr", "hr"]
+        return [self._pulses[signal] for signal in order if signal in self._pulses]
+
+    def _artefact(self, around: Surroundings) -> str:
+        if not isinstance(wave := self._pulses.get("ppg"), WavePulse):
+            return ""
+        # An accelerometer tells better.
+        if self._signal == "ppg" and math.isnan(around.movement) and wave.source.artefact.log_odds > 0:
+            return MOTION_ARTEFACT
+        # A device's first few intervals have no record yet, so a wave that can confirm them must.
+        unproven = self._signal == "rr" and self._rhythm.count < RHYTHM_BEATS
+        confirmed = math.isclose(self._rhythm.rate, wave.rhythm.rate, rel_tol=SAME_RATE)
+        return STARTING if unproven and wave.source.fault in ("", STARTING) and not confirmed else ""
 
     def _at_rest(self, rate: float) -> float:
         """The nearest rate that this person can have at rest."""

@@ -18,6 +18,9 @@ class Peaks(NamedTuple):
     hertz: float = math.nan
     lines: Sequence[tuple[float, float]] = ()
     size: float = math.nan
+    # And its shape: the third moment of its limited slope, and its second harmonic's part of the first two.
+    skew: float = math.nan
+    overtone: float = math.nan
 
 
 NO_PEAKS = Peaks((), 0.0)

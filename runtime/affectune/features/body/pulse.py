@@ -7,6 +7,7 @@ from statistics import median_low
 
 from affectune.core.items import NO_SIGNAL
 from affectune.core.kinds import KINDS
+from affectune.features.body.baselines import Averages
 from affectune.features.body.beats import BeatFinder
 from affectune.features.body.extractor import Usability
 from affectune.features.body.inbox import Cadence, Inbox
@@ -22,6 +23,8 @@ RHYTHM_BEATS, RHYTHM_SECONDS = 9, 30.0
 SHORTEST, LONGEST = 0.75, 1.3
 # The shares of fitting intervals at which the quality is 0 and 1.
 NO_RHYTHM, FULL_RHYTHM = 0.6, 0.85
+# An interval this many times longer or shorter than the last one leaps. About so many are remembered.
+LEAP, RECORD_BEATS = 1.55, 60
 # An interval below this part of the recent mean ends in a premature beat.
 PREMATURE = 0.82
 # A "beat" that comes sooner than this is more likely a T wave than an ectopic beat.
@@ -53,6 +56,9 @@ class Rhythm:
         self._allows_ectopy = allows_ectopy
         self.rate, self.quality = 0.0, 1.0
         self.accepted_at = -math.inf
+        # The share of recent intervals that leap, as a missed or an extra beat makes them; and their count.
+        self.leaping, self.count = 0.0, 0
+        self._leaps = Averages(RECORD_BEATS, step=1)
         # Seconds by which each new normal interval differs from the one before it. The reader empties it.
         self.changes: list[float] = []
         self._recent: deque[tuple[float, float]] = deque(maxlen=RHYTHM_BEATS)
@@ -81,6 +87,8 @@ class Rhythm:
         # Artefacts pass for beats one by one, but they keep no rhythm.
         share = sum(fitting) / len(fitting)
         self.quality = min(max((share - NO_RHYTHM) / (FULL_RHYTHM - NO_RHYTHM), 0.0), 1.0)
+        (self.leaping,) = self._leaps.add(max(recent[-2:]) > LEAP * min(recent[-2:]))
+        self.count += 1
         if interval < PREMATURE * sum(recent) / len(recent):
             self._premature_at = beat
         if paired:

@@ -13,6 +13,7 @@ SHORTED = "electrodes shorted"
 NOT_SKIN = "not a skin temperature"
 OFF_THE_WRIST = "off the wrist"
 SHAKEN = "shaken"
+MOTION_ARTEFACT = "motion artefact"
 EXERCISING = "exercising"
 RECOVERING = "recovering from exercise"
 

@@ -6,7 +6,7 @@ from affectune.core.items import NO_SIGNAL, Samples
 from affectune.features.body.baselines import Averages
 from affectune.features.body.extractor import BodyExtractor, Usability
 from affectune.features.body.inbox import Cadence, Inbox
-from affectune.features.body.reasons import NO_CONTACT, SHORTED, STUCK
+from affectune.features.body.reasons import NO_CONTACT, NOISY, SHORTED, STUCK
 from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
@@ -18,6 +18,9 @@ LEAST_MOVE, STUCK_SECONDS, MOVE_SMOOTHING_SECONDS = 0.001, 90.0, 4.0
 LEAKAGE, JITTERS, JITTER_SECONDS = 0.2, 1.6, 30.0
 # A larger step in the logarithm, from one reading to the next, is a change of contact and no response.
 LARGEST_STEP = 0.25
+# A floating electrode gives white noise: the last reading foretells the next one worse than the mean over
+# these seconds does. Quiet skin shows the converter's noise too, but in smaller steps of the logarithm.
+NOISE_SECONDS, LEAST_NOISE = 40.0, 0.01
 # The bounds of one row's activity, which keep its logarithm steady.
 LEAST_ACTIVITY, MOST_ACTIVITY = 1e-4, 0.05
 # After exercise the skin has recovered when its log conductance is within this of its baseline.
@@ -26,6 +29,22 @@ RECOVERED = 0.2
 LEVEL_GAINS, RISING_GAINS, HOUR_GAIN = (20, 10, 5, 3), (200, 50, 20), 2
 # And this, one row's rise.
 CLIMBING_GAIN = 200
+
+
+class WhiteNoise:
+    """Finds readings that scatter about their mean without following on from each other."""
+
+    def __init__(self) -> None:
+        self.is_found = False
+        self._readings, self._steps, self._deviations = (Averages(NOISE_SECONDS) for _ in range(3))
+        self._last = self._mean = math.nan
+
+    def add(self, reading: float) -> None:
+        if not math.isnan(self._last):
+            (step,) = self._steps.add(abs(reading - self._last))
+            (deviation,) = self._deviations.add(abs(reading - self._mean))
+            self.is_found = step > max(deviation, LEAST_NOISE) or step > LARGEST_STEP
+        self._last, (self._mean,) = reading, self._readings.add(reading)
 
 
 class Skin(BodyExtractor):
@@ -49,6 +68,7 @@ class Skin(BodyExtractor):
         self._smoothed = Averages(MOVE_SMOOTHING_SECONDS)
         self._jitters = Averages(JITTER_SECONDS)
         self._moved_to, self._moved_at = math.inf, -math.inf
+        self._noise = WhiteNoise()
 
     def push(self, chunk: Samples) -> None:
         self._inbox.push(chunk)
@@ -69,6 +89,7 @@ class Skin(BodyExtractor):
             return SHORTED
         conductance = sum(conductances) / len(conductances)
         step, self._reading = math.log(conductance) - self._reading, math.log(conductance)
+        self._noise.add(self._reading)
         if abs(step) < LARGEST_STEP:
             self._level += step
         else:
@@ -81,6 +102,9 @@ class Skin(BodyExtractor):
         if abs(smoothed - self._moved_to) > least:
             self._moved_to, self._moved_at = smoothed, time
         return STUCK if time - self._moved_at >= STUCK_SECONDS else ""
+
+    def _artefact(self, around: Surroundings) -> str:
+        return NOISY if self._noise.is_found else ""
 
     def _is_raised(self) -> bool:
         hour = self._hours["skin_level"]

@@ -12,6 +12,10 @@ from affectune.features.extractor import Rows
 STILL_G, STILL_SECONDS = 0.03, 30.0
 # Degrees Celsius. A still sensor is off if it is colder than skin, or has cooled so much since it moved.
 COLDEST_SKIN, COOLING = 25.0, 2.0
+# A thermometer may be in the room's air, so the cold needs witnesses: an accelerometer that lies still, and
+# that it was once as warm as skin. Conductance shows its own contact, so it takes both to overrule it.
+# An ECG and a breath cannot come from a sensor that is off.
+WITNESSES = {"ecg": math.inf, "resp": math.inf, "eda": 2}
 # Recovery lasts while a signal stays raised, for at most this many times the exercise and these seconds.
 RECOVERY_RATIO, LONGEST_RECOVERY_SECONDS = 3.0, 1800.0
 # It is over once the signal has been back at its level for this long.
@@ -54,8 +58,9 @@ class Wear:
         self.recovery = 0.0
         self._time = self._settled = 0.0
         self._moved_at = self._warmest = -math.inf
+        self._was_warm = False
 
-    def advance(self, time: float, around: Surroundings) -> str:
+    def advance(self, time: float, around: Surroundings, signal: str) -> str:
         """The reason to withhold this row, if any."""
         if around is UNKNOWN and not self.recovery:
             return ""
@@ -64,7 +69,7 @@ class Wear:
             self.recovery = min(self.recovery + RECOVERY_RATIO * ROW_SECONDS, LONGEST_RECOVERY_SECONDS)
             return EXERCISING
         self.recovery = max(self.recovery - elapsed, 0.0)
-        if self._is_off(time, around):
+        if self._is_off(time, around, signal):
             return OFF_THE_WRIST
         return RECOVERING if self.recovery else ""
 
@@ -75,10 +80,12 @@ class Wear:
             self.recovery = self._settled = 0.0
         return not self.recovery
 
-    def _is_off(self, time: float, around: Surroundings) -> bool:
+    def _is_off(self, time: float, around: Surroundings, signal: str) -> bool:
         if around.movement > STILL_G:
             self._moved_at = time
         if not around.movement <= STILL_G or around.celsius > self._warmest:
             self._warmest = -math.inf if math.isnan(around.celsius) else around.celsius
         cold = around.celsius < max(COLDEST_SKIN, self._warmest - COOLING)
-        return cold and time - self._moved_at >= STILL_SECONDS
+        self._was_warm |= around.celsius >= COLDEST_SKIN
+        witnesses = self._was_warm + (around.movement <= STILL_G)
+        return cold and witnesses >= WITNESSES.get(signal, 1) and time - self._moved_at >= STILL_SECONDS
