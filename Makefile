@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 DATA ?= ../shared/data
 INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check
 
-.PHONY: demo test lint arm lowest versions speed
+.PHONY: demo test lint arm lowest newest versions speed
 
 demo: .venv-demo/ready
 	.venv-demo/bin/affectune demo
@@ -24,6 +24,11 @@ arm: .venv/ready
 lowest: .venv/ready
 	.venv/bin/python tools/check_versions.py lowest -- tests/test_format1.py tests/model tests/running \
 		tests/sources tests/sinks tests/cli/test_options.py
+
+# The tests of files and engines, on the newest Python and the newest releases.
+newest: .venv/ready
+	.venv/bin/python tools/check_versions.py newest -- tests/test_format1.py tests/model tests/running \
+		tests/sources/files tests/sources/recording
 
 versions: .venv/ready
 	.venv/bin/python tools/check_versions.py

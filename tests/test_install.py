@@ -63,3 +63,6 @@ def test_an_install_runs_the_main_job(origin, tmp_path):
     assert (target / "affectune/ui/page/static/index.html").is_file()
     notice = (target / "affectune/starter/NOTICE").read_text()
     assert notice == (PROJECT / "tools/starter_notice.txt").read_text() and "Open Database License" in notice
+    assert all(pool.name in notice for pool in target.glob("affectune/starter/*.pool.npz"))
+    facts = next(target.glob("affectune-*/METADATA")).read_text()
+    assert "License-Expression: Apache-2.0 AND ODbL-1.0 AND ODC-By-1.0 AND CC-BY-4.0" in facts

@@ -1,22 +1,24 @@
 """Check the ends of what the project supports.
 
-    python tools/check_versions.py [wheels] [lowest] [3.10] [3.13] [tflite-runtime] [-- PYTEST ARGUMENTS]
+    python tools/check_versions.py [wheels] [lowest] [newest] [3.10] [tflite-runtime] [-- PYTEST ARGUMENTS]
 
 `wheels` resolves the device's extras to aarch64 wheels for each Python. The others run the device package's
-tests in a fresh environment without torch, on a Python found on PATH or in pyenv. `lowest` has the oldest
-release of each dependency that pyproject.toml allows.
+tests in a fresh environment without torch, on a Python from pyenv, micromamba or uv. `lowest` has the oldest
+release of each dependency that pyproject.toml allows, and `newest` the latest, on the latest Python.
 """
 
 import importlib.metadata
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[1]
-UV = [sys.executable, "-m", "uv", "--quiet", "--no-python-downloads"]
-PYTHONS = ("3.10", "3.11", "3.12", "3.13")
+UV = [sys.executable, "-m", "uv", "--quiet"]
+# The last is the newest for which both engines have wheels.
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 # JetPack 6 has the oldest C library among the boards.
 PLATFORM = "aarch64-manylinux_2_35"
 TEST_TOOLS = ["pytest", "hypothesis", "playwright", "pytest-xdist", "scipy", "pandas"]
@@ -26,7 +28,7 @@ ENVIRONMENTS = {
         [f"{PROJECT}[tflite,live,files,plot,pandas]", "numpy<2", "--resolution=lowest-direct"],
     ),
     "3.10": ("3.10", [f"{PROJECT}[tflite,live,files,plot]"]),
-    "3.13": ("3.13", [f"{PROJECT}[tflite,live,files,plot]"]),
+    "newest": (PYTHONS[-1], [f"{PROJECT}[tflite,live,files,plot,pandas]"]),
     "tflite-runtime": ("3.11", [f"{PROJECT}[live,files,plot]", "tflite-runtime", "numpy==1.26.*"]),
 }
 # The workstation's package and commands, and the wheel's own test.
@@ -43,6 +45,8 @@ def check_wheels() -> bool:
     resolved = True
     for version in PYTHONS:
         target = ["--python-platform", PLATFORM, "--python-version", version, "--only-binary", ":all:"]
+        # bioread needs it. It is plain Python, and has no wheel.
+        target += ["--no-binary", "docopt"]
         extras = [f"--extra={extra}" for extra in ("tflite", "live", "files")]
         with tempfile.TemporaryDirectory() as folder:
             pins = Path(folder) / "pins.txt"
@@ -59,18 +63,30 @@ def check_wheels() -> bool:
     return resolved
 
 
+def find_python(version: str, scratch: Path) -> Path | str:
+    """An interpreter's path; or else its version, which uv then finds or downloads."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    if found := next(pyenv.glob(f"versions/{version}.*/bin/python"), None):
+        return found
+    if not shutil.which("micromamba"):
+        return version
+    subprocess.run(
+        ["micromamba", "create", "-qy", "-p", scratch, "-c", "conda-forge", f"python={version}"], check=True
+    )
+    return scratch / "bin" / "python"
+
+
 def check_tests(name: str, arguments: list[str]) -> bool:
     version, packages = ENVIRONMENTS[name]
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    interpreter = next(pyenv.glob(f"versions/{version}.*/bin/python"), version)
     ignored = [f"--ignore=tests/{path}" for path in NOT_ON_THE_DEVICE]
     # The releases of pylsl that go with NumPy 1.26 bring no liblsl, so they borrow this environment's.
     liblsl = importlib.metadata.distribution("pylsl").locate_file("pylsl/lib/liblsl.so")
     os.environ.setdefault("PYLSL_LIB", str(liblsl))
     with tempfile.TemporaryDirectory() as folder:
-        python = Path(folder) / "bin" / "python"
+        interpreter = find_python(version, Path(folder) / "python")
+        python = Path(folder) / "venv" / "bin" / "python"
         commands = [
-            [*UV, "venv", "--python", interpreter, folder],
+            [*UV, "venv", "--python", interpreter, python.parents[1]],
             [*UV, "pip", "install", "--python", python, "--editable", *packages],
             # What is there stays at its version.
             [*UV, "pip", "install", "--python", python, *TEST_TOOLS],

@@ -23,6 +23,12 @@ class RatedRecording(FeatureTable):
     # How its tables are timed, as the user gave it with --rate and --time.
     rate: float | None = None
     time: Sequence[str] = ()
+    # The blocks and columns, in lower case, that only count time in its corpus.
+    counters: frozenset[tuple[str, str]] = frozenset()
+
+    def counts_time(self, block: str, columns: Iterable[str]) -> np.ndarray:
+        """Which of a block's columns are counters, and must not be learnt from."""
+        return np.array([(block, column.casefold()) in self.counters for column in columns], bool)
 
     @cached_property
     def signatures(self) -> set[str]:

@@ -8,6 +8,7 @@ from affectune.features.extractor import Context
 from affectune.people.recordings import read_recording
 from affectune.sources.files.corpus import list_corpus
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, recordings_in
+from affectune_export.data.counters import mark_counters
 from affectune_export.data.muse import is_muse, load_muse
 from affectune_export.progress import progress
 from affectune_export.wording import counted
@@ -62,7 +63,7 @@ def load_corpus(
             f"{folder} has no ratings; put a labels.csv in each recording, "
             "or one with a `participant` column at the top"
         )
-    return corpus
+    return mark_counters(corpus)
 
 
 def load_corpora(

@@ -14,6 +14,7 @@ from affectune.features.bank import extract
 from affectune.sources.files.paths import open_text
 from affectune.sources.files.tables.reader import Table
 from affectune_export.data.corpus import Corpus, RatedRecording
+from affectune_export.data.counters import mark_counters
 from affectune_export.wording import counted
 
 PARTITION = Path("metadata", "partition.csv")
@@ -105,7 +106,7 @@ def load_people(folder: Path, entries: Sequence[PartitionRow], sets: dict[str, l
         people.setdefault(entry.person, []).append(read_entry(folder, entry, sets))
     if not any(recording.labels for recordings in people.values() for recording in recordings):
         raise AffectuneError(f"{folder} has no ratings; put them in {LABELS}/{' or '.join(TARGETS)}")
-    return people
+    return mark_counters(people)
 
 
 def load_muse(folder: Path) -> Corpus:

@@ -10,7 +10,7 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError, log
 from affectune.model.folder import Model
-from affectune_export.data.corpus import Corpus, only, seen_by
+from affectune_export.data.corpus import Corpus, only, recordings_in, seen_by
 from affectune_export.data.splits import folds, others
 from affectune_export.evaluation.methods import Alone, Device
 from affectune_export.evaluation.search import Search
@@ -25,6 +25,7 @@ from affectune_export.evaluation.subjects import (
     try_all,
 )
 from affectune_export.evaluation.tasks import Arrays, Tasks
+from affectune_export.training.inputs import blind_to_counters
 from affectune_export.training.settings import Settings
 
 if TYPE_CHECKING:
@@ -157,4 +158,10 @@ def unseen_by(model: Model, corpus: Corpus) -> Corpus:
             f"and the corpus gives {', '.join(sorted(given))}; "
             "give another model, or leave out --model to train on the corpus"
         )
+    for encoder in model.encoders.values():
+        if (blind_to_counters(encoder, recordings_in(corpus)).gain != encoder.gain).any():
+            raise AffectuneError(
+                f"{model.folder} learnt from a column that only counts time, so its score would mislead; "
+                "train it again, or leave out --model"
+            )
     return {person: recordings for person, recordings in corpus.items() if person not in seen}

@@ -12,6 +12,7 @@ import torch
 from affectune.core.errors import AffectuneError
 from affectune.core.items import TABLE_SUFFIX
 from affectune_export.data import muse
+from affectune_export.data.corpus import recordings_in
 from affectune_export.evaluation.baseline import Fitted, Network, Run, ratings_of, train_generic
 from affectune_export.evaluation.published import Generic, Halves
 from affectune_export.evaluation.search import Augmentation, Search, Shape
@@ -168,7 +169,7 @@ def _scaled(folder: Path, name: str, mark: str) -> dict[str, tuple[np.ndarray, n
     """Inputs and ratings by entry, standardised by the training people. Unusable rows take their mean."""
     everyone, parts = muse.read_partition(folder)
     sets, signal = muse.feature_sets(folder, [name]), name + TABLE_SUFFIX
-    recordings = {entry.id: muse.read_entry(folder, entry, sets) for entry in everyone + parts}
+    recordings = {each.name: each for each in recordings_in(muse.load_people(folder, everyone + parts, sets))}
     if len({recording.columns[signal] for recording in recordings.values()}) > 1:
         raise AffectuneError(f"the files of {name} differ in their columns; copy them from the release again")
     train = [recordings[entry.id].features[signal] for entry in everyone if entry.role == "train"]
@@ -176,6 +177,8 @@ def _scaled(folder: Path, name: str, mark: str) -> dict[str, tuple[np.ndarray, n
     if not len(values):
         raise AffectuneError(f"no training row of {name} is complete; leave that set out with --features")
     mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+    first = recordings[everyone[0].id]
+    deviation[first.counts_time(signal, first.columns[signal])] = 0
     runs = {}
     for key, recording in recordings.items():
         rows = recording.features[signal]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from affectune.core.items import AXES, ROW_SECONDS
+from affectune_export.data.counters import dropped
 from affectune_export.evaluation import figures
 from affectune_export.evaluation.figures import People
 from affectune_export.evaluation.subjects import (
@@ -131,6 +132,8 @@ def report(title: str, about: str, results: Results, subjects: Mapping[str, Subj
         changes[DWA] = (each[PUBLISHED], each[DWA])
     means = {"per person": [scores.mean() for scores in each.values()]}
     means["pooled"] = [figures.pooled(own).value for own in methods.values()]
+    if counters := subjects[people[0]].tests[FULL][0].recording.counters:
+        about += f" {dropped(counters)}"
     overall: list[str | ResultTable | Plot] = [
         f"{about} Ratings for each person: {_span(taught)} to calibrate ({_span(seconds)} s), and "
         f"{_span(scored)} to score. A continuous trace counts as one rating in {TRACE_SECONDS:g} s. "

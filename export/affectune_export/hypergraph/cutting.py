@@ -1,5 +1,7 @@
 """A corpus of recordings, cut into trials."""
 
+from itertools import compress
+
 import numpy as np
 
 from affectune.core.errors import AffectuneError
@@ -25,7 +27,9 @@ def cut_corpus(
     names, ratings, summaries = [], [], []
     for person, recordings in corpus.items():
         for recording in recordings:
-            for name, own in recording.columns.items():
+            kept = {name: ~recording.counts_time(name, own) for name, own in recording.columns.items()}
+            for name in kept:
+                own = tuple(compress(recording.columns[name], kept[name]))
                 if columns.setdefault(name, own) != own:
                     raise AffectuneError(
                         f"{recording.path}: {name} has other columns than elsewhere; make them the same"
@@ -39,10 +43,10 @@ def cut_corpus(
                     names.append(f"{recording.name}@{start:g}")
                     ratings.append(np.ma.masked_invalid(rated[rows]).mean(axis=0).filled(np.nan))
                     summaries.append(
-                        {name: _summary(each, rows) for name, each in recording.features.items()}
+                        {name: _summary(each, rows, kept[name]) for name, each in recording.features.items()}
                     )
     features, header = {}, []
-    for name in sorted(columns):
+    for name in sorted(filter(columns.get, columns)):
         absent = np.full(2 * len(columns[name]), np.nan)
         # The dot would end the modality's name early in a trial table.
         modality = name.removesuffix(TABLE_SUFFIX).replace(".", "_")
@@ -74,8 +78,8 @@ def _spans(recording: RatedRecording, seconds: float | None) -> list[tuple[float
     return [(start, start + step) for start in np.arange(0, recording.times.max(initial=0), step)]
 
 
-def _summary(features: Rows, rows: slice) -> np.ndarray:
-    values, quality = features.values[rows].astype(float), features.quality[rows]
+def _summary(features: Rows, rows: slice, columns: np.ndarray) -> np.ndarray:
+    values, quality = features.values[rows, columns].astype(float), features.quality[rows]
     if not quality.any():
         return np.full(2 * values.shape[1], np.nan)
     mean = np.average(values, 0, quality)

@@ -20,9 +20,9 @@ from affectune.model.folder import STARTER, Model
 from affectune_export.training.own_front_end import own_front_end
 from affectune_export.training.settings import voice_settings
 from affectune_export.writers.model_folder import (
-    ENCODERS,
     FRONT_ENDS,
     ModelPart,
+    encoders_of,
     notice_of,
     parts_of,
     write_model,
@@ -44,13 +44,12 @@ class Basis:
     @classmethod
     def of(cls, start: str | Path | None = None, given: Mapping[str, Any] | None = None) -> "Basis":
         """All of the model `start`, or else the starter's front end alone; and any that the settings name."""
+        settings = voice_settings(given or {})
         if start is None:
             basis = dataclasses.replace(cls.read(STARTER), encoders={})
         else:
-            basis = cls.read(
-                Model(None if str(start) == "starter" and not Path(start).exists() else start).folder
-            )
-        settings = voice_settings(given or {})
+            model = Model(None if str(start) == "starter" and not Path(start).exists() else start)
+            basis = cls.read(model.folder, (given or {}).get("pool_bytes"))
         if not settings.front_end:
             return basis
         own = own_front_end(Path(settings.front_end), settings.front_end_seconds)
@@ -59,11 +58,11 @@ class Basis:
         return dataclasses.replace(basis, front_ends={**basis.front_ends, EMBEDDING: own})
 
     @classmethod
-    def read(cls, folder: Path) -> "Basis":
+    def read(cls, folder: Path, pool_bytes: int | None = None) -> "Basis":
         files = ModelFiles(folder)
         return cls(
             parts_of(files, FRONT_ENDS),
-            parts_of(files, ENCODERS),
+            encoders_of(folder, pool_bytes),
             tuple(files.manifest["precisions"]),
             notice_of(files),
         )

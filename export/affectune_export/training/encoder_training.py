@@ -16,7 +16,7 @@ from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.splits import folds, others
 from affectune_export.training.basis import Basis
 from affectune_export.training.cross_validation import fit_prior
-from affectune_export.training.inputs import LEAST_SHARE, stretches, untrained, widened
+from affectune_export.training.inputs import LEAST_SHARE, blind_to_counters, stretches, untrained, widened
 from affectune_export.training.learning import Fold, learn, scores_alone, with_network
 from affectune_export.training.network import Ensemble
 from affectune_export.training.settings import Settings
@@ -48,6 +48,7 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, basis
     if name in basis.encoders:
         earlier, weights, earlier_skill = basis.start(name)
         blank, weights = widened(earlier, weights, blank)
+    blank = blind_to_counters(blank, recordings_in(corpus))
     plain = {person: stretches(blank, own) for person, own in corpus.items()}
     data = {
         person: own + stretches(blank, [each for copy in copies[1:] for each in copy.get(person, ())])

@@ -50,6 +50,15 @@ def widened(earlier: Encoder, weights: Weights, fresh: Encoder) -> tuple[Encoder
     return encoder, weights._replace(embed=(np.pad(matrix, [(0, 0), (0, added.sum())]), bias))
 
 
+def blind_to_counters(encoder: Encoder, recordings: Iterable[RatedRecording]) -> Encoder:
+    """With no gain on a column that only counts time, so that neither its network nor a head sees it."""
+    gain = encoder.gain.copy()
+    for recording in {each.counters: each for each in recordings}.values():
+        for block, span in encoder.spans.items():
+            gain[span][recording.counts_time(block, encoder.columns[block])] = 0
+    return dataclasses.replace(encoder, gain=gain)
+
+
 def stretches(encoder: Encoder, recordings: Iterable[RatedRecording]) -> list[Stretch]:
     found = []
     for recording in recordings:

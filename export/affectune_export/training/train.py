@@ -47,7 +47,7 @@ def train(
                 *(name, len(trained.prior.pool)),
             )
     for name in basis.encoders.keys() - parts.keys():
-        log.info("%s is kept as it was.", name)
+        log.info("%s keeps its network.", name)
     basis.write(folder, parts)
     log.info("Wrote %s", folder)
 

@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from affectune.core.arrays import npz_bytes
+from affectune.core.profiles import Profile
 from affectune.model.engines import ENGINES
 from affectune.model.files import FORMAT_VERSION, ModelFiles, network_file, seal
-from affectune.model.folder import TOLERANCE
+from affectune.model.folder import TOLERANCE, Model
 from affectune.model.signatures import known_signatures
 
 ENCODERS, FRONT_ENDS = "encoders", "front_ends"
@@ -32,6 +34,21 @@ def parts_of(model: ModelFiles, section: str) -> dict[str, ModelPart]:
         parts[name] = ModelPart(
             entry, {file: model.open(file).read() for file in own if file in model.manifest["files"]}
         )
+    return parts
+
+
+def encoders_of(folder: Path, pool_bytes: int | None = None) -> dict[str, ModelPart]:
+    """A model's encoders, each with no more of its pool than `pool_bytes`, if that is given."""
+    parts = parts_of(ModelFiles(folder), ENCODERS)
+    if pool_bytes is None:
+        return parts
+    model = Model(folder, profile=Profile(pool_bytes=pool_bytes))
+    for name, part in parts.items():
+        pool = model.pool(name)
+        part.entry["pool_segments"] = len(pool or ())
+        part.files.pop(f"{name}.pool.npz", None)
+        if pool:
+            part.files[f"{name}.pool.npz"] = npz_bytes(pool.arrays())
     return parts
 
 

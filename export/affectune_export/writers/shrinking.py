@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from affectune.board.timing import CALIBRATION_SECONDS, signals
-from affectune.core.arrays import npz_bytes
 from affectune.core.errors import log
 from affectune.core.items import ROW_SECONDS
 from affectune.core.labels import Labels
@@ -24,7 +23,7 @@ from affectune.sources.sim import Wearer
 from affectune_export.data.corpus import Corpus, RatedRecording, seen_by
 from affectune_export.data.splits import split
 from affectune_export.wording import counted
-from affectune_export.writers.model_folder import ENCODERS, FRONT_ENDS, notice_of, parts_of, write_model
+from affectune_export.writers.model_folder import FRONT_ENDS, encoders_of, notice_of, parts_of, write_model
 
 STATES = ("uncalibrated", "calibrated")
 
@@ -38,14 +37,7 @@ def shrink(whole: Model, profile: Profile, out: Path) -> Model:
     precisions = whole.manifest["precisions"]
     precision = profile.precision if profile.precision in precisions else precisions[0]
     files = ModelFiles(whole.folder)
-    encoders = parts_of(files, ENCODERS)
-    for name, part in encoders.items():
-        pool = whole.pool(name)
-        pool = pool and pool.within(profile.pool_bytes)
-        part.entry["pool_segments"] = len(pool or ())
-        part.files.pop(f"{name}.pool.npz", None)
-        if pool:
-            part.files[f"{name}.pool.npz"] = npz_bytes(pool.arrays())
+    encoders = encoders_of(whole.folder, profile.pool_bytes)
     write_model(out, encoders, parts_of(files, FRONT_ENDS), [precision], notice_of(files))
     return Model(out, whole.engine, dataclasses.replace(whole.profile, name=profile.name))
 

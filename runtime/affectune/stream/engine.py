@@ -13,6 +13,7 @@ from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import ROW_SECONDS, Audio, Chunk, Estimate, Event, Item, Tick
+from affectune.core.kinds import BODY_SIGNALS
 from affectune.features.bank import FeatureBank
 from affectune.features.catalogue import TIMBRE
 from affectune.features.extractor import Context
@@ -202,7 +203,8 @@ class Engine:
         for part in self._mutes.spare(chunk):
             self._keep(part)
             # A calibration keeps every signal's features, for models that read more than this one.
-            if read or self.calibration:
+            # A body's measures are given whatever the model reads.
+            if read or self.calibration or chunk.signal in BODY_SIGNALS:
                 self.bank.push(part)
 
     def _rows(self, table: FeatureTable) -> list[Estimate]:
@@ -231,7 +233,7 @@ class Engine:
     def _ignore(self, signal: str) -> None:
         if signal not in self._ignored:
             self._ignored.add(signal)
-            log.warning("The model does not read %s, so it is ignored.", signal)
+            log.warning("The model does not read %s, so it adds nothing to the reading.", signal)
 
     def _keep(self, item: Item) -> None:
         if self._record and not self._recorder:

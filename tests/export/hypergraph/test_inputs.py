@@ -169,13 +169,13 @@ def test_a_corpus_is_cut_at_clips_or_rated_spans_or_into_windows(tmp_path):
     }
     for person, own in files.items():
         (tmp_path / person / "take").mkdir(parents=True)
-        own["face.features.csv"] = "time,smile\n" + "".join(f"{t},{t}\n" for t in times)
+        own["face.features.csv"] = "time,smile\n" + "".join(f"{t},{abs(t - 30)}\n" for t in times)
         for name, text in own.items():
             (tmp_path / person / "take" / name).write_text(text)
     table = load_trials(tmp_path)
     assert table.trials.people.tolist() == ["clips", "spans", "spans", "trace", "trace"]
     np.testing.assert_equal(table.ratings["valence"], [0, 0.1, np.nan, 0.5, -0.5])
-    assert table.trials.features["face_table"][:, 0] == pytest.approx([30, 3.5, 12, 15, 45], abs=1)
+    assert table.trials.features["face_table"][:, 0] == pytest.approx([5, 26.5, 18, 15, 15], abs=1)
     assert len(load_trials(tmp_path, seconds=20).trials) == 9
 
 

@@ -100,6 +100,7 @@ def test_fine_tuning_starts_from_the_model_and_keeps_what_the_corpus_lacks(cli, 
     train([second], tmp_path / "new", {"steps": 1, "folds": 2}, start=tmp_path / "old")
     old, new = Model(tmp_path / "old"), Model(tmp_path / "new")
     assert new.read("pose.float.onnx") == old.read("pose.float.onnx")
+    assert new.read("pose.pool.npz") == old.read("pose.pool.npz")
     assert score(tmp_path / "new", "face", write_recording(tmp_path / "stranger", 9)) > 0.3
     assert len(seen_by(new, load_corpus(first) | load_corpus(second))) == 6
 
@@ -117,7 +118,19 @@ def test_the_starter_is_fine_tuned_on_simulated_people_and_keeps_its_voice(cli, 
         cli("record", tmp_path / f"study/p{seed}/day", f"sim:{seed},seconds=80")
         (tmp_path / f"study/p{seed}/day/audio.wav").unlink(missing_ok=True)
     (tmp_path / "short.toml").write_text("steps = 25\nbatch_windows = 32\n")
-    cli("train", "study", "--from", "starter", "--out", "mine", "--settings", "short.toml", cwd=tmp_path)
+    cli(
+        "train",
+        "study",
+        "--from",
+        "starter",
+        "--out",
+        "mine",
+        "--settings",
+        "short.toml",
+        "--no-pool",
+        cwd=tmp_path,
+    )
+    assert not list((tmp_path / "mine").glob("*pool*"))
     mine, starter = Model(tmp_path / "mine"), Model()
     assert mine.read("voice.float.onnx") == starter.read("voice.float.onnx")
     assert mine.context.front_ends.keys() == starter.context.front_ends.keys()

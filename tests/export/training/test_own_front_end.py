@@ -2,8 +2,10 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
+from onnx.numpy_helper import from_array
 
 from affectune import AffectuneError, Stream
 from affectune.core.items import Audio
@@ -62,3 +64,22 @@ def test_a_graph_that_does_not_give_vectors_from_sound_is_refused(tmp_path, oper
     (tmp_path / "mine.onnx").write_bytes(model.SerializeToString())
     with pytest.raises(AffectuneError, match=cause):
         Basis.of(None, {"front_end": str(tmp_path / "mine.onnx"), "front_end_seconds": 1})
+
+
+def test_weights_beside_a_graph_go_into_the_model(tmp_path, monkeypatch):
+    weights = np.random.default_rng(0).normal(size=(16_000, 4)).astype(np.float32)
+    shapes = {"x": [1, 16_000], "y": [1, 4]}
+    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, shapes[name])] for name in shapes)
+    graph = helper.make_graph(
+        [helper.make_node("MatMul", "xw", "y")], "mine", *ends, [from_array(weights, "w")]
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+    monkeypatch.chdir(tmp_path)
+    onnx.save(model, "mine.onnx", save_as_external_data=True, location="mine.onnx.data")
+    settings = {"front_end": "mine.onnx", "front_end_seconds": 1}
+    basis = Basis.of(None, settings)
+    Path("mine.onnx.data").unlink()
+    sound = np.ones((1, 16_000), np.float32)
+    np.testing.assert_allclose(basis.context.front_ends["embedding"].run(sound), sound @ weights, atol=0.01)
+    with pytest.raises(AffectuneError, match=r"no whole ONNX graph .*mine\.onnx\.data"):
+        Basis.of(None, settings)

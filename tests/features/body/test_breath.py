@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from affectune import Stream
+from affectune.core.items import Tick
 from affectune.features.body.breath import Breath
 from affectune.features.extractor import Context
 from bodies import make, rows_of, with_values
@@ -31,3 +33,10 @@ def test_a_belt_that_is_off_is_unusable():
     belt = make("resp")
     noise = np.random.default_rng(2).normal(size=len(belt.times))
     assert not rows_of(Breath, with_values(belt, noise)).quality.any()
+
+
+def test_the_rate_is_measured_although_the_model_does_not_read_it():
+    with Stream() as stream:
+        rows = [row for rows in stream.play([make("ppg", 30), make("resp", 30), Tick(30)]) for row in rows]
+    assert rows[-1].measures["breath_rate"] == pytest.approx(15, abs=0.5)
+    assert list(rows[-1].signals) == ["ppg"]
