@@ -9,7 +9,7 @@ import pytest
 
 from affectune import Stream
 from affectune.people.store import Person
-from affectune.sinks import broker as connection
+from affectune.sinks import mqtt as connection
 from affectune.sinks import open_sinks
 from affectune.sources.sim import Wearer
 from brokers import refuse_version_5

@@ -11,7 +11,7 @@ import paho.mqtt.client as paho
 import pytest
 
 from affectune.core.errors import AffectuneError
-from affectune.sinks import broker as connection
+from affectune.sinks import mqtt as connection
 from affectune.sinks import open_sinks
 from brokers import refuse_version_5
 from readings import STREAM, rows

@@ -1,6 +1,6 @@
 import threading
 
-from affectune.sinks.queued import MAX_ROWS, Queued
+from affectune.sinks.sink import MAX_ROWS, Queued
 from readings import rows
 
 
@@ -17,7 +17,7 @@ class Gate:
         self.closed = True
 
 
-def test_a_stalled_receiver_loses_the_oldest_rows_and_they_are_counted():
+def test_a_stalled_receiver_loses_the_oldest_rows_and_they_are_counted(caplog):
     gate = Gate()
     queued = Queued(gate, "slow")
     queued.write(rows(1))
@@ -27,4 +27,4 @@ def test_a_stalled_receiver_loses_the_oldest_rows_and_they_are_counted():
     queued.close()
     assert gate.rows == rows(1) + rows(MAX_ROWS, first=9)
     assert gate.closed
-    assert queued.dropped == 7
+    assert "slow: 7 rows were dropped" in caplog.text

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,7 +13,6 @@ from hypothesis import strategies as st
 
 from affectune.core.errors import AffectuneError
 from affectune.sinks import open_sinks
-from affectune.sinks.tables import CsvFormat
 from readings import STREAM, empty_row, row, rows
 
 EXPECTED = """\
@@ -65,11 +65,11 @@ def test_a_run_without_rows_leaves_the_header(capfd):
 
 
 @given(st.text('=+-@,;"\t\r\n aé', min_size=1))
-def test_names_stay_text_in_a_spreadsheet(name):
-    layout = CsvFormat([name])
-    text = layout.header + layout.line(
-        row(0.5, signals={name: 1.0}, encoders=[name], marker=name, person=name)
-    )
+def test_names_stay_text_in_a_spreadsheet(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    with open_sinks([str(path)], SimpleNamespace(encoders=[name])) as sinks:
+        sinks.write([row(0.5, signals={name: 1.0}, encoders=[name], marker=name, person=name)])
+    text = path.read_bytes().decode()
     header, cells = csv.reader(io.StringIO(text, newline=""))
     assert len(header) == len(cells) == 12
     assert {cells[at].removeprefix("'") for at in (7, 10, 11)} == {name}

@@ -15,7 +15,7 @@ from affectune.cli.run import reading_options
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.profiles import load_profile
-from affectune.sinks import file_of, refuse_mistakes
+from affectune.sinks import check_targets, file_of
 from affectune.sources.spec import SOURCES, parse_spec
 
 DEVICE_GROUPS = ("audio", "dialout", "bluetooth")
@@ -115,7 +115,7 @@ def check_reading(args: SimpleNamespace) -> list[str]:
             f"anyone can read a unit; put AFFECTUNE_MQTT_USERNAME and _PASSWORD in {SECRETS_FILE}"
         )
     Job(**{name: value for name, value in vars(args).items() if name != "unit"})
-    refuse_mistakes(list(dict.fromkeys(args.out)))
+    check_targets(list(dict.fromkeys(args.out)))
     for spec in filter(None, specs):
         make_sensor(spec)
     if files := [source for source, spec in zip(args.sources, specs, strict=True) if not spec]:

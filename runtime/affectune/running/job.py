@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError
-from affectune.sinks import output_of
+from affectune.sinks import takes_commands
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Job:
     force: bool = False
 
     def __post_init__(self) -> None:
-        if self.commands and "-" not in self.sources and not any(output_of(out).listens for out in self.out):
+        if self.commands and "-" not in self.sources and not any(map(takes_commands, self.out)):
             raise AffectuneError(
                 "no command could come in; add the source -, or an MQTT or Home Assistant --out"
             )

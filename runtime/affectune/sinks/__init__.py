@@ -1,78 +1,73 @@
-"""Where rows go. An output is a line in OUTPUTS, and a module with a `Sink`."""
+"""Outputs: where rows go. Each is a line in OUTPUTS, and a module with a `Sink`."""
 
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Estimate
-from affectune.sinks.queued import Queued
-from affectune.sinks.sink import Delivery, Sink
+from affectune.sinks.sink import Delivery, Queued, Sink
 
 if TYPE_CHECKING:
     from affectune.stream.stream import Stream
 
 
 class Output(NamedTuple):
+    """One kind of output."""
+
     # As the help shows it.
     form: str
-    # `module.name` in this package, imported when it is used.
+    # `module:name` in this package, which is imported when it is used, and called with (target, delivery).
     opener: str
     # Likewise a function of the target, which refuses one that could never open, and opens nothing.
     checker: str = ""
-    # Its `write` may wait for the receiver, so a live run puts a queue before it.
-    blocks: bool = False
     on_standard_output: bool = False
-    # Someone watches it, so files play at their own speed.
-    interactive: bool = False
-    # Commands can come back through it.
-    listens: bool = False
 
 
-FILE = Output("FILE.csv, FILE.jsonl", "tables.FileSink", blocks=True)
+FILE = Output("FILE.csv, FILE.jsonl", "tables:FileSink")
+PAGE = Output("web[:[HOST:]PORT]", "displays:PageSink", "displays:check_page")
+MQTT = Output("mqtt[s]://HOST", "mqtt:MqttSink", "mqtt:read_target")
+HOME_ASSISTANT = Output("homeassistant[s]://HOST", "homeassistant:HomeAssistantSink", "mqtt:read_target")
 OUTPUTS = {
-    "-": Output("- (CSV on standard output)", "tables.StandardOutput", blocks=True, on_standard_output=True),
-    "jsonl": Output(
-        "jsonl (JSON lines there)", "tables.StandardOutput", blocks=True, on_standard_output=True
-    ),
-    "terminal": Output("terminal", "displays.open_terminal", blocks=True, on_standard_output=True),
-    "web": Output("web[:[HOST:]PORT]", "displays.PageSink", "displays.check_page", interactive=True),
-    "lsl": Output("lsl[:NAME]", "lsl.LslSink", "lsl.check"),
-    "osc": Output("osc://HOST:PORT", "osc.OscSink", "osc.read_target"),
-    "mqtt": Output("mqtt://HOST", "mqtt.MqttSink", "broker.read_target", listens=True),
-    "mqtts": Output("mqtts://HOST", "mqtt.MqttSink", "broker.read_target", listens=True),
-    "homeassistant": Output(
-        "homeassistant://HOST", "homeassistant.HomeAssistantSink", "broker.read_target", listens=True
-    ),
-    "homeassistants": Output(
-        "homeassistants://HOST", "homeassistant.HomeAssistantSink", "broker.read_target", listens=True
-    ),
+    "-": Output("- (CSV on standard output)", "tables:TableSink", on_standard_output=True),
+    "jsonl": Output("jsonl (JSON lines there)", "tables:TableSink", on_standard_output=True),
+    "terminal": Output("terminal", "displays:open_terminal", on_standard_output=True),
+    "web": PAGE,
+    "lsl": Output("lsl[:NAME]", "lsl:LslSink", "lsl:check"),
+    "osc": Output("osc://HOST:PORT", "osc:OscSink", "osc:read_target"),
+    **dict.fromkeys(["mqtt", "mqtts"], MQTT),
+    **dict.fromkeys(["homeassistant", "homeassistants"], HOME_ASSISTANT),
 }
-TARGETS = ", ".join(output.form for output in (FILE, *OUTPUTS.values()))
+TARGETS = ", ".join(dict.fromkeys(output.form for output in (FILE, *OUTPUTS.values())))
 
 
-class Sinks:
-    def __init__(self, sinks: Sequence[Sink]) -> None:
-        self._sinks = sinks
+class Sinks(list[Sink]):
+    """A run's open outputs."""
 
     def write(self, rows: Sequence[Estimate]) -> None:
-        if rows:
-            for sink in self._sinks:
-                sink.write(rows)
+        for sink in self if rows else ():
+            sink.write(rows)
 
 
 def output_of(target: str) -> Output:
+    """The kind of output that a value of `--out` names."""
     output = OUTPUTS.get(target.partition(":")[0].lower(), FILE)
     # Those on standard output take no address, so `jsonl:a.csv` is a file's name.
     return FILE if output.on_standard_output and target not in OUTPUTS else output
 
 
 def is_interactive(target: str) -> bool:
-    return output_of(target).interactive
+    """Whether someone watches this output, so that files must play at their own speed."""
+    return output_of(target) is PAGE
+
+
+def takes_commands(target: str) -> bool:
+    """Whether commands can come back through this output."""
+    return output_of(target) in (MQTT, HOME_ASSISTANT)
 
 
 def file_of(target: str) -> Path | None:
@@ -98,46 +93,35 @@ def open_sinks(
 ) -> Iterator[Sinks]:
     """Open every target; with none, the live view on a terminal and otherwise CSV on standard output.
 
-    No file is touched before the first row. The other arguments are those of `Delivery`.
+    No file is touched before the first row. The other arguments are the fields of `Delivery`.
     """
     targets = list(dict.fromkeys(targets)) or ["terminal" if sys.stdout.isatty() else "-"]
-    refuse_mistakes(targets)
-    delivery = Delivery(stream, live, force, measures, commands)
+    check_targets(targets)
+    delivery, sinks = Delivery(stream, live, force, measures, commands), Sinks()
     with ExitStack() as stack:
-        sinks = []
         for target in targets:
-            sinks.append(_open(target, delivery))
-            stack.callback(sinks[-1].close)
-        yield Sinks(sinks)
+            output = output_of(target)
+            sink = resolve_name(f"{__name__}.{output.opener}")(target, delivery)
+            # These wait for their receiver, which a live reading must never do.
+            if live and (output is FILE or output.on_standard_output):
+                sink = Queued(sink, target if output is FILE else "standard output")
+            sinks.append(sink)
+            stack.callback(sink.close)
+        yield sinks
         for sink in sinks:
             sink.write([])  # A run that gave no row still leaves its header.
 
 
-def refuse_mistakes(targets: Sequence[str]) -> None:
-    """Whatever can be told without opening a target."""
+def check_targets(targets: Sequence[str]) -> None:
+    """Refuse every mistake in the targets that can be found without opening them."""
     for target in targets:
-        output = output_of(target)
+        form, _, checker, _ = output = output_of(target)
         if target.endswith(":") and output is not FILE:
-            raise AffectuneError(
-                f"the output {target} has nothing after its colon; write it as {output.form}"
-            )
-        if output.checker:
-            _named(output.checker)(target)
+            raise AffectuneError(f"the output {target} has nothing after its colon; write it as {form}")
+        if checker:
+            resolve_name(f"{__name__}.{checker}")(target)
     if len(sharing := [target for target in targets if output_of(target).on_standard_output]) > 1:
         raise AffectuneError(f"{' and '.join(sharing)} both need standard output; keep one of them")
     files = [os.path.realpath(path) for path in map(file_of, targets) if path]
     if len(set(files)) < len(files):
         raise AffectuneError("two outputs name the same file; keep one of them")
-
-
-def _named(function: str) -> Any:
-    module, name = function.split(".")
-    return getattr(import_module(f"{__name__}.{module}"), name)
-
-
-def _open(target: str, delivery: Delivery) -> Sink:
-    output = output_of(target)
-    sink: Sink = _named(output.opener)(target, delivery)
-    if delivery.live and output.blocks:
-        return Queued(sink, "standard output" if output.on_standard_output else target)
-    return sink

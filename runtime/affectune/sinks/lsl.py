@@ -4,35 +4,33 @@ import math
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from affectune.core.errors import AffectuneError, log, require
+from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MEASURES, ROW_SECONDS, Estimate
 from affectune.core.records import STATES, WORDS, number_names, numbers, words
-from affectune.sinks.queued import MAX_ROWS
-from affectune.sinks.sink import Delivery
+from affectune.sinks.sink import MAX_ROWS, Delivery
+from affectune.sources.live.lsl import library
 
 # liblsl cannot say when its last samples have left.
 LINGER_SECONDS = 0.5
 
 
 def check(_target: str) -> None:
-    # A missing liblsl is told when the stream starts, with its remedy.
-    with suppress(RuntimeError):
-        require("pylsl", "lsl")
+    """Refuse the output if pylsl or liblsl is missing."""
+    library()
 
 
 class LslSink:
-    """liblsl keeps a bounded queue for each receiver, so a push never waits."""
+    """Pushes rows to two LSL streams, of numbers and of words. liblsl queues them, so a push never waits."""
 
     def __init__(self, target: str, delivery: Delivery) -> None:
         name = target.partition(":")[2].removeprefix("//") or "affectune"
         self._encoders = delivery.stream.encoders
         self._measures = MEASURES if delivery.measures else ()
         channels = [*number_names(self._encoders), "time", "state", *self._measures]
+        self._pylsl = library()
         try:
-            self._pylsl = require("pylsl", "lsl")
             self._numbers = self._outlet(name, "Affect", channels, 1 / ROW_SECONDS, "double64")
             # A stream's channels share one format, so words have a stream of their own.
             self._words = self._outlet(f"{name}-words", "AffectWords", WORDS, 0, "string")

@@ -2,30 +2,30 @@
 
 import re
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import Estimate
-from affectune.core.records import number_names, numbers, words
-from affectune.sinks.address import parse_address
-from affectune.sinks.queued import report_dropped
-from affectune.sinks.sink import Delivery
+from affectune.core.records import WORDS, number_names, numbers, words
+from affectune.sinks.sink import Delivery, parse_address, report_dropped
+
+builder = require("pythonosc.osc_message_builder", "osc")
 
 
-def read_target(target: str) -> tuple[Any, str, int, str]:
-    """python-osc's builder, and the host, port and prefix."""
+def read_target(target: str) -> tuple[str, int, str]:
+    """Split a target into host, port and address prefix."""
     host, port, prefix = parse_address(target)
     if not re.fullmatch(r"[\w./-]*", prefix, re.ASCII):
         raise AffectuneError(f"{prefix!r} is no OSC address; use letters, digits and - _ . /")
-    return require("pythonosc.osc_message_builder", "osc").OscMessageBuilder, host, port, prefix
+    return host, port, prefix
 
 
 class OscSink:
-    """One value a message, which every OSC program can map to a control."""
+    """Sends one value a message, which every OSC program can map to a control."""
 
     def __init__(self, target: str, delivery: Delivery) -> None:
-        self._builder, host, port, prefix = read_target(target)
+        host, port, prefix = read_target(target)
         self._target, self._prefix, self._dropped = target, prefix or "affectune", 0
         self._measures = delivery.measures
         try:
@@ -41,9 +41,9 @@ class OscSink:
     def write(self, rows: Sequence[Estimate]) -> None:
         for row in rows:
             try:
-                for name, value, kind in self._messages(row):
-                    message = self._builder(f"/{self._prefix}/{name}")
-                    message.add_arg(value, kind)
+                for name, value in self._values(row).items():
+                    message = builder.OscMessageBuilder(f"/{self._prefix}/{name}")
+                    message.add_arg(value, "s" if name in WORDS else "i" if name == "usable" else "f")
                     self._socket.sendto(message.build().dgram, self._address)
             except OSError as error:
                 if not self._dropped:
@@ -54,16 +54,13 @@ class OscSink:
         self._socket.close()
         report_dropped(self._target, self._dropped)
 
-    def _messages(self, row: Estimate) -> Iterator[tuple[str, float | str, str]]:
-        """Each one's name, value and OSC type."""
-        yield "time", row.time, "f"
-        yield "usable", int(bool(row.encoders)), "i"
-        for name, value in zip(number_names(()), numbers(row, ()), strict=True):
-            if value is not None:
-                yield name, value, "f"
-        for name, word in words(row).items():
-            # An empty word clears a receiver's last state or person; a marker is a moment.
-            if word or name != "marker":
-                yield name, word or "", "s"
-        for name, value in row.measures.items() if self._measures else ():
-            yield name, value, "f"
+    def _values(self, row: Estimate) -> dict[str, float | str]:
+        """What is sent of a row. An empty word clears a receiver's last one; a marker is only a moment."""
+        values: dict[str, Any] = {
+            "time": row.time,
+            "usable": int(bool(row.encoders)),
+            **dict(zip(number_names(()), numbers(row, ()), strict=True)),
+            **{name: word or "" for name, word in words(row).items() if word or name != "marker"},
+            **(row.measures if self._measures else {}),
+        }
+        return {name: value for name, value in values.items() if value is not None}

@@ -31,57 +31,41 @@ def _decimals(values: Iterable[float | None]) -> str:
     return "".join(["," if value is None else f",{value:.5f}" for value in values])
 
 
-class CsvFormat:
-    def __init__(self, encoders: Sequence[str], measures: bool = False) -> None:
-        self._encoders, self._measures = encoders, MEASURES if measures else ()
-        names = ["time", *number_names(encoders), "signals", "utc", *WORDS, *self._measures]
-        self.header = ",".join(map(_cell, names)) + "\n"
+class TableSink:
+    """Writes CSV to standard output, or JSON lines if the target ends in `jsonl`."""
 
-    def line(self, row: Estimate) -> str:
-        reading = _decimals(numbers(row, self._encoders))
-        text = ",".join([_cell("+".join(row.signals)), iso_time(row.utc), *map(_cell, words(row).values())])
-        return f"{row.time:.1f}{reading},{text}{_decimals(map(row.measures.get, self._measures))}\n"
-
-
-class JsonFormat:
-    header = ""
-
-    def __init__(self, measures: bool) -> None:
-        self._measures = measures
-
-    def line(self, row: Estimate) -> str:
-        return json.dumps(as_record(row, self._measures)) + "\n"
-
-
-class StandardOutput:
     def __init__(self, target: str, delivery: Delivery) -> None:
-        self._layout: CsvFormat | JsonFormat
-        if target.lower().endswith("jsonl"):
-            self._layout = JsonFormat(delivery.measures)
-        else:
-            self._layout = CsvFormat(delivery.stream.encoders, delivery.measures)
-        self._header = self._layout.header
+        self._encoders, self._measures = delivery.stream.encoders, MEASURES if delivery.measures else ()
+        self._as_json = target.lower().endswith("jsonl")
+        names = ["time", *number_names(self._encoders), "signals", "utc", *WORDS, *self._measures]
+        self._header = "" if self._as_json else ",".join(map(_cell, names)) + "\n"
 
     def write(self, rows: Sequence[Estimate]) -> None:
-        text, self._header = self._header + "".join(map(self._layout.line, rows)), ""
-        write_all(self._descriptor(), text.encode(errors="replace"))
-
-    def _descriptor(self) -> int:
-        return sys.stdout.fileno()
+        text, self._header = self._header + "".join(map(self._line, rows)), ""
+        self._send(text.encode(errors="replace"))
 
     def close(self) -> None:
         pass
 
+    def _line(self, row: Estimate) -> str:
+        if self._as_json:
+            return json.dumps(as_record(row, bool(self._measures))) + "\n"
+        reading = _decimals(numbers(row, self._encoders))
+        text = ",".join([_cell("+".join(row.signals)), iso_time(row.utc), *map(_cell, words(row).values())])
+        return f"{row.time:.1f}{reading},{text}{_decimals(map(row.measures.get, self._measures))}\n"
 
-class FileSink(StandardOutput):
-    """Checks its path at once but makes the file at the first write, so a failed start leaves nothing."""
+    def _send(self, data: bytes) -> None:
+        write_all(sys.stdout.fileno(), data)
+
+
+class FileSink(TableSink):
+    """Writes the table to a file, which is made at the first write, so that a failed start leaves nothing."""
 
     def __init__(self, target: str, delivery: Delivery) -> None:
         super().__init__(target, delivery)
         path = Path(target).expanduser()
-        self._path, self._force = path, delivery.force
+        self._path, self._force, self._synced = path, delivery.force, time.monotonic()
         self._file: int | None = None
-        self._synced = time.monotonic()
         if path.is_dir():
             raise AffectuneError(f"{path} is a folder; name a file")
         refuse_overwrite(path, self._force)
@@ -89,31 +73,27 @@ class FileSink(StandardOutput):
         if not (os.access(nearest, os.W_OK) and (nearest == path or nearest.is_dir())):
             raise AffectuneError(f"cannot write {path}, as {nearest} is not writable; choose another place")
 
-    def write(self, rows: Sequence[Estimate]) -> None:
+    def close(self) -> None:
+        if self._file is not None:
+            self._sync(self._file)
+            os.close(self._file)
+
+    def _send(self, data: bytes) -> None:
         try:
-            super().write(rows)
+            if self._file is None:
+                refuse_overwrite(self._path, self._force)
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+            write_all(self._file, data)
             if time.monotonic() - self._synced > SYNC_SECONDS:
-                self._sync()
+                self._sync(self._file)
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise AffectuneError(
-                f"cannot write {self._path} ({error.strerror}); make room, or choose another place"
-            ) from error
+            remedy = "make room, or choose another place"
+            raise AffectuneError(f"cannot write {self._path} ({error.strerror}); {remedy}") from error
 
-    def _descriptor(self) -> int:
-        if self._file is None:
-            refuse_overwrite(self._path, self._force)
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
-        return self._file
-
-    def _sync(self) -> None:
-        if self._file is not None and stat.S_ISREG(os.fstat(self._file).st_mode):
-            os.fsync(self._file)
+    def _sync(self, file: int) -> None:
+        if stat.S_ISREG(os.fstat(file).st_mode):  # A pipe cannot be synced.
+            os.fsync(file)
         self._synced = time.monotonic()
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._sync()
-            os.close(self._file)
