@@ -8,6 +8,8 @@ from affectune.core.items import Estimate
 from affectune.sources.realtime import by_rows
 from affectune.sources.sim import Wearer
 from affectune.ui.guide.machine import Guide
+from affectune.ui.page.server import Server
+from affectune.ui.page.state import Page
 from rigs import wait_for
 
 ENCODERS = ("voice", "body")
@@ -26,6 +28,10 @@ def empty_row(time, **more):
 
 def rows(count, first=1):
     return [row(index / 2) for index in range(first, first + count)]
+
+
+def serve(stream, target):
+    return Server(target, Page(stream))
 
 
 class QuickWearer:

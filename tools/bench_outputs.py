@@ -18,9 +18,9 @@ from affectune.core.items import ROW_SECONDS, Estimate
 from affectune.sinks import open_sinks
 from affectune.sources.sim import Wearer
 from affectune.stream.stream import Stream
-from affectune.ui.page import serve
+from affectune.ui import terminal
+from affectune.ui.page.server import Server
 from affectune.ui.page.state import Page
-from affectune.ui.terminal import view as terminal
 
 VIEWER = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
 
@@ -34,13 +34,15 @@ def measure(target: str, write: Callable[[Sequence[Estimate]], None], rows: list
     return f"{target}: {1e3 * spent:.2f} ms of CPU a row, {spent / ROW_SECONDS:.2%} of a core"
 
 
-def correct(page: Page, row: Estimate) -> float:
-    page.write([row])
-    with closing(page.updates()) as updates:
+def correct(server: Server, row: Estimate) -> float:
+    server.write([row])
+    with closing(server.page.updates()) as updates:
         shown = next(updates)
     press = {"action": "correct", "run": shown["run"], "time": shown["time"], "valence": 0.5, "arousal": -0.5}
     request = urllib.request.Request(
-        page.links[0].replace("/?", "/act?"), json.dumps(press).encode(), {"Content-Type": "application/json"}
+        server.links[0].replace("/?", "/act?"),
+        json.dumps(press).encode(),
+        {"Content-Type": "application/json"},
     )
     start = time.perf_counter()
     urllib.request.urlopen(request).read()
@@ -61,14 +63,14 @@ def main(targets: list[str]) -> None:
                 with open_sinks([target], stream, live=True) as sinks:
                     results.append(measure(target, sinks.write, rows))
                 continue
-            with serve(stream, "web:0") as page:
-                results.append(measure("web, no viewer", page.write, rows[:100]))
+            with Server("web:0", Page(stream)) as server:
+                results.append(measure("web, no viewer", server.write, rows[:100]))
                 viewer = subprocess.Popen(
-                    [sys.executable, "-c", VIEWER, page.links[0].replace("/?", "/events?")]
+                    [sys.executable, "-c", VIEWER, server.links[0].replace("/?", "/events?")]
                 )
                 time.sleep(1)
-                results.append(measure(target, page.write, rows[100:]))
-                waits = [1e3 * correct(page, rows[-1]) for _ in range(10)]
+                results.append(measure(target, server.write, rows[100:]))
+                waits = [1e3 * correct(server, rows[-1]) for _ in range(10)]
                 results.append(
                     f"correction: median {statistics.median(waits):.0f} ms, longest {max(waits):.0f} ms"
                 )

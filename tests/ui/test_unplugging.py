@@ -10,14 +10,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from affectune.cli import main
 from affectune.ui.guide import machine
-from affectune.ui.guide.plan import Plan, make_plan
+from affectune.ui.guide.plan import make_plan
 from rigs import CHROMIUM_FLAGS, call_command, call_offline, wait_for
 from sensors import RIGS
 
@@ -27,8 +26,12 @@ USABLE = re.compile("good|weak")
 
 def with_short_steps(*arguments):
     machine.PREPARE_SECONDS = 0
-    machine.make_plan = lambda encoders: Plan(
-        [replace(prompt, seconds=8, settle_seconds=0) for prompt in make_plan(encoders).prompts], 5
+    machine.make_plan = lambda encoders: (
+        [
+            prompt._replace(seconds=8, manner=prompt.manner._replace(settle_seconds=0))
+            for prompt in make_plan(encoders)[0]
+        ],
+        5,
     )
     sys.exit(main(arguments))
 

@@ -83,7 +83,7 @@ def command(
     ):
         stream.expect(source.signals)
         if on_page:
-            from affectune.ui.page import calibrate_in_browser
+            from affectune.ui.page.server import calibrate_in_browser
 
             target = "web" if web == DEFAULT_ADDRESS else f"web:{web}"
             verdict = calibrate_in_browser(stream, source, calibration, target)

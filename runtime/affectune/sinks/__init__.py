@@ -29,7 +29,7 @@ class Output(NamedTuple):
 
 
 FILE = Output("FILE.csv, FILE.jsonl", "tables:FileSink")
-PAGE = Output("web[:[HOST:]PORT]", "displays:PageSink", "displays:check_page")
+PAGE = Output("web[:[HOST:]PORT]", "displays:open_page", "displays:check_page")
 MQTT = Output("mqtt[s]://HOST", "mqtt:MqttSink", "mqtt:read_target")
 HOME_ASSISTANT = Output("homeassistant[s]://HOST", "homeassistant:HomeAssistantSink", "mqtt:read_target")
 OUTPUTS = {

@@ -23,6 +23,7 @@ class SensorStatus(NamedTuple):
 
 
 def describe(signal: str, quality: float = 0.0, reason: str = NO_SIGNAL) -> SensorStatus:
+    """Grade a signal by its quality, from 0 to 1; at 0 it is unusable, for `reason`."""
     if quality > 0:
         grade = word = "good" if quality >= GOOD_QUALITY else "weak"
     else:
@@ -31,18 +32,21 @@ def describe(signal: str, quality: float = 0.0, reason: str = NO_SIGNAL) -> Sens
 
 
 class Sensors:
-    """A signal that stops stays listed. Those of one extractor share a line: only the best is used."""
+    """Follows the sensors' status through the rows, starting with the `expected` signals.
+
+    A signal that stops stays listed. Those of one extractor share a line, as only the best is used.
+    """
 
     def __init__(self, expected: Iterable[str] = ()) -> None:
+        # For each extractor, the signal that it had last.
         self._seen: dict[str, str] = {}
-        self._listed: list[str] = []
         self._row: Estimate | None = None
         self._updated = 0.0
-        self._list(reversed(list(expected)))
+        self._see(reversed(list(expected)))
 
     def update(self, rows: Sequence[Estimate]) -> None:
         for row in rows:
-            self._list([*row.reasons, *row.signals])
+            self._see([*row.reasons, *row.signals])
             self._row, self._updated = row, time.monotonic()
 
     @property
@@ -56,21 +60,16 @@ class Sensors:
         return self._row if self.age < STALE_SECONDS else None
 
     def listed(self) -> list[SensorStatus]:
-        if not (row := self.present):
-            return [describe(signal) for signal in self._listed]
-        return [
-            describe(signal, row.signals.get(signal, 0.0), row.reasons.get(signal, NO_SIGNAL))
-            for signal in self._listed
-        ]
+        """Each sensor's present status: the declared kinds in their order, then feature tables."""
+        seen, row = self._seen.values(), self.present
+        signals = [signal for signal in KINDS if signal in seen] + sorted(set(seen) - KINDS.keys())
+        qualities, reasons = (row.signals, row.reasons) if row else ({}, {})
+        return [describe(name, qualities.get(name, 0.0), reasons.get(name, NO_SIGNAL)) for name in signals]
 
     def measures(self) -> dict[str, str]:
         """Each known measure's title, and its value with the unit."""
         known = row.measures if (row := self.present) else {}
         return {title: form.format(known[name]) for name, (title, form) in MEASURES.items() if name in known}
 
-    def _list(self, signals: Iterable[str]) -> None:
-        seen = self._seen | {kind_of(signal).extractor: signal for signal in signals}
-        if seen != self._seen:
-            self._seen = seen
-            self._listed = [signal for signal in KINDS if signal in seen.values()]
-            self._listed += sorted(set(seen.values()) - KINDS.keys())
+    def _see(self, signals: Iterable[str]) -> None:
+        self._seen = self._seen | {kind_of(signal).extractor: signal for signal in signals}

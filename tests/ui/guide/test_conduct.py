@@ -34,7 +34,7 @@ def sit_through(presses, seconds, failure=None, show=lambda rows: None):
 
     guide = Guide(["audio", "ecg", "eda"])
     with Stream() as stream:
-        conduct.conduct(guide, stream, items(), stream.calibrate("ann"), show)
+        conduct.Conductor(guide, stream, stream.calibrate("ann"), show).run(items())
 
 
 def rated_spans():
@@ -79,7 +79,9 @@ def one_step_rated(monkeypatch):
     guide, wearer = Guide(CrankedWearer.signals), CrankedWearer()
     with Stream() as stream, ThreadPoolExecutor() as pool:
         calibration = stream.calibrate("ann")
-        verdict = pool.submit(conduct.conduct, guide, stream, wearer.items(), calibration, lambda rows: None)
+        verdict = pool.submit(
+            conduct.Conductor(guide, stream, calibration, lambda rows: None).run, wearer.items()
+        )
         try:
             for seconds, action in [(12, "start"), (10, "rate"), (0, "finish")]:
                 wearer.play(seconds)

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectune.ui import sensors
+from affectune.ui.guide.machine import ACTIONS
 from affectune.ui.guide.plan import make_plan
-from affectune.ui.guide.wording import LABELS, scene_of
+from affectune.ui.guide.wording import scene_of
 from readings import Rehearsal
 
 
@@ -66,7 +67,7 @@ def test_the_check_is_ready_only_while_the_sensors_work(monkeypatch):
     rehearsal.signals = ("ecg",)
     rehearsal.wait(0.5)
     assert rehearsal.press("start")
-    assert rehearsal.guide.plan == make_plan({"body"})
+    assert (rehearsal.guide.prompts, rehearsal.guide.first_round) == make_plan({"body"})
 
 
 def test_acted_speech_never_labels_the_body():
@@ -173,7 +174,7 @@ def test_a_step_that_loses_one_sensor_of_two_can_be_rated_anyway_and_then_asks_n
 def test_any_presses_give_separate_spans_and_lose_no_rating(presses):
     rehearsal, rated = started("audio", "ecg"), 0
     for choice, seconds, plugged in presses:
-        actions = [action for action in rehearsal.guide.actions() if action != "save"] or list(LABELS)
+        actions = [action for action in rehearsal.guide.actions() if action != "save"] or list(ACTIONS)
         rehearsal.press(actions[choice % len(actions)])
         rehearsal.signals = ("audio", "ecg") if plugged else ()
         rehearsal.wait(seconds)

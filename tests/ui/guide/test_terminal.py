@@ -5,7 +5,6 @@ import select
 import subprocess
 import sys
 import termios
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,7 @@ from affectune.people.store import Person
 from affectune.sources.files.ratings import read_labels
 from affectune.stream.stream import Stream
 from affectune.ui.guide import machine
-from affectune.ui.guide.plan import Plan, make_plan
+from affectune.ui.guide.plan import make_plan
 from affectune.ui.guide.terminal import calibrate_in_terminal, scene_lines
 from affectune.ui.guide.wording import scene_of
 from readings import QuickWearer, Rehearsal
@@ -130,8 +129,12 @@ def test_without_a_terminal_it_names_the_other_ways():
 def calibrate_by_command():
     """The real command, with short steps."""
     machine.PREPARE_SECONDS = 0
-    machine.make_plan = lambda encoders: Plan(
-        [replace(prompt, seconds=2, settle_seconds=0) for prompt in make_plan(encoders).prompts], 5
+    machine.make_plan = lambda encoders: (
+        [
+            prompt._replace(seconds=2, manner=prompt.manner._replace(settle_seconds=0))
+            for prompt in make_plan(encoders)[0]
+        ],
+        5,
     )
     sys.exit(main(["calibrate", "ann", "sim"]))
 

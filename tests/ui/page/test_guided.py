@@ -11,7 +11,8 @@ from playwright.sync_api import expect
 from affectune.people.store import Person
 from affectune.sources.files.ratings import read_labels
 from affectune.stream.stream import Stream
-from affectune.ui import page, sensors
+from affectune.ui import sensors
+from affectune.ui.page import server
 from readings import CrankedWearer
 from rigs import wait_for
 
@@ -24,10 +25,10 @@ def sitting(tab, caplog, monkeypatch):
     """At the start of step 1."""
     caplog.set_level(logging.INFO, "affectune")
     monkeypatch.setattr(sensors, "STALE_SECONDS", 600)
-    monkeypatch.setattr(page, "RELOAD_SECONDS", 600)
+    monkeypatch.setattr(server, "RELOAD_SECONDS", 600)
     wearer = CrankedWearer()
     with Stream() as stream, ThreadPoolExecutor() as pool:
-        verdict = pool.submit(page.calibrate_in_browser, stream, wearer, stream.calibrate("ann"), "web:0")
+        verdict = pool.submit(server.calibrate_in_browser, stream, wearer, stream.calibrate("ann"), "web:0")
         try:
             link = wait_for(lambda: re.search(r"http://\S+", caplog.text))[0]
             tab.goto(link)
@@ -38,7 +39,7 @@ def sitting(tab, caplog, monkeypatch):
             shows(tab, "Step 1 of 13 · Get ready")
             yield SimpleNamespace(play=wearer.play, verdict=verdict)
         finally:
-            monkeypatch.setattr(page, "VERDICT_SECONDS", 0)
+            monkeypatch.setattr(server, "VERDICT_SECONDS", 0)
             wearer.close()
 
 

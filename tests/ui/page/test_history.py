@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affectune.ui.page.history import POINTS, Trace
+from affectune.ui.page.state import POINTS, Trace
 from readings import empty_row, row, rows
 
 

@@ -18,8 +18,8 @@ from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import Wearer
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
-from affectune.ui.page import serve, state
-from readings import empty_row, row
+from affectune.ui.page import state
+from readings import empty_row, row, serve
 from streams import calibrate
 
 RATE = "This is how I feel now"
@@ -36,12 +36,12 @@ def patient(monkeypatch):
 def reading(tab, person="ann"):
     """An open page that shows a calibrated person."""
     calibrate(person, seconds=30)
-    with Stream(person) as stream, serve(stream, "web:0") as page:
+    with Stream(person) as stream, serve(stream, "web:0") as server:
         for rows in stream.play(Wearer(0).items(15)):
-            page.write(rows)
-        tab.goto(page.links[0])
+            server.write(rows)
+        tab.goto(server.links[0])
         expect(tab.locator("#status")).to_have_text("Live")
-        yield stream, page
+        yield stream, server
 
 
 def rate(tab, valence=-0.5, arousal=0.8):
@@ -55,10 +55,10 @@ def corrections():
 
 
 def test_the_page_follows_the_rows_and_keeps_names_as_text(tab, patient):
-    with Stream(corrections=False) as stream, serve(stream, "web:127.0.0.2:0") as page:
-        tab.goto(page.links[0])
+    with Stream(corrections=False) as stream, serve(stream, "web:127.0.0.2:0") as server:
+        tab.goto(server.links[0])
         words = {"state": "excited", "reasons": {"audio": "another voice"}, "measures": {"heart_rate": 71.6}}
-        page.write([row(0.5), empty_row(1.0), row(1.5, 0.5, 0.75, {"<u>x</u>.features": 0.3}, **words)])
+        server.write([row(0.5), empty_row(1.0), row(1.5, 0.5, 0.75, {"<u>x</u>.features": 0.3}, **words)])
         expect(tab.locator("#arousal .value")).to_have_text("+0.75")
         expect(tab.locator("#state")).to_have_text("excited")
         expect(tab.locator("#sensors b")).to_have_text(["Microphone", "ECG", "<u>x</u>"])
@@ -71,7 +71,7 @@ def test_the_page_follows_the_rows_and_keeps_names_as_text(tab, patient):
         up = 1.12 - (spread["y"] + spread["height"] / 2 - plane["y"]) / unit
         assert (across, up, spread["height"] / unit) == pytest.approx((0.5, 0.75, 2 * 1.28 * 0.2), abs=0.02)
         assert tab.locator("#valence .line").get_attribute("d").count("M") == 2
-        page.write([empty_row(2.0)])
+        server.write([empty_row(2.0)])
         expect(tab.get_by_text("No usable signal")).to_be_visible()
         expect(tab.locator("#point")).to_be_hidden()
         expect(tab.locator("#status")).to_have_text("No signal")
@@ -79,10 +79,10 @@ def test_the_page_follows_the_rows_and_keeps_names_as_text(tab, patient):
 
 
 def test_the_hour_and_the_day_reach_further_back(tab, patient):
-    with Stream() as stream, serve(stream, "web:0") as page:
+    with Stream() as stream, serve(stream, "web:0") as server:
         for start, word in [(0, "low"), (80_000, "tense"), (83_000, "content")]:
-            page.write([row(start + second, state=word) for second in range(1, 700)])
-        tab.goto(page.links[0])
+            server.write([row(start + second, state=word) for second in range(1, 700)])
+        tab.goto(server.links[0])
         expect(tab.locator("#clock")).to_have_text("23:14:59")
         for span, states in [("Hour", ["tense", "content"]), ("Day", ["low", "tense", "content"])]:
             tab.get_by_label(span).check()
@@ -91,11 +91,11 @@ def test_the_hour_and_the_day_reach_further_back(tab, patient):
 
 def test_a_bookmark_opens_the_next_run_which_shows_nothing_of_the_last_person(tab, patient):
     calibrate("bob", seconds=30)
-    with reading(tab) as (_, page):
+    with reading(tab) as (_, server):
         expect(tab.locator("#point")).to_be_visible()
         bookmark = tab.url
     assert "token" not in bookmark
-    with Stream("bob") as stream, serve(stream, f"web:{urlsplit(page.links[0]).port}"):
+    with Stream("bob") as stream, serve(stream, f"web:{urlsplit(server.links[0]).port}"):
         for _ in range(2):
             expect(tab.locator("#person")).to_have_text("Tuned to bob")
             assert tab.text_content("#status") == "No signal"
@@ -105,25 +105,25 @@ def test_a_bookmark_opens_the_next_run_which_shows_nothing_of_the_last_person(ta
 
 
 def test_a_switch_of_person_clears_the_page_and_refuses_a_press_that_was_meant_for_the_last(tab, patient):
-    with reading(tab) as (stream, page):
+    with reading(tab) as (stream, server):
         tab.route("**/act?*", lambda route: (stream.switch(None), route.continue_()))
         with tab.expect_response("**/act?*") as answer:
             rate(tab)
         assert "the person has changed" in answer.value.text()
-        page.write([row(16.0, person="ann")])
+        server.write([row(16.0, person="ann")])
         expect(tab.locator("#person")).to_have_text("Generic model")
         assert tab.is_hidden("#point")
         assert not stream.last_correction
 
 
 def test_a_row_that_grows_old_leaves_the_page(tab, patient, monkeypatch):
-    with Stream() as stream, serve(stream, "web:0") as page:
-        page.write([row(0.5, state="content")])
-        tab.goto(page.links[0])
+    with Stream() as stream, serve(stream, "web:0") as server:
+        server.write([row(0.5, state="content")])
+        tab.goto(server.links[0])
         expect(tab.locator("#sensors .word")).to_have_text("good")
         monkeypatch.setattr(state, "STALE_SECONDS", 0.5)
         monkeypatch.setattr(state, "HEARTBEAT_SECONDS", 600)  # The page must notice by itself.
-        page.write([row(1.0, state="content")])
+        server.write([row(1.0, state="content")])
         expect(tab.locator("#status")).to_have_text("No signal")
         assert tab.is_hidden("#point")
         assert (tab.text_content("#sensors .word"), tab.text_content("#state")) == (
@@ -147,7 +147,7 @@ def test_a_rating_that_is_not_stored_says_so_and_why(tab, patient, monkeypatch):
 
 
 def test_undo_says_what_it_removed_and_a_double_click_removes_one(tab, patient):
-    with reading(tab) as (stream, page):
+    with reading(tab) as (stream, server):
         for valence in (-0.5, 0.25):
             rate(tab, valence)
             expect(tab.locator("#reply")).to_contain_text(
@@ -162,15 +162,15 @@ def test_undo_says_what_it_removed_and_a_double_click_removes_one(tab, patient):
         )
         expect(tab.get_by_role("button", name="Undo")).to_be_enabled()
         with pytest.raises(AffectuneError, match="no longer the last"):
-            page.act({"action": "undo", "correction": last.name})
+            server.page.act({"action": "undo", "correction": last.name})
         assert corrections() == [first] == [first.with_name(stream.last_correction.name)]
 
 
 def test_a_rating_gets_through_with_six_tabs_on_show(tab, patient):
-    with reading(tab) as (_, page):
+    with reading(tab) as (_, server):
         for _ in range(5):
             other = tab.context.new_page()
-            other.goto(page.links[0])
+            other.goto(server.links[0])
             expect(other.locator("#status")).to_have_text("Live")
         rate(tab)
         expect(tab.locator("#reply")).to_contain_text("Stored for ann")
@@ -181,12 +181,12 @@ def test_a_tab_out_of_sight_lets_go_of_the_device(tab, patient):
         Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
-    with reading(tab) as (_, page):
+    with reading(tab) as (_, server):
         tab.evaluate(hide, True)
         deadline = time.monotonic() + 60
-        while page.viewers:
+        while server.page.viewers:
             assert time.monotonic() < deadline
-            page.write([])
+            server.write([])
             tab.wait_for_timeout(100)
         tab.evaluate(hide, False)
         expect(tab.locator("#point")).to_be_visible()

@@ -7,9 +7,8 @@ import pytest
 
 from affectune.core.errors import AffectuneError
 from affectune.stream.stream import Stream
-from affectune.ui.page import serve
 from affectune.ui.page.server import parse_target
-from readings import rows
+from readings import rows, serve
 from rigs import call_offline
 
 JSON = {"Content-Type": "application/json"}
@@ -30,14 +29,14 @@ def first_update(link):
 
 
 def token_of_a_start():
-    with Stream() as stream, serve(stream, "web:0") as page:
-        return page.links[0].partition("?token=")[2]
+    with Stream() as stream, serve(stream, "web:0") as server:
+        return server.links[0].partition("?token=")[2]
 
 
 @pytest.fixture
 def link():
-    with Stream() as stream, serve(stream, "web:0") as page:
-        yield page.links[0]
+    with Stream() as stream, serve(stream, "web:0") as server:
+        yield server.links[0]
 
 
 @pytest.mark.parametrize(
@@ -86,8 +85,8 @@ def test_only_the_page_is_served_and_only_json_is_taken(link):
 
 
 def check_the_token(target):
-    with Stream() as stream, serve(stream, target) as page:
-        address = urlsplit(page.links[0])
+    with Stream() as stream, serve(stream, target) as server:
+        address = urlsplit(server.links[0])
         bare = f"http://127.0.0.1:{address.port}/"
         for path, body, status in [("/", None, 200), ("/events", None, 200), ("/act", UNDO, 400)]:
             for wrong in ("", "?token=", f"?{address.query[:-1]}%C3%A9"):
@@ -140,17 +139,17 @@ def test_a_port_is_free_again_at_once():
 
 
 def test_corrections_that_are_off_are_refused():
-    with Stream(corrections=False) as stream, serve(stream, "web:0") as page:
+    with Stream(corrections=False) as stream, serve(stream, "web:0") as server:
         for body in (UNDO, '{"action": "correct", "valence": 0, "arousal": 0}'):
-            assert ask(page.links[0], "/act", body).status == 403
+            assert ask(server.links[0], "/act", body).status == 403
 
 
 def test_a_viewer_that_reads_nothing_holds_nobody_up():
-    with Stream() as stream, serve(stream, "web:0") as page:
-        stuck = ask(page.links[0], "/events")
+    with Stream() as stream, serve(stream, "web:0") as server:
+        stuck = ask(server.links[0], "/events")
         for first in range(1, 50_000, 250):
-            page.write(rows(250, first))
-        update = first_update(page.links[0])
+            server.write(rows(250, first))
+        update = first_update(server.links[0])
         stuck.close()
     assert [point[0] for point in update["traces"]["120"]] == list(range(49_760, 50_001))
 

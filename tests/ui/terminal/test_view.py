@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from affectune.ui.sensors import Sensors, describe
-from affectune.ui.terminal.screen import meters
+from affectune.ui.terminal import meters
 from readings import row
 from rigs import wait_for
 
 SCRIPT = """
 import logging, time
 from affectune.sinks import open_sinks
-from affectune.ui.terminal import view as terminal
+from affectune.ui import terminal
 from readings import *
 terminal.FRAME_SECONDS = 0
 MEASURES = {"heart_rate": 71.6}
@@ -28,7 +28,7 @@ time.sleep(100)
 """
 STALLED = """
 import time
-from affectune.ui.terminal.view import TerminalView
+from affectune.ui.terminal import TerminalView
 from readings import row
 TerminalView().write([row(0.5, state="content")])
 time.sleep(100)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from affectune.core.kinds import BODY, VOICE
@@ -48,72 +47,58 @@ FELT = (
 )
 
 
-@dataclass(frozen=True)
-class Prompt:
-    text: str
-    # What to say aloud; empty when the feeling is to be felt, not acted.
-    sentence: str
+class Manner(NamedTuple):
+    """How a kind of prompt is carried out and rated."""
+
     advice: str
     question: str
+    # The signal needs this long to follow the prompt, so the rating does not cover it.
+    settle_seconds: float
+
+
+FELT_QUESTION = "How did you really feel? It need not be what was asked."
+SPOKEN = Manner("Keep repeating it until the time is up.", "How did you sound?", 1)
+STILL = Manner("Sit still and stay silent.", FELT_QUESTION, 5)
+SHOWN = Manner("Let it show. If the sensor listens to your voice, talk about it.", FELT_QUESTION, 2)
+
+
+class Prompt(NamedTuple):
+    """One step of the guide."""
+
+    text: str
     # The (valence, arousal) that the prompt aims at.
     aim: tuple[float, float]
     seconds: float
-    # The signal needs this long to follow the prompt, so the rating does not cover it.
-    settle_seconds: float
+    manner: Manner
     # The only encoders that this step's rating may teach.
     encoders: tuple[str, ...]
+    # What to say aloud; empty when the feeling is to be felt, not acted.
+    sentence: str = ""
 
 
-class Plan(NamedTuple):
-    prompts: list[Prompt]
-    # So many of them already cover the plane: the guide offers to stop there.
-    first_round: int
+def make_plan(encoders: Collection[str]) -> tuple[list[Prompt], int]:
+    """Choose the prompts for these encoders, and say how many make the first round, which covers the plane.
 
-
-def make_plan(encoders: Collection[str]) -> Plan:
-    """Two to two and a half minutes of recording, after a first round of 30 s where there is a voice."""
+    They take two to two and a half minutes to record; with a voice, the first round takes 30 s.
+    """
     others = tuple(sorted(set(encoders) - {VOICE}))
     if VOICE not in encoders:
-        return Plan(_felt(FELT, 18 if BODY in others else 15, others), QUADRANTS)
+        return _felt(FELT, 18 if BODY in others else 15, others), QUADRANTS
     first = _acted([NEUTRAL, *ACTED[:QUADRANTS]], 6)
     if others:
         rest = _felt(FELT[:QUADRANTS], 20, others) + _acted(ACTED[QUADRANTS : 2 * QUADRANTS], 10)
     else:
         rest = _acted(ACTED[QUADRANTS:], 12)
-    return Plan(first + rest, len(first))
+    return first + rest, len(first)
 
 
-def _acted(manners: Sequence[Aimed], seconds: float) -> list[Prompt]:
+def _acted(feelings: Sequence[Aimed], seconds: float) -> list[Prompt]:
     return [
-        Prompt(
-            text=f"Say this as if you were {manner}.",
-            sentence=sentence,
-            advice="Keep repeating it until the time is up.",
-            question="How did you sound?",
-            aim=(valence, arousal),
-            seconds=seconds,
-            settle_seconds=1,
-            encoders=(VOICE,),
-        )
-        for (manner, valence, arousal), sentence in zip(manners, itertools.cycle(SENTENCES))
+        Prompt(f"Say this as if you were {feeling}.", (valence, arousal), seconds, SPOKEN, (VOICE,), sentence)
+        for (feeling, valence, arousal), sentence in zip(feelings, itertools.cycle(SENTENCES))
     ]
 
 
 def _felt(tasks: Sequence[Aimed], seconds: float, encoders: tuple[str, ...]) -> list[Prompt]:
-    if BODY in encoders:
-        advice, settle_seconds = "Sit still and stay silent.", 5
-    else:
-        advice, settle_seconds = "Let it show. If the sensor listens to your voice, talk about it.", 2
-    return [
-        Prompt(
-            text=task,
-            sentence="",
-            advice=advice,
-            question="How did you really feel? It need not be what was asked.",
-            aim=(valence, arousal),
-            seconds=seconds,
-            settle_seconds=settle_seconds,
-            encoders=encoders,
-        )
-        for task, valence, arousal in tasks
-    ]
+    manner = STILL if BODY in encoders else SHOWN
+    return [Prompt(task, (valence, arousal), seconds, manner, encoders) for task, valence, arousal in tasks]

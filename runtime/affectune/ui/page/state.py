@@ -1,27 +1,63 @@
 """What the page shows, and what its buttons do."""
 
+import math
 import secrets
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import takewhile
+from typing import Any
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import AXES, Estimate
+from affectune.people.corrections import Correction
+from affectune.stream.stream import Stream
 from affectune.ui.guide.machine import Guide
 from affectune.ui.guide.wording import scene_of
-from affectune.ui.page.history import SPANS, Trace
 from affectune.ui.sensors import STALE_SECONDS, Sensors
 
-if TYPE_CHECKING:
-    from affectune.people.corrections import Correction
-    from affectune.stream.stream import Stream
-
-HEARTBEAT_SECONDS = 2.0
-FAREWELL_SECONDS = 1.0
+HEARTBEAT_SECONDS, FAREWELL_SECONDS = 2.0, 1.0
 # A rating must come this soon after the row that it answers. The page waits longer before it gives up.
 PROMPT_SECONDS = 5.0
+# The traces cover two minutes, an hour and a day, each in this many points.
+SPANS, POINTS = (120, 3600, 86400), 240
+
+
+class Trace:
+    """The reading over the last `seconds`, in a fixed number of points.
+
+    A point is its number on the stream's clock, the means of valence, its deviation, arousal and its
+    deviation over its stretch of time, and the commonest state.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._point_seconds = seconds / POINTS
+        self._finished: deque[tuple[Any, ...]] = deque(maxlen=POINTS)
+        self._begin(0)
+
+    def add(self, row: Estimate) -> None:
+        if (number := math.ceil(row.time / self._point_seconds)) != self.number:
+            self._finished.append(self._point())
+            self._begin(number)
+        for at, value in enumerate((row.valence, row.valence_sd, row.arousal, row.arousal_sd)):
+            if value is not None:
+                self._sums[at] += value
+                self._counts[at] += 1
+        if row.state:
+            self._states[row.state] += 1
+
+    def since(self, number: int) -> list[tuple[Any, ...]]:
+        """The point of that number and the later ones. The last is still growing."""
+        newest_first = takewhile(lambda point: point[0] >= number, reversed(self._finished))
+        return [*reversed(list(newest_first)), self._point()]
+
+    def _begin(self, number: int) -> None:
+        self.number, self._sums, self._counts, self._states = number, [0.0] * 4, [0] * 4, Counter[str]()
+
+    def _point(self) -> tuple[Any, ...]:
+        means = [round(self._sums[at] / count, 3) if count else None for at, count in enumerate(self._counts)]
+        return (self.number, *means, max(self._states, key=self._states.__getitem__, default=None))
 
 
 class ShownRun:
@@ -30,10 +66,9 @@ class ShownRun:
     def __init__(self, person: str | None) -> None:
         self.id, self.person = secrets.token_hex(4), person
         self.traces = {seconds: Trace(seconds) for seconds in SPANS}
-        self.sensors = Sensors()
-        self.time = 0.0
+        self.sensors, self.time = Sensors(), 0.0
         # The last writes: when each came, and the time of its first row.
-        self._writes: deque[tuple[float, float]] = deque()
+        self._writes: deque[tuple[float, float]] = deque(maxlen=POINTS)
 
     def add(self, rows: Sequence[Estimate]) -> None:
         for trace in self.traces.values():
@@ -42,23 +77,23 @@ class ShownRun:
         self.sensors.update(rows)
         self.time = rows[-1].time
         self._writes.append((time.monotonic(), rows[0].time))
-        while self._writes[-1][0] - self._writes[0][0] > PROMPT_SECONDS:
-            self._writes.popleft()
 
     def is_recent(self, row_time: float) -> bool:
+        """Whether the row of that time came within PROMPT_SECONDS."""
         earliest = time.monotonic() - PROMPT_SECONDS
         return any(came >= earliest and first <= row_time <= self.time for came, first in self._writes)
 
 
 class Page:
-    """Each viewer's own thread reads from here, so a slow viewer skips rows and holds nobody up."""
+    """Holds what the page shows of a stream, or of the `guide` of the person who is `calibrating`.
 
-    def __init__(self, stream: "Stream", guide: Guide | None = None, calibrating: str | None = None) -> None:
-        self.links: list[str] = []
-        self.viewers = 0
+    Each viewer's own thread reads from here, so a slow viewer skips rows and holds nobody up.
+    """
+
+    def __init__(self, stream: Stream, guide: Guide | None = None, calibrating: str | None = None) -> None:
+        self.viewers = self._version = 0
         self._stream, self._guide = stream, guide
         self._run = ShownRun(calibrating or stream.person)
-        self._version = 0
         self._ended = False
         self._changed = threading.Condition()
 
@@ -78,8 +113,8 @@ class Page:
             self._changed.wait_for(lambda: not self.viewers, FAREWELL_SECONDS)
 
     def updates(self) -> Generator[dict[str, Any], None, None]:
-        """The history, then each change, until the end."""
-        sent: dict[tuple[str, int], int] = {}
+        """Yield one viewer's updates: the history, then each change, until the end."""
+        sent: dict[Trace, int] = {}
         version, ended = -1, False
         with self._changed:
             self.viewers += 1
@@ -89,10 +124,8 @@ class Page:
                     if version == self._version and not self._ended:
                         self._changed.wait(HEARTBEAT_SECONDS)
                     version, ended, run = self._version, self._ended, self._present_run()
-                    traces = {
-                        span: trace.since(sent.get((run.id, span), 0)) for span, trace in run.traces.items()
-                    }
-                    sent = {(run.id, span): trace.number for span, trace in run.traces.items()}
+                    traces = {span: trace.since(sent.get(trace, 0)) for span, trace in run.traces.items()}
+                    sent = {trace: trace.number for trace in run.traces.values()}
                     update = self._reading(run) | {"ended": ended, "traces": traces}
                 if self._guide:
                     update["guide"] = vars(scene_of(self._guide))
@@ -158,12 +191,9 @@ class Page:
             raise AffectuneError(f"not stored: {error}") from error
         made = self._stream.last_correction
         assert made
-        if made.stored:
-            return {"done": True, "text": f"Stored for {run.person}: {_words(made)}."}
-        return {
-            "done": False,
-            "text": f"Not stored: {made.unstored}. The reading follows it until this run ends.",
-        }
+        stored = f"Stored for {run.person}: {_words(made)}."
+        unstored = f"Not stored: {made.unstored}. The reading follows it until this run ends."
+        return {"done": made.stored, "text": stored if made.stored else unstored}
 
     def _undo(self, request: dict[str, Any]) -> dict[str, Any]:
         last = self._stream.last_correction
@@ -180,7 +210,7 @@ def _rating(request: dict[str, Any]) -> tuple[float, float]:
     return float(valence), float(arousal)
 
 
-def _words(correction: "Correction") -> str:
+def _words(correction: Correction) -> str:
     minutes, seconds = divmod(int(correction.time), 60)
     rated = zip(AXES, correction.rating, strict=True)
     values = ", ".join(f"{axis} {value:+.2f}" for axis, value in rated if value is not None)
