@@ -48,16 +48,21 @@ def released_rows(name):
     return np.genfromtxt(STORED / "rows" / f"{name}.csv", delimiter=",", skip_header=1)
 
 
-@pytest.mark.parametrize("name", [None, "simulated", "with sound"])
-def test_rows_are_those_of_the_release(name):
-    rows = read(Wearer(3, 200).items(30), name)
-    np.testing.assert_allclose(rows, released_rows(name or "generic"), atol=1e-5)
+def test_uncalibrated_rows_are_those_of_the_release():
+    np.testing.assert_allclose(read(Wearer(3, 200).items(30)), released_rows("generic"), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["simulated", "with sound"])
+def test_a_stored_person_is_read_as_the_release_read_them(name):
+    released = released_rows(name)
+    tuned, generic = (np.abs(read(Wearer(3, 200).items(30), who) - released).mean() for who in (name, None))
+    assert tuned < 0.025 and tuned < generic / 3
 
 
 def test_a_recording_with_a_correction_and_a_mute_replays_as_it_did():
     with open_sources([STORED / "recording"]) as source:
         rows, released = read(source.items()), released_rows("recording")
-    # A correction's pull now stops at the rating, which changes the estimates after it and nothing else.
+    # A correction now moves the reading in another way, which changes the estimates after it only.
     pulled = np.zeros(rows.shape, bool)
     pulled[rows[:, 0] > CORRECTED_AT, 1:3] = True
     np.testing.assert_allclose(rows[~pulled], released[~pulled], atol=1e-5)

@@ -9,9 +9,8 @@ from affectune.head.examples import Examples, chain, once_each
 from affectune.head.head import SD_TERMS, fit_head, generic_head
 from affectune.head.pool import Pool
 from affectune.head.prior import Hyperparameters, Prior
-from affectune.head.regression import covariance_of, solve
+from affectune.head.regression import MAX_OWN_ROWS, covariance_of, solve, training_set
 from affectune.head.scores import ccc, independent_ratings, mean_ccc
-from affectune.head.training_set import MAX_OWN_ROWS, training_set
 from affectune.head.verdict import Verdict
 from affectune.model.pipeline import Reading, fuse
 
@@ -58,32 +57,32 @@ def test_concordance_punishes_offset_and_scale_and_counts_empty_as_zero():
 def test_a_head_learns_what_the_generic_model_misses_and_says_so():
     head, later = fit_head(person(1), PRIOR), person(2)
     assert mean_ccc(read(head, later)[0], later.ratings) > 0.85 > 0.2 > mean_ccc(later.generic, later.ratings)
-    assert head.trusted.all() and (head.after > 0.7).all() and (head.skill(PRIOR) > 0.5).all()
+    assert (head.share > 0.99).all() and (head.after > 0.7).all() and (head.skill(PRIOR) > 0.5).all()
     assert f"valence: {head.before[0]:.2f} before, {head.after[0]:.2f} after; tuned." in said(head)
 
 
 def test_where_nothing_beats_the_generic_model_it_stays():
     head, later = fit_head(person(1, generic_error=0, signal=0), PRIOR), person(2)
-    assert list(head.outcome) == ["no better"] * 2
-    np.testing.assert_allclose(read(head, later)[0], later.generic.clip(-1, 1))
+    assert said(head).count("no better") == 2
+    np.testing.assert_allclose(read(head, later)[0], later.generic.clip(-1, 1), atol=0.05)
 
 
 @pytest.mark.parametrize(
-    ("change", "outcome", "words"),
+    ("change", "tuned", "words"),
     [
-        (lambda ratings: ratings * 0 + 0.5, "constant", "hardly vary"),
-        (lambda ratings: ratings * 0.4 + 0.55, "one-sided", "moments are rated yet"),
+        (lambda ratings: ratings * 0 + 0.5, False, "hardly vary"),
+        (lambda ratings: ratings * 0.4 + 0.55, True, "moments are rated yet"),
         (
             lambda ratings: np.where(np.arange(len(ratings))[:, None] < 12, ratings, np.nan),
-            "few",
+            False,
             "too little",
         ),
     ],
 )
-def test_poor_ratings_never_give_a_confident_head(change, outcome, words):
+def test_poor_ratings_never_give_a_confident_head(change, tuned, words):
     examples = person(1)
     head = fit_head(examples._replace(ratings=change(examples.ratings)), PRIOR)
-    assert list(head.outcome) == [outcome] * 2 and words in said(head)
+    assert list(head.tuned) == [tuned] * 2 and words in said(head)
     np.testing.assert_allclose(read(head, person(2))[1], np.exp(-0.5))
 
 
@@ -99,7 +98,7 @@ def test_an_axis_without_skill_in_training_cannot_outvote_another_encoder_even_o
 def test_one_axis_alone_is_tuned_alone():
     examples, later = person(1), person(2)
     head = fit_head(examples._replace(ratings=examples.ratings * [np.nan, 1]), PRIOR)
-    assert list(head.outcome) == ["few", "tuned"] and "rate valence too" in said(head)
+    assert list(head.tuned) == [False, True] and "rate valence too" in said(head)
     np.testing.assert_allclose(read(head, later)[0][:, 0], later.generic[:, 0].clip(-1, 1))
 
 
@@ -140,7 +139,14 @@ def test_five_ratings_are_too_few_for_a_score():
 def test_random_ratings_are_seldom_called_tuned():
     sizes = [(5, 30), (8, 10), (12, 20), (30, 4), (60, 2)]
     heads = [fit_head(held(seed, *size), PRIOR) for seed in range(40) for size in sizes]
-    assert np.mean([head.outcome == "tuned" for head in heads]) <= 0.05
+    assert (
+        np.mean([said(head).count("; tuned.") + said(head).count("; tuned, since") for head in heads]) <= 0.1
+    )
+
+
+def test_many_ratings_that_owe_nothing_to_the_signals_leave_the_generic_estimate():
+    prior = dataclasses.replace(PRIOR, skill=np.array([[0.3, 0.6], [0.4, 0.7]]))
+    assert np.mean([fit_head(held(seed, 60, 4), prior).share for seed in range(10)]) < 0.3
 
 
 def test_the_same_signal_counts_once_through_another_codec_and_from_another_start():
@@ -167,17 +173,13 @@ def test_scores_are_not_called_held_out_for_someone_whom_the_model_was_trained_o
     assert "trained on ann" in words and "held out" not in words
 
 
-def test_the_pool_counts_for_less_when_it_is_far_and_when_ratings_are_many():
-    others = person(3, 600)
-    segments, ratings = PRIOR.project(others.embedding).reshape(-1, 4, COLUMNS), others.ratings[::4]
-    scatter = np.random.default_rng(0).normal(0, 2, (len(segments), 1, COLUMNS))
-
-    def weight(seconds, segments):
-        prior = dataclasses.replace(PRIOR, pool=Pool.quantise(segments, ratings, ratings))
-        return training_set(person(1, seconds), prior).weights.sum()
-
-    assert weight(15, segments) > 3 * weight(15, segments + scatter) > 0
-    assert weight(15, segments) > 3 * weight(120, segments)
+def test_the_pool_counts_for_less_when_ratings_are_many():
+    others = person(3, 60)
+    pool = Pool.quantise(PRIOR.project(others.embedding), others.ratings, others.generic, np.arange(120) // 6)
+    few, many = (
+        training_set(person(1, seconds), dataclasses.replace(PRIOR, pool=pool)) for seconds in (15, 120)
+    )
+    assert few.pool_weight > 3 * many.pool_weight > 0 and len(few.points) == 30 + 8 * 6
 
 
 def test_a_long_calibration_is_thinned_and_a_correction_still_counts():

@@ -1,60 +1,59 @@
 import tracemalloc
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affectune.head.pool import DISTANCES, Pool
+from affectune.head.examples import Examples
+from affectune.head.pool import RATING_SHARPNESS, Pool
 
 
-def pool_of(segments):
-    return Pool.quantise(segments, *np.zeros((2, len(segments), 2)))
+def pool_of(points, regions=5, seed=0):
+    ratings = np.random.default_rng(seed).uniform(-1, 1, (len(points), 2))
+    return Pool.quantise(points, ratings, ratings, np.arange(len(points), dtype=np.int32) // regions)
 
 
-def literal(queries, segments, distance):
-    """The paper's three distances, as written."""
-    a, b = queries[:, None], segments[None]
-    if distance == "l2":
-        return np.linalg.norm(a.mean(2) - b.mean(2), axis=2)
-    if distance == "dot":
-        return -(a.mean(2) * b.mean(2)).sum(2)
-    return (1 - (a * b).sum(3) / np.linalg.norm(a, axis=3) / np.linalg.norm(b, axis=3)).sum(2)
+def someone(random, columns):
+    ratings = random.uniform(-1, 1, (20, 2))
+    points = random.standard_normal((20, columns), np.float32)
+    return Examples(np.arange(20) / 2, points, ratings, ratings, np.ones(20))
 
 
-@pytest.mark.parametrize("distance", DISTANCES)
-@given(seed=st.integers(0, 99), size=st.sampled_from([1, 2, 50, 9001]), count=st.integers(1, 8))
-def test_the_nearest_are_those_of_the_literal_distance(distance, seed, size, count):
+@given(seed=st.integers(0, 99), size=st.sampled_from([1, 2, 50, 3001]), count=st.integers(1, 8))
+def test_the_nearest_are_those_of_the_literal_distance(seed, size, count):
     random = np.random.default_rng(seed)
-    pool, queries = pool_of(random.normal(size=(size, 4, 9))), random.normal(size=(3, 4, 9))
-    found, distances = pool.nearest(queries, count, distance)
-    expected = literal(queries, pool.frames * pool.step, distance)
-    np.testing.assert_allclose(distances, np.take_along_axis(expected, found, 1), atol=1e-4)
-    np.testing.assert_allclose(distances, np.sort(expected)[:, :count], atol=0.02)
-    assert all(len(set(row)) == min(count, size) for row in found)
+    pool, own = pool_of(random.normal(size=(size, 9)), seed=seed), someone(random, 9)
+
+    def distance(person):
+        theirs = pool.select(pool.people == person)
+        alike = np.exp(-RATING_SHARPNESS * ((own.ratings[:, None] - theirs.ratings) ** 2).sum(axis=2))
+        squared = ((own.embedding[:, None] - theirs.centroids * theirs.step) ** 2).sum(axis=2)
+        return np.average(squared, axis=1, weights=alike).sum()
+
+    found = pool.nearest_people(own, np.ones(9, np.float32), count).people
+    assert list(dict.fromkeys(found)) == sorted(set(pool.people), key=distance)[:count]
+    assert len(found) == np.isin(pool.people, found).sum()
 
 
 @given(st.integers(0, 99))
-def test_int8_keeps_each_frame_within_a_step_and_their_mean_within_an_eighth(seed):
-    segments = np.random.default_rng(seed).standard_cauchy((30, 4, 5))
-    pool = pool_of(segments)
-    errors = pool.frames - segments / pool.step
-    assert np.abs(errors).max() <= 1.001 and np.abs(errors.mean(axis=1)).max() <= 0.126
+def test_int8_keeps_each_point_within_half_a_step(seed):
+    points = np.random.default_rng(seed).standard_cauchy((30, 5))
+    pool = pool_of(points)
+    assert np.abs(pool.centroids - points / pool.step).max() <= 0.501
 
 
-def test_a_budget_keeps_the_first_segments():
-    pool = pool_of(np.random.default_rng(0).normal(size=(100, 4, 8)))
+def test_a_budget_keeps_the_first_entries():
+    pool = pool_of(np.random.default_rng(0).normal(size=(100, 8)))
     small = pool.within(1000)
-    assert len(small) == 1000 // (5 * 8 + 16) and (small.frames == pool.frames[: len(small)]).all()
+    assert len(small) == 1000 // (8 + 20) and (small.centroids == pool.centroids[: len(small)]).all()
     assert not pool.within(0)
 
 
-@pytest.mark.parametrize("distance", DISTANCES)
-def test_a_search_never_holds_the_pool_as_floats(distance):
-    segments = np.random.default_rng(0).standard_normal((50_000, 4, 32), np.float32)
-    pool = pool_of(segments)
+def test_a_search_never_holds_the_pool_as_floats():
+    random = np.random.default_rng(0)
+    pool, own = pool_of(random.standard_normal((50_000, 104), np.float32), regions=8), someone(random, 104)
     tracemalloc.start()
-    pool.nearest(segments[:20], 3, distance)
+    pool.nearest_people(own, np.ones(104, np.float32), 24)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < pool.frames.nbytes / 2
+    assert peak < pool.centroids.nbytes

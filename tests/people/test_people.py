@@ -14,8 +14,7 @@ from affectune.core.items import Samples, Tick
 from affectune.model.files import MANIFEST, seal
 from affectune.model.folder import STARTER
 from affectune.people import archive
-from affectune.people.pieces import EXCERPT_ROWS
-from affectune.people.recordings import read_recording
+from affectune.people.recordings import EXCERPT_ROWS, read_recording
 from affectune.people.store import Person, list_people
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import Wearer

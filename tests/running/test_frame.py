@@ -6,7 +6,7 @@ import pytest
 
 import affectune
 from affectune import AffectuneError, Labels
-from affectune.running.rest import rest_of
+from affectune.running.session import rest_of
 from affectune.sources.open import open_sources
 from corpora import write_csv
 from streams import calibrate, numbers, read, signals

@@ -207,6 +207,8 @@ def test_a_replay_repeats_corrections_without_storing_them_again(ann, home, tmp_
         (lambda stream: stream.rate("high", 0), "no rating"),
         (lambda stream: stream.rate(7, 0), "outside -1 to 1"),
         (lambda stream: stream.mute("audio", 3, 2), "later end"),
+        (lambda stream: stream.rest((5, 1)), "later end"),
+        (lambda stream: stream.rest((0, np.nan)), "later end"),
         (lambda stream: Stream(corrections=False).rate(0, 0), "switched off"),
     ],
 )
@@ -309,3 +311,19 @@ def test_an_impossible_unit_is_named_once(caplog):
         stream.push("rr", [0.8, 0.9], [1, 2])
         stream.push("rr", [0.8], [3])
     assert caplog.text.count("cannot be milliseconds") == 1
+
+
+def test_a_discarded_calibration_gives_the_stream_back(ann):
+    with Stream(ann) as stream:
+        with stream.calibrate("bob"):
+            push(stream, 0, 5)
+            assert {row.person for row in stream.poll()} == {None}
+        assert stream.person == ann
+
+
+@pytest.mark.parametrize("timing", [{"rate": 2}, {"times": [1.0]}])
+def test_columns_in_another_order_are_refused(timing):
+    with Stream() as stream:
+        stream.push("gaze.features", [[1.0, 2.0]], rate=2, columns=["x", "y"])
+        with pytest.raises(AffectuneError, match=r"columns of gaze\.features changed"):
+            stream.push("gaze.features", [[2.0, 1.0]], columns=["y", "x"], **timing)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from affectune.head.pool import Pool
 from affectune.head.scores import ccc
 from affectune_export.evaluation.baseline import (
     FIRST_SEED,
@@ -53,11 +52,7 @@ class Generic:
         self.network, self.score = fitted
         # By the length of a window.
         self.segments = {length: windows(everyone, length) for length in search.tuning_windows}
-        self._pools = {}
-        for length, segments in self.segments.items():
-            if segments:
-                unused = np.zeros((len(segments), 2))
-                self._pools[length] = Pool.quantise(_frames(segments, length), unused, unused)
+        self._pools = {length: _frames(own, length) for length, own in self.segments.items() if own}
 
     def augmented(self, runs: Sequence[Run], length: int, augmentation: Augmentation) -> list[Run]:
         """The person's segments, then the nearest to each from the pool, drawn with replacement."""
@@ -65,7 +60,7 @@ class Generic:
         if not (augmentation and own and segments):
             return own
         distance, count = augmentation
-        nearest, _ = self._pools[length].nearest(_frames(own, length), min(count, len(segments)), distance)
+        nearest = nearest_segments(_frames(own, length), self._pools[length], count, distance)
         return [*own, *(segments[index] for index in nearest.ravel())]
 
     def personalise(self, people: Mapping[str, Halves], augmentation: Augmentation = None) -> Personalised:
@@ -104,6 +99,20 @@ def late_fusion(estimates: Sequence[np.ndarray], scores: Sequence[float]) -> np.
     weights = np.fmax(scores, 1e-6)[:, None] * np.isfinite(estimates)
     total = weights.sum(axis=0)
     return (weights * np.nan_to_num(estimates)).sum(axis=0) / np.where(total > 0, total, np.nan)
+
+
+def nearest_segments(own: np.ndarray, pool: np.ndarray, count: int, distance: str) -> np.ndarray:
+    """Give the numbers of the pool's `count` segments nearest to each own one, of shape (rows, columns).
+
+    `distance` is one of the paper's three: centroid "l2", centroid "dot" product or per-frame "cosine".
+    """
+    if distance == "cosine":
+        lengths = [np.linalg.norm(each, axis=2, keepdims=True).clip(1e-9) for each in (own, pool)]
+        likeness = np.tensordot(own / lengths[0], pool / lengths[1], axes=([1, 2], [1, 2]))
+    else:
+        centroids = pool.mean(axis=1)
+        likeness = own.mean(axis=1) @ centroids.T - (distance == "l2") * (centroids**2).sum(axis=1) / 2
+    return np.argsort(-likeness, axis=1, kind="stable")[:, :count]
 
 
 def _frames(segments: Sequence[Run], length: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -11,44 +11,24 @@ from pathlib import Path
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import AXES, Event, Item
+from affectune.core.items import AXES, Event
 from affectune.core.labels import Labels
-from affectune.core.profiles import load_profile
 from affectune.features.bank import extract
 from affectune.model.folder import Model
 from affectune.model.signatures import signatures
 from affectune.people.corrections import RATED_SECONDS
 from affectune.people.recordings import read_recording
 from affectune.people.store import CALIBRATION, Person
-from affectune.running.conditions import Marker, noting_markers
-from affectune.running.heads import person_for
-from affectune.running.rest import rest_of
+from affectune.running.conditions import markers_among
+from affectune.running.session import Options, Session
 from affectune.sources.files.study import split_ratings
-from affectune.sources.open import Source, open_sources
+from affectune.sources.open import Source
 from affectune.sources.realtime import stop_at
-from affectune.stream.stream import Stream
 from affectune_export.reports.conditions import ConditionMeans, condition_means
 from affectune_export.reports.entries import Entry
 from affectune_export.reports.recording_part import recording_html
 from affectune_export.reports.saved_rows import read_saved_rows
 from affectune_export.reports.timeline import Timeline, gather
-
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    """Those of `affectune report` that decide the rows."""
-
-    person: str | None = None
-    tune_by_name: bool = False
-    any_voice: bool = False
-    rest: str | None = None
-    model: Path | None = None
-    engine: str | None = None
-    device: str | None = None
-    rate: float | None = None
-    time: Sequence[str] = ()
-    scale: tuple[float, float] | None = None
-    span: float | None = None
 
 
 @dataclass(frozen=True)
@@ -68,11 +48,11 @@ class Summary:
 
 
 @lru_cache(maxsize=1)
-def open_model(options: ReadingOptions) -> Model:
-    return Model(options.model, options.engine, load_profile(options.device))
+def open_model(options: Options) -> Model:
+    return options.open_model()
 
 
-def summarise(entry: Entry, options: ReadingOptions, bins: int) -> Summary:
+def summarise(entry: Entry, options: Options, bins: int) -> Summary:
     with _noted() as records:
         try:
             timeline, inputs = _read_saved(entry, options) if entry.saved else _play(entry, options)
@@ -112,7 +92,7 @@ def _noted() -> Iterator[list[logging.LogRecord]]:
         log.setLevel(before[2])
 
 
-def _read_saved(entry: Entry, options: ReadingOptions) -> tuple[Timeline, Sequence[Path]]:
+def _read_saved(entry: Entry, options: Options) -> tuple[Timeline, Sequence[Path]]:
     (path,), ratings = split_ratings(entry.specs, options.scale, options.span, options.time)
     timeline = read_saved_rows(Path(path))
     if timeline is None:
@@ -121,22 +101,12 @@ def _read_saved(entry: Entry, options: ReadingOptions) -> tuple[Timeline, Sequen
     return timeline, [Path(path)]
 
 
-def _play(entry: Entry, options: ReadingOptions) -> tuple[Timeline, Sequence[Path]]:
-    head = person_for(entry.likely_person, options.person, options.tune_by_name)
-    markers: list[Marker] = []
-    corrections: list[Event] = []
-    with (
-        Stream(head, open_model(options), any_voice=options.any_voice) as stream,
-        open_sources(
-            entry.specs, rate=options.rate, scale=options.scale, span=options.span, time=options.time
-        ) as source,
-    ):
-        stream.expect(source.signals)
-        labels = source.labels()
-        stream.rest(rest_of(options.rest, labels))
-        items = _noting_corrections(noting_markers(source.items(), markers), corrections)
-        timeline = gather(stream.play(items, every_row=False))
-        stream.require_rest()
+def _play(entry: Entry, options: Options) -> tuple[Timeline, Sequence[Path]]:
+    own = replace(options, person=options.person_for(entry.likely_person), model=open_model(options))
+    with Session(own) as session:
+        source, stream = session.open(entry.specs), session.stream
+        labels, timeline = source.labels(), gather(session.rows())
+        markers, corrections = markers_among(session.events), _corrections_among(session.events)
         if timeline is None:
             raise AffectuneError(f"{entry.recording} is shorter than one row; give a longer recording")
         timeline.labels, timeline.markers = labels, markers
@@ -157,14 +127,15 @@ def _play(entry: Entry, options: ReadingOptions) -> tuple[Timeline, Sequence[Pat
     return timeline, source.paths
 
 
-def _noting_corrections(items: Iterable[Item], corrections: list[Event]) -> Iterator[Item]:
-    for item in items:
-        if isinstance(item, Event):
-            if item.kind == "rating":
-                corrections.append(item)
-            elif item.kind == "undo" and corrections:
-                corrections.pop()
-        yield item
+def _corrections_among(events: Iterable[Event]) -> list[Event]:
+    """Give the ratings that were not taken back."""
+    corrections = []
+    for event in events:
+        if event.kind == "rating":
+            corrections.append(event)
+        elif event.kind == "undo" and corrections:
+            corrections.pop()
+    return corrections
 
 
 def _stored_ratings(source: Source, model: Model, heads: Iterable[str]) -> list[Labels]:

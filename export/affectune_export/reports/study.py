@@ -13,12 +13,12 @@ from affectune.core.text import name_key, printable
 from affectune.core.units import parse_scale
 from affectune.model.folder import STARTER
 from affectune.people.store import Person
-from affectune.running.heads import person_for
+from affectune.running.session import Options
 from affectune.sources.files.study import SHEET_NAMES
 from affectune.sources.names import as_names
 from affectune_export.reports.conditions import reference_of, table_csv
 from affectune_export.reports.entries import Entry, list_entries
-from affectune_export.reports.reading import ReadingOptions, Summary, open_model, summarise
+from affectune_export.reports.reading import Summary, open_model, summarise
 from affectune_export.reports.recording_part import describe_heads
 from affectune_export.reports.study_page import study_page
 from affectune_export.workers import run_jobs
@@ -44,7 +44,7 @@ def report(
     """As `affectune report`, whose other flags are the `options`. With `jobs=None` it uses every core."""
     sources = [sources] if isinstance(sources, str | Path) else list(sources)
     options["time"] = as_names(options.get("time"))
-    reading, sheet = ReadingOptions(**options), None if labels is None else Path(labels)
+    reading, sheet = Options(**options), None if labels is None else Path(labels)
     page, csv = Path(out), None if table is None else Path(table)
     _refuse_outputs(page, csv, force)
     entries = list_entries(sources, sheet, reading.rate, reading.person, reading.time)
@@ -69,7 +69,7 @@ def report(
     html = study_page(
         f"Valence and arousal: {title}",
         summaries,
-        reference_of(lines, against, reading.rest),
+        reference_of(lines, against, options.get("rest")),
         _provenance(reading, given, entries, summaries),
     )
     write_atomic(page, html.encode(errors="replace"))
@@ -91,7 +91,7 @@ def _refuse_outputs(page: Path, table: Path | None, force: bool) -> None:
             refuse_overwrite(path, force)
 
 
-def _refuse_options(reading: ReadingOptions, entries: Sequence[Entry]) -> None:
+def _refuse_options(reading: Options, entries: Sequence[Entry]) -> None:
     """Once, and not for every recording."""
     if entries[0].saved:
         for name in FOR_SIGNALS:
@@ -101,7 +101,7 @@ def _refuse_options(reading: ReadingOptions, entries: Sequence[Entry]) -> None:
                 )
         return
     open_model(reading)
-    if person := person_for("", reading.person, reading.tune_by_name):
+    if person := reading.person_for(""):
         Person(person).require()
 
 
@@ -133,7 +133,7 @@ def _tell(summaries: Sequence[Summary]) -> int:
 
 
 def _provenance(
-    reading: ReadingOptions, others: dict[str, Any], entries: Sequence[Entry], summaries: Sequence[Summary]
+    reading: Options, others: dict[str, Any], entries: Sequence[Entry], summaries: Sequence[Summary]
 ) -> dict[str, str]:
     """It names no folder of this machine, since reports are passed on."""
     model = "not saved with the rows"
@@ -143,7 +143,7 @@ def _provenance(
         model = f"{name} ({opened.fingerprint}), on {opened.engine} in {opened.precision}"
     given = {
         **vars(reading),
-        "model": reading.model and Path(reading.model).name,
+        "model": reading.model and open_model(reading).folder.name,
         "device": reading.device and Path(reading.device).name,
         "scale": reading.scale and "{:g}:{:g}".format(*parse_scale(reading.scale)),
         "time": " --time ".join(reading.time),

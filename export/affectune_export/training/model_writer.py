@@ -54,7 +54,7 @@ def _files(trained: Trained) -> dict[str, bytes]:
     arrays = {"centre": encoder.centre, "gain": encoder.gain, **{key: getattr(prior, key) for key in ARRAYS}}
     files = {f"{encoder.name}.npz": npz_bytes(arrays | known(noise))}
     if prior.pool:
-        files[f"{encoder.name}.pool.npz"] = npz_bytes(prior.pool.arrays())
+        files[f"{encoder.name}.pool.npz"] = npz_bytes(vars(prior.pool))
     for engine, write in WRITERS.items():
         for precision, tolerance in TOLERANCE.items():
             name = network_file(encoder.name, engine, precision)

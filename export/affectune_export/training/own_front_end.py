@@ -10,7 +10,7 @@ from affectune.core.arrays import npz_bytes
 from affectune.core.errors import AffectuneError
 from affectune.core.files import checksum
 from affectune.features.catalogue import EMBEDDING
-from affectune.features.voice.embedding import window_of
+from affectune.features.voice.hearing import window_of
 from affectune.model.engines import load_onnx_graph
 from affectune.model.files import MAX_FILE_BYTES
 from affectune_export.writers.model_folder import ModelPart

@@ -34,7 +34,4 @@ def build_pool(people: Mapping[str, Examples], prior: Prior, budget_bytes: int, 
     if not entries:
         return None
     numbers, points, ratings, generic = map(np.array, zip(*entries, strict=True))
-    return (
-        Pool.quantise(points[:, None], ratings, generic, numbers.astype(np.int32)).within(budget_bytes)
-        or None
-    )
+    return Pool.quantise(points, ratings, generic, numbers.astype(np.int32)).within(budget_bytes) or None

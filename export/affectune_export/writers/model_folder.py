@@ -48,7 +48,7 @@ def encoders_of(folder: Path, pool_bytes: int | None = None) -> dict[str, ModelP
         part.entry["pool_segments"] = len(pool or ())
         part.files.pop(f"{name}.pool.npz", None)
         if pool:
-            part.files[f"{name}.pool.npz"] = npz_bytes(pool.arrays())
+            part.files[f"{name}.pool.npz"] = npz_bytes(vars(pool))
     return parts
 
 

@@ -5,6 +5,7 @@ import shlex
 import sys
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -56,32 +57,20 @@ def command(
     web: str | None,
     features_only: bool,
     trust_ratings: bool,
-    model: Path | None,
-    engine: str | None,
-    device: str | None,
-    rate: float | None,
-    time: tuple[str, ...],
-    scale: tuple[float, float] | None,
-    span: float | None,
+    **options: Any,
 ) -> None:
     """Tune the reading to the person NAME, from their ratings. Calibrating again adds to what they have."""
-    from affectune.people.strap import remember_strap, remembered_strap
-    from affectune.sources.open import open_sources
-    from affectune.stream.stream import Stream
+    from affectune.running.session import Options, Session
 
     on_page = web is not None
     if labels and on_page:
         raise AffectuneError("--web asks for the ratings itself; give either it or --labels")
     # A pipe without ratings is a live sender, who is guided.
     guided = on_page or (not labels and sources == ("-",) and not sys.stdin.seekable())
-    with (
-        Stream(None, model, engine, device, corrections=False) as stream,
-        stream.calibrate(name, features_only) as calibration,
-        open_sources(
-            rated_sources(sources, labels), guided, rate, scale, span, strap=remembered_strap(name), time=time
-        ) as source,
-    ):
-        stream.expect(source.signals)
+    with Session(Options(**options, realtime=guided, no_corrections=True)) as session:
+        stream = session.stream
+        calibration = session.enter_context(stream.calibrate(name, features_only))
+        source = session.open(rated_sources(sources, labels), calibration.person.strap())
         if on_page:
             from affectune.ui.page.server import calibrate_in_browser
 
@@ -92,14 +81,14 @@ def command(
 
             verdict = calibrate_in_terminal(stream, source, calibration)
         elif ratings := source.labels():
-            for _ in stream.play(source.items()):
+            for _ in session.rows():
                 if source.live and stream.time >= ratings.end.max():
                     break
             verdict = calibration.finish(ratings, trust_ratings)
         else:
             raise AffectuneError("there are no ratings; put a labels.csv in the recording, or give --labels")
     if stored := calibration.stored:
-        remember_strap(name, source.strap)
+        calibration.person.remember_strap(source.strap)
         files = sorted(path.name for path in stored.glob("[!.]*"))
         log.info("Stored in %s: %s", stored, ", ".join(files))
         if features_only and len(files) > 2:

@@ -1,5 +1,6 @@
 """`affectune run`: sources in, rows out."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,27 +56,22 @@ reading_options = together(
 @force_option("an output file")
 @click.option("--dated", is_flag=True, help="add the start time to the names of output files and --record")
 @by_name_option
-def command(dated: bool, tune_by_name: bool, **options: Any) -> None:
+def command(dated: bool, **options: Any) -> None:
     """Read valence and arousal from sensors or recordings."""
-    from affectune.core.profiles import load_profile
-    from affectune.model.folder import Model
-    from affectune.running.corpus import run_corpus
-    from affectune.running.job import Job
-    from affectune.running.loop import run
-    from affectune.running.outputs import with_dates
+    from affectune.running.run import Job, run, run_corpus, with_dates
     from affectune.sources.files.corpus import is_corpus
 
     job = Job(**options)
-    model = Model(job.model, job.engine, load_profile(job.device))
+    job = replace(job, model=job.open_model())
     if len(job.sources) == 1 and is_corpus(Path(job.sources[0])):
-        run_corpus(job, model, tune_by_name)
+        run_corpus(job)
         return
-    if tune_by_name:
+    if job.tune_by_name:
         raise AffectuneError("--tune-by-name is for a whole corpus; for one recording give --person")
     if job.person is None:
         log.info("No --person, so this is the generic model; `affectune calibrate` tunes it to someone.")
     try:
-        run(with_dates(job) if dated else job, model)
+        run(with_dates(job) if dated else job)
     except KeyboardInterrupt:
         # Stopping is how a live run ends; a file cut short is not a success.
         if not (job.realtime or any(map(is_interactive, job.out)) or any(map(parse_spec, job.sources))):

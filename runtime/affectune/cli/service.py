@@ -97,7 +97,7 @@ def command(**options: Any) -> None:
 
 def check_reading(args: SimpleNamespace) -> list[str]:
     """Refuse now what would only fail in the journal. Gives the kinds of the sensors, which stay unopened."""
-    from affectune.running.job import Job
+    from affectune.running.run import Job
     from affectune.sources.live.drivers import make_sensor
     from affectune.sources.open import open_sources
     from affectune.stream.stream import Stream

@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import IO
@@ -33,12 +33,14 @@ def read_npz(source: Path | IO[bytes]) -> dict[str, np.ndarray]:
             raise AffectuneError(f"{file.name} is damaged ({error})") from error
 
 
-def read_first_rows(file: IO[bytes], budget_bytes: int, whole: str) -> dict[str, np.ndarray]:
-    """The array `whole`, and as many rows of the others as fit the budget; the rest never reach memory."""
+def read_first_rows(
+    file: IO[bytes], budget_bytes: int, whole: str, cut: Collection[str]
+) -> dict[str, np.ndarray]:
+    """Read the array `whole`, and as many rows of those in `cut` as fit the budget. No more reach memory."""
     with zipfile.ZipFile(file) as archive, ExitStack() as stack:
         parts = {Path(part).stem: stack.enter_context(archive.open(part)) for part in archive.namelist()}
         arrays = {whole: np.lib.format.read_array(parts.pop(whole))}
-        headers = {key: _header(part) for key, part in parts.items()}
+        headers = {key: _header(part) for key, part in parts.items() if key in cut}
         row_bytes = sum(math.prod(shape[1:]) * kind.itemsize for shape, _, kind in headers.values())
         for key, (shape, by_columns, kind) in headers.items():
             rows = min(shape[0], budget_bytes // row_bytes)

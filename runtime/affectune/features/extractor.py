@@ -44,17 +44,19 @@ class FrontEnd(NamedTuple):
     facts: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Context:
-    """What extractors know besides their samples: from the model, the wearer and the user."""
+FrontEnds = Mapping[str, FrontEnd]
 
-    front_ends: Mapping[str, FrontEnd] = field(default_factory=dict)
-    # What `Extractor.traits` found in the wearer's calibrations.
+
+@dataclass
+class Context:
+    """What one person's extractors know besides their samples. A model's own is shared: change a copy."""
+
+    front_ends: FrontEnds = field(default_factory=dict)
+    # What `Extractor.traits` found in the person's calibrations.
     traits: Mapping[str, np.ndarray] = field(default_factory=dict)
-    # What `Extractor.memory` gave as an earlier run of this wearer ended, and how many seconds ago.
+    # What `Extractor.memory` gave as earlier runs ended, and for each key how many seconds ago.
     memory: Mapping[str, Any] = field(default_factory=dict)
-    memory_age: float = 0.0
-    any_voice: bool = False
+    memory_ages: Mapping[str, float] = field(default_factory=dict)
     # The start and end of a study's rest period, to which the long baselines are then fixed.
     rest: tuple[float, float] | None = None
 

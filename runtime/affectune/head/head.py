@@ -1,4 +1,4 @@
-"""A person's head for one encoder: fitted, checked on their own ratings, and kept only where it helps."""
+"""A person's head for one encoder: fitted, checked, and weighed against the generic model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,22 +8,17 @@ import numpy as np
 from affectune.core.items import ROW_SECONDS
 from affectune.head.examples import Examples
 from affectune.head.prior import Prior
-from affectune.head.regression import FULL_SECONDS, SETTLED_SECONDS, covariance_of, rbf_kernel, solve
-from affectune.head.scores import ccc, effective_rows, independent_ratings
-from affectune.head.training_set import training_set
+from affectune.head.regression import FULL_SECONDS, covariance_of, rbf_kernel, solve, training_set
+from affectune.head.scores import ccc, effective_rows, evidence, independent_ratings
 
 # Ratings that vary less than this are taken as one rating held throughout.
 LEAST_DEVIATION = 0.03
 # A side or a quadrant counts as visited once it is rated this far from neutral for this long.
 OFF_NEUTRAL, VISIT_SECONDS = 0.1, 2.0
-# A check below this shows no reading at all, and is believed once it rests on enough ratings.
-CHANCE, CONVINCING_SECONDS = 0.1, 40.0
-# So many independent ratings with no score above chance, before or after, are unrelated to the signals.
-CONVINCING_RATINGS = 12
-# "Tuned" is said plainly from this many independent ratings, and a score this many standard errors above 0.
-LEAST_RATINGS, LEAST_STANDARD_ERRORS = 6, 2.0
-# The check's noise, and the most that the gain seen in training is multiplied by for a short calibration.
-CHECK_NOISE, MAX_GAIN_FACTOR = 0.03, 3
+# Before any check, the log-odds that a person's ratings describe their signals.
+PRIOR_LOG_ODDS = 2.5
+# The scale of the logistic doubt about a difference between two checked scores.
+CHECK_NOISE = 0.06
 # Neither a skill nor a checked error is believed to be smaller.
 LEAST_SKILL, LEAST_ERROR = 0.05, 0.1
 # The log standard deviation is linear in these. The last three are 0 without calibration.
@@ -33,20 +28,12 @@ CONSTANT, SIZE, POOR_QUALITY, NEARNESS, LOG_ERROR, FEW_SECONDS = range(SD_TERMS)
 SHORTEST_SECONDS = 8.0
 
 
-class AxisOutcome:
-    """What became of an axis."""
-
-    # The head is used, with its own intervals. The check confirms it, is too noisy, or has too few ratings.
-    TUNED, UNCONFIRMED, FEW_RATINGS = "tuned", "unconfirmed", "few ratings"
-    # The head is used, but is never surer than the generic model.
-    ONE_SIDED, UNSURE = "one-sided", "unsure"
-    # The generic model stays.
-    FEW_SECONDS, CONSTANT, NO_BETTER, UNRELATED = "few", "constant", "no better", "unrelated"
-
-
 @dataclass(frozen=True)
 class Head:
-    """Every array's last dimension is the axis, unless it describes the training points or their mask."""
+    """Maps one encoder's generic estimate and embedding to one person's ratings.
+
+    Every array's last dimension is the axis, unless it describes the training points or their mask.
+    """
 
     offset: np.ndarray
     gain: np.ndarray
@@ -54,28 +41,29 @@ class Head:
     weights: np.ndarray
     points: np.ndarray
     mask: np.ndarray
-    # Each axis's AxisOutcome, its seconds of ratings, and how many independent ratings those are.
-    outcome: np.ndarray
+    # The personal estimate's share of the reading, from 0 to 1. The four arrays above include it.
+    share: np.ndarray
+    # The seconds of ratings, how many independent ratings those are, and whether both signs are among them.
     seconds: np.ndarray
     independent: np.ndarray
-    # Concordance with the person's ratings before and after, and the error after, on blocks of time held out.
+    both_sides: np.ndarray
+    # On blocks of time held out: concordance before and after, the standard errors by which the latter lies
+    # above chance, and the root mean square error.
     before: np.ndarray
     after: np.ndarray
+    standard_errors: np.ndarray
     error: np.ndarray
     # Seconds rated in each quadrant, shape (2, 2): valence low or high, then arousal.
     quadrants: np.ndarray
 
+    @property
+    def tuned(self) -> np.ndarray:
+        """For each axis, whether the personal estimate outweighs the generic one."""
+        return self.share > 0.5
+
     @cached_property
     def _squares(self) -> np.ndarray:
         return (self.points**2).sum(axis=1)
-
-    @cached_property
-    def trusted(self) -> np.ndarray:
-        return np.isin(self.outcome, [AxisOutcome.TUNED, AxisOutcome.UNCONFIRMED, AxisOutcome.FEW_RATINGS])
-
-    @cached_property
-    def tuned(self) -> np.ndarray:
-        return self.trusted | np.isin(self.outcome, [AxisOutcome.ONE_SIDED, AxisOutcome.UNSURE])
 
     @cached_property
     def _steady_terms(self) -> np.ndarray:
@@ -87,26 +75,23 @@ class Head:
             terms[:, FEW_SECONDS] = SHORTEST_SECONDS / self.seconds.clip(SHORTEST_SECONDS)
         return terms
 
-    @cached_property
-    def _sds_that_count(self) -> np.ndarray:
-        return np.array([~self.trusted, self.tuned], float)
-
     def skill(self, prior: Prior) -> np.ndarray:
-        """The concordance to expect: training's, moved towards the person's own check as ratings grow."""
-        expected = np.where(self.trusted, prior.skill[1], prior.skill[0])
-        checked = np.where(self.trusted, self.after, self.before)
+        """Give the concordance to expect: training's, moved towards the person's check as ratings grow."""
+        trust = self.share * self.both_sides
+        expected = prior.skill[0] + trust * (prior.skill[1] - prior.skill[0])
+        checked = self.before + trust * (self.after - self.before)
         # Where training could confirm no skill, as for valence from the body, one sitting cannot either.
-        share = np.where(expected < LEAST_SKILL, 0, self.seconds / (self.seconds + FULL_SECONDS))
+        own_say = np.where(expected < LEAST_SKILL, 0, self.seconds / (self.seconds + FULL_SECONDS))
         # An axis that training never saw rated has no reading, unless this person taught it.
         untaught = np.isnan(expected)
         expected = np.nan_to_num(expected)
-        skill = np.maximum(expected + share * np.nan_to_num(checked - expected), LEAST_SKILL)
-        return skill * (self.trusted | ~untaught)
+        skill = np.maximum(expected + own_say * np.nan_to_num(checked - expected), LEAST_SKILL)
+        return skill * (self.tuned & self.both_sides | ~untaught)
 
     def predict(
         self, prior: Prior, embedding: np.ndarray, generic: np.ndarray, quality: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The estimates, and the terms (rows, SD_TERMS, axes) that give their standard deviations."""
+        """Give the estimates, and the terms (rows, SD_TERMS, axes) of their standard deviations."""
         estimates = self.offset + self.gain * generic
         terms = self._steady_terms.repeat(len(generic), axis=0)
         if len(self.points):
@@ -118,12 +103,13 @@ class Head:
         return estimates, terms
 
     def deviations(self, prior: Prior, terms: np.ndarray) -> np.ndarray:
-        """A head that is tuned but not trusted is never surer than the generic model."""
-        both = np.exp((terms[:, None] * prior.sd_coefficients).sum(axis=2)) * self._sds_that_count
-        return np.maximum(both[:, 0], both[:, 1])
+        """Give the standard deviations. Rated on one side only, a head is no surer than the generic model."""
+        generic, personal = np.exp((terms * prior.sd_coefficients[:, None]).sum(axis=2))
+        return np.maximum(generic + self.share * (personal - generic), generic * ~self.both_sides)
 
 
 def generic_head() -> Head:
+    """Make the head of nobody, which passes the generic estimate on."""
     return Head(
         offset=np.zeros(2),
         gain=np.ones(2),
@@ -131,55 +117,26 @@ def generic_head() -> Head:
         weights=np.zeros((0, 2)),
         points=np.zeros((0, 0), np.float32),
         mask=np.zeros(0, np.float32),
-        outcome=np.full(2, AxisOutcome.FEW_SECONDS, "U12"),
+        share=np.zeros(2),
         seconds=np.zeros(2),
         independent=np.zeros(2),
+        both_sides=np.zeros(2, bool),
         before=np.full(2, np.nan),
         after=np.full(2, np.nan),
+        standard_errors=np.zeros(2),
         error=np.ones(2),
         quadrants=np.zeros((2, 2)),
     )
 
 
-def _no_better(before: float, after: float, seconds: float, prior: Prior, axis: int) -> bool:
-    """The check gets an allowance: it is noisy, and what it holds out is often rated nowhere else."""
-    skill, allowance = prior.skill[:, axis], prior.hyperparameters.check_allowance
-    if allowance is None:
-        usual_gain = (skill[1] - skill[0]) * min(SETTLED_SECONDS / seconds, MAX_GAIN_FACTOR)
-        allowance = 0.0 if after < CHANCE and seconds >= CONVINCING_SECONDS else CHECK_NOISE + usual_gain
-    room = (1 - before) / max(1 - skill[0], LEAST_SKILL)
-    return after + np.nan_to_num(room * allowance) < before
-
-
-def _standard_errors(estimates: np.ndarray, ratings: np.ndarray) -> float:
-    """How far the concordance lies above chance."""
-    return ccc(estimates, ratings) * effective_rows(estimates, ratings) ** 0.5
-
-
-def _related(standard_errors: np.ndarray, prior: Prior) -> bool:
-    """Both axes together, weighed by how well they are usually read (Stouffer's method). NaN is unscored."""
-    weights = np.fmax(prior.skill[1], LEAST_SKILL) * np.isfinite(standard_errors)
-    return bool(np.nansum(weights * standard_errors) >= LEAST_STANDARD_ERRORS * np.linalg.norm(weights))
-
-
-def _outcome(after: float, standard_errors: float, independent: float, both_sides: bool) -> str:
-    """Of a head that is kept."""
-    if after < CHANCE:
-        return AxisOutcome.UNSURE
-    if not both_sides:
-        return AxisOutcome.ONE_SIDED
-    if independent < LEAST_RATINGS:
-        return AxisOutcome.FEW_RATINGS
-    return AxisOutcome.TUNED if standard_errors >= LEAST_STANDARD_ERRORS else AxisOutcome.UNCONFIRMED
-
-
 def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
-    """Without `check`, every axis that can be fitted is kept, and has no scores."""
+    """Fit a head to a person's rated rows. Without `check`, a fitted axis is wholly personal."""
     examples = examples.rated()
     # Its arrays are filled in, axis by axis.
     head = generic_head()
     sides = np.stack([examples.ratings < -OFF_NEUTRAL, examples.ratings > OFF_NEUTRAL]) * 1.0
     head.quadrants[:] = sides[:, :, 0] @ sides[:, :, 1].T * ROW_SECONDS
+    head.both_sides[:] = sides.sum(axis=1).min(axis=0) * ROW_SECONDS >= VISIT_SECONDS
     head.seconds[:] = (~np.isnan(examples.ratings)).sum(axis=0) * ROW_SECONDS
     if head.seconds.max() < prior.hyperparameters.least_seconds:
         return head
@@ -187,34 +144,45 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
     training = training_set(examples, prior)
     slope, weights = np.zeros((len(training.mask), 2), np.float32), np.zeros((len(training.points), 2))
     head = replace(head, slope=slope, weights=weights, points=training.points, mask=training.mask)
-    covariance, solutions, evidence = None, {}, np.full(2, np.nan)
+    covariance, solutions = None, {}
+    # The log likelihood ratio of the generic and of the personal estimate, against unrelated ratings.
+    related = np.zeros(2)
     for axis in np.flatnonzero(head.seconds >= prior.hyperparameters.least_seconds).tolist():
         generic, ratings = (
             part[: len(training.times), axis] for part in (training.generic, training.ratings)
         )
         if np.isnan(ratings).all() or np.nanstd(ratings) < LEAST_DEVIATION:
-            head.outcome[axis] = AxisOutcome.CONSTANT
             continue
         rated = np.flatnonzero(~np.isnan(training.ratings[:, axis]))
         if covariance is None or not np.array_equal(covariance.rated, rated):
             covariance = covariance_of(training, prior.hyperparameters, rated)
         solutions[axis], held_out = solve(covariance, training, prior, axis, head.seconds[axis], check)
-        if not check:
-            head.outcome[axis] = AxisOutcome.UNCONFIRMED
-            continue
-        head.before[axis], head.after[axis] = before, after = ccc(generic, ratings), ccc(held_out, ratings)
-        head.error[axis] = np.sqrt(np.nanmean((held_out - ratings) ** 2) + LEAST_ERROR**2)
-        head.independent[axis] = independent = independent_ratings(ratings)
-        both_sides = sides[:, :, axis].sum(axis=1).min() * ROW_SECONDS >= VISIT_SECONDS
-        standard_errors = _standard_errors(held_out, ratings)
-        evidence[axis] = max(standard_errors, _standard_errors(generic, ratings))
-        head.outcome[axis] = _outcome(after, standard_errors, independent, both_sides)
-        if _no_better(before, after, head.seconds[axis], prior, axis):
-            head.outcome[axis] = AxisOutcome.NO_BETTER
+        if check:
+            head.before[axis], head.after[axis] = ccc(generic, ratings), ccc(held_out, ratings)
+            head.standard_errors[axis] = head.after[axis] * effective_rows(held_out, ratings) ** 0.5
+            head.error[axis] = np.sqrt(np.nanmean((held_out - ratings) ** 2) + LEAST_ERROR**2)
+            head.independent[axis] = independent_ratings(ratings)
+            related += [evidence(each, ratings, prior.skill[0, axis]) for each in (generic, held_out)]
 
-    if head.independent.max() >= CONVINCING_RATINGS and not _related(evidence, prior):
-        head.outcome[list(solutions)] = AxisOutcome.UNRELATED
-    for axis, solution in solutions.items():
-        if head.outcome[axis] not in (AxisOutcome.NO_BETTER, AxisOutcome.UNRELATED):
-            head.offset[axis], head.gain[axis], head.slope[:, axis], head.weights[:, axis] = solution
+    shares = _personal_share(head, related, prior) if check else np.ones(2)
+    for axis, (offset, gain, slope, weights) in solutions.items():
+        share = head.share[axis] = shares[axis]
+        head.offset[axis], head.gain[axis] = share * offset, 1 + share * (gain - 1)
+        head.slope[:, axis], head.weights[:, axis] = share * slope, share * weights
     return head
+
+
+def _personal_share(head: Head, related: np.ndarray, prior: Prior) -> np.ndarray:
+    """Give the probability that the ratings describe the signals, and that the head is the better estimate.
+
+    Either estimate may show the first. For the second the check gets an allowance, since what it holds out
+    is often rated nowhere else.
+    """
+    log_odds = PRIOR_LOG_ODDS + np.logaddexp(*related) - np.log(2)
+    room = (1 - head.before) / np.fmax(1 - np.nan_to_num(prior.skill[0]), LEAST_SKILL)
+    lead = head.after - head.before + room * prior.hyperparameters.check_allowance
+    return _logistic(log_odds) * _logistic(lead / CHECK_NOISE)
+
+
+def _logistic(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)

@@ -1,8 +1,7 @@
 """Ratings that were written down wrongly: on another scale or clock, swapped, reversed or shifted.
 
-Each repair is weighed by a likelihood ratio. If ratings are right, the Fisher z of their correlation with the
-generic estimate is about normal around that of the model's skill; if they are unrelated, around 0. So a model
-with little skill, or a handful of ratings, gives little evidence, and refuses nobody.
+Each repair is weighed by a likelihood ratio, `scores.evidence`. A model with little skill, or a handful of
+ratings, refuses nobody.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,16 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.core.labels import Labels
-from affectune.head.scores import correlation, effective_rows, independent_ratings, mean_ccc
+from affectune.head.scores import evidence, independent_ratings, informative_rows, mean_ccc
 
 # The log likelihood ratios by which a repair must beat unrelated ratings, and the ratings as they are.
 OVER_UNRELATED, OVER_GIVEN = 1.5, 3.0
-# However noisy its rows are, a rating is worth no more than so many of them. Any two ratings lie on a line.
-ROWS_A_RATING, UNINFORMATIVE_RATINGS = 3, 2
 # So many shifts are tried that one must gain this much more, and that few ratings fit one of them by chance.
 SHIFT_PENALTY, LEAST_RATINGS_FOR_SHIFT = 0.5, 10
-# The variance of the Fisher z between people, and the correlation past which nothing more is believed.
-BETWEEN_PEOPLE, MAX_CORRELATION = 0.04, 0.9
 # Shifts up to the first are tolerated, since features and people both lag.
 TOLERATED_SECONDS, MAX_SHIFT_SECONDS = 1, 30
 # A shift is tried only if it keeps this share of the rated rows on the signals.
@@ -52,7 +47,7 @@ class Witness(NamedTuple):
 def likely_mistake(
     labels: Labels, seconds: float, witnesses: Sequence[Witness], guided: bool = False
 ) -> str | None:
-    """The cause and the remedy, if the `seconds` of signals clearly suit the ratings better once repaired.
+    """Name the cause and the remedy, if the `seconds` of signals clearly suit repaired ratings better.
 
     The guide supplies the clock and the scale, so of `guided` ratings only the axes can be wrong.
     """
@@ -67,8 +62,8 @@ def likely_mistake(
         return "the ratings look like a scale of 0 to 1, where -1 to 1 is expected; give --scale 0:1"
     tolerated = range(-TOLERATED_SECONDS, TOLERATED_SECONDS + 1)
     as_given = max(sum(each.evidence(each.shifted(shift)) for each in comparisons) for shift in tolerated)
-    evidence, cause = max([*_axis_repairs(comparisons), *(() if guided else _shifts(comparisons))])
-    return cause if evidence > max(OVER_UNRELATED, as_given + OVER_GIVEN) else None
+    best, cause = max([*_axis_repairs(comparisons), *(() if guided else _shifts(comparisons))])
+    return cause if best > max(OVER_UNRELATED, as_given + OVER_GIVEN) else None
 
 
 class _Comparison:
@@ -84,23 +79,17 @@ class _Comparison:
         self._ratings = labels.at(moments, witness.encoder)[positions.reshape(wanted.shape)]
         self.ratings = self.shifted(0)
         self.rated_rows = _rated_rows(self.ratings)
-        self._expected = np.arctanh(np.nan_to_num(witness.skill).clip(0, MAX_CORRELATION))
         self.independent = max(map(independent_ratings, self.ratings.T))
-        count = min(
-            max(map(effective_rows, self.generic.T, self.ratings.T)),
-            ROWS_A_RATING * (self.independent - UNINFORMATIVE_RATINGS),
-        )
-        self._variance = BETWEEN_PEOPLE + 1 / (count - 3) if count > 3 else np.inf
+        self._skill, self._rows = witness.skill, max(map(informative_rows, self.generic.T, self.ratings.T))
 
     def shifted(self, seconds: int) -> np.ndarray:
         """The rows' ratings, if the ratings' times are this late."""
         return self._ratings[MAX_SHIFT_SECONDS + seconds]
 
     def evidence(self, ratings: np.ndarray) -> float:
-        """The log likelihood ratio of "these ratings are right" to "they are unrelated"."""
-        correlations = np.array(list(map(correlation, self.generic.T, ratings.T)))
-        z = np.arctanh(correlations.clip(-MAX_CORRELATION, MAX_CORRELATION))
-        return float(np.nansum(self._expected * (z - self._expected / 2)) / self._variance)
+        """Give the log likelihood ratio of these ratings, on both axes."""
+        axes = zip(self.generic.T, ratings.T, self._skill, strict=True)
+        return sum(evidence(*axis, self._rows) for axis in axes)
 
 
 def _axis_repairs(comparisons: Sequence[_Comparison]) -> Iterator[tuple[float, str]]:

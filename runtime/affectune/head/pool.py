@@ -1,126 +1,91 @@
-"""Other people's rated segments in int8, and the search for those most like a person's own."""
+"""Other people's rated points in int8, and the search for those most like a person.
 
-from dataclasses import dataclass, fields
-from functools import cached_property
+This is Distance Weighting Augmentation (DWA); docs/methods.md lists the departures from the paper.
+"""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-# Centroid L2, centroid dot product and per-frame cosine: the three of Distance Weighting Augmentation.
-DISTANCES = ("l2", "dot", "cosine")
-SEGMENT_ROWS = 4
-# The search turns this many numbers into floats at a time, so that they stay in the processor's cache.
-BLOCK_VALUES = 1 << 16
-# A first pass keeps only the best of each group of segments; the best groups are then looked at closely.
-GROUP, SPARE = 16, 2
+from affectune.head.examples import Examples
+
+# So that searching and fitting take a bounded time.
+MAX_QUERIES, MAX_BORROWED = 64, 160
+# Ratings count as alike by exp(-this * their squared distance).
+RATING_SHARPNESS = 10.0
+# The search turns this many points into floats at a time, so that they stay in the processor's cache.
+BLOCK_POINTS = 1024
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Ordered so that any first part is a pool too."""
+    """Each entry is one person's mean in one region of the plane. Any first part is a pool too."""
 
-    # Shape (segments, rows, columns). Times `step`, they are points of the head's space.
-    frames: np.ndarray
-    # Each segment's mean frame, shape (segments, columns), on the same steps.
+    # Shape (entries, dimensions). Times `step`, they are points of the head's space.
     centroids: np.ndarray
     step: np.ndarray
-    # Shape (segments, 2): what the person said, and what the generic model said.
+    # Shape (entries, 2): what the person said, and what the generic model said.
     ratings: np.ndarray
     generic: np.ndarray
-    # A number for whose each is. With it, a segment is one frame: their mean in one region of the plane.
-    people: np.ndarray | None = None
+    # A number for whose each is.
+    people: np.ndarray
 
     @classmethod
     def quantise(
-        cls, segments: np.ndarray, ratings: np.ndarray, generic: np.ndarray, people: np.ndarray | None = None
+        cls, points: np.ndarray, ratings: np.ndarray, generic: np.ndarray, people: np.ndarray
     ) -> "Pool":
-        step = (np.abs(segments).max(axis=(0, 1), initial=1e-6) / 126).astype(np.float32)
-        # Each frame makes up for the rounding of those before it, so their mean is finer than one step.
-        frames = np.diff(np.rint(np.cumsum(segments / step, axis=1)), axis=1, prepend=0).astype(np.int8)
-        centroids = np.rint(segments.mean(axis=1) / step).astype(np.int8)
-        return cls(frames, centroids, step, ratings.astype(np.float32), generic.astype(np.float32), people)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"step": self.step, **self._by_segment()}
-
-    def _by_segment(self) -> dict[str, np.ndarray]:
-        parts = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "step"}
-        return {name: part for name, part in parts.items() if part is not None}
+        """Make a pool from points in floats."""
+        step = (np.abs(points).max(axis=0, initial=1e-6) / 126).astype(np.float32)
+        centroids = np.rint(points / step).astype(np.int8)
+        return cls(centroids, step, ratings.astype(np.float32), generic.astype(np.float32), people)
 
     def __len__(self) -> int:
-        return len(self.frames)
+        return len(self.centroids)
 
     def select(self, which: slice | np.ndarray) -> "Pool":
-        return Pool(step=self.step, **{name: part[which] for name, part in self._by_segment().items()})
+        return Pool(
+            self.centroids[which], self.step, self.ratings[which], self.generic[which], self.people[which]
+        )
 
     def within(self, budget_bytes: int) -> "Pool":
-        segment_bytes = sum(part[:1].nbytes for part in self._by_segment().values())
-        return self.select(slice(budget_bytes // max(1, segment_bytes)))
+        """Give the first entries, as many as fit."""
+        entry_bytes = sum(
+            part[:1].nbytes for part in (self.centroids, self.ratings, self.generic, self.people)
+        )
+        return self.select(slice(budget_bytes // max(1, entry_bytes)))
 
-    @cached_property
-    def _half_squares(self) -> np.ndarray:
-        squares = np.empty(len(self), np.float32)
-        size = max(1, BLOCK_VALUES // len(self.step))
-        for first in range(0, len(self), size):
-            block = self.centroids[first : first + size].astype(np.float32)
-            squares[first : first + size] = (block * block) @ (self.step**2 / 2)
-        return squares
+    def like_rated(self, ratings: np.ndarray) -> np.ndarray:
+        """Give weights for the entries, summing to 1, under which their ratings resemble these."""
+        alike = _alike(self.ratings, ratings)
+        return (alike / alike.sum(axis=0)).mean(axis=1).astype(np.float32)
 
-    def nearest(
-        self, segments: np.ndarray, count: int, distance: str = "l2"
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each segment (rows, columns), the `count` nearest here and their distances, in order."""
-        segments = segments.astype(np.float32)
-        candidates = self._shortlist(segments, count + SPARE, distance)
-        distances = np.empty(candidates.shape, np.float32)
-        at_once = max(1, BLOCK_VALUES // (candidates.shape[1] * segments[0].size))
-        for first in range(0, len(segments), at_once):
-            batch = slice(first, first + at_once)
-            distances[batch] = self._distances(segments[batch], candidates[batch], distance)
-        distances[candidates >= len(self)] = np.inf
-        order = np.argsort(distances, axis=1)[:, : min(count, len(self))]
-        return np.take_along_axis(candidates, order, 1), np.take_along_axis(distances, order, 1)
+    def nearest_people(self, own: Examples, mask: np.ndarray, count: int, at_random: bool = False) -> "Pool":
+        """Give every region of the `count` people who were most like this one when they gave like ratings.
 
-    def _shortlist(self, segments: np.ndarray, count: int, distance: str) -> np.ndarray:
-        """For each segment, the members of the `count` groups that seem to hold its nearest."""
-        queries = _directions(segments) if distance == "cosine" else segments.mean(axis=1) * self.step
-        columns = queries.shape[1]
-        members = min(GROUP, 1 + len(self) // 4096)
-        groups = max(1, min(BLOCK_VALUES // columns, len(self)) // members)
-        size = members * groups
-        # One more column takes each segment's length into the same product.
-        weights = np.vstack([queries.T, np.full((1, len(queries)), -1, np.float32)])
-        block, best = np.zeros((size, columns + 1), np.float32), []
-        for first in range(0, len(self), size):
-            rows = slice(first, first + size)
-            stored = (
-                _directions(self.frames[rows] * self.step) if distance == "cosine" else self.centroids[rows]
-            )
-            block[: len(stored), :-1], block[len(stored) :, -1] = stored, 1e30
-            if distance == "l2":
-                block[: len(stored), -1] = self._half_squares[rows]
-            best.append((block @ weights).reshape(members, groups, -1).max(axis=0).T)
-        similarity, found = np.hstack(best), []
-        # For so few, repeated argmax is far quicker than a partition.
-        for _ in range(min(count, similarity.shape[1])):
-            found.append(similarity.argmax(axis=1))
-            similarity[np.arange(len(queries)), found[-1]] = -np.inf
-        blocks, within = np.divmod(np.array(found).T[..., None], groups)
-        return (blocks * size + within + np.arange(members) * groups).reshape(len(queries), -1)
-
-    def _distances(self, segments: np.ndarray, candidates: np.ndarray, distance: str) -> np.ndarray:
-        frames = self.frames.take(candidates, axis=0, mode="clip")
-        if distance == "cosine":
-            theirs = _directions((frames * self.step).reshape(-1, *segments.shape[1:])).reshape(
-                *candidates.shape, -1
-            )
-            return segments.shape[1] - np.einsum("sv,snv->sn", _directions(segments), theirs)
-        centroids = frames.sum(axis=2, dtype=np.int16) * (self.step / frames.shape[2])
-        if distance == "dot":
-            return -np.einsum("sc,snc->sn", segments.mean(axis=1), centroids)
-        centroids -= segments.mean(axis=1, keepdims=True)
-        return np.sqrt(np.einsum("snc,snc->sn", centroids, centroids))
+        That supplies what a short calibration lacks: the feelings which the person has not rated yet.
+        `own` holds projected points, in the dimensions that `mask` keeps.
+        """
+        queries = own.select(slice(None, None, math.ceil(len(own.times) / MAX_QUERIES)))
+        people = np.unique(self.people, return_inverse=True)[1]
+        distances, likeness = np.zeros((2, people.max() + 1, len(queries.times)))
+        for first in range(0, len(self), BLOCK_POINTS):
+            block = slice(first, first + BLOCK_POINTS)
+            points, whose = self.centroids[block] * (self.step * mask), people[block]
+            # The person's own squared length is the same for everyone, so it is left out.
+            squared = np.einsum("pd,pd->p", points, points)[:, None] - 2 * points @ queries.embedding.T
+            alike = _alike(self.ratings[block], queries.ratings)
+            starts = np.flatnonzero(np.diff(whose, prepend=-1))
+            np.add.at(distances, whose[starts], np.add.reduceat(alike * squared, starts))
+            np.add.at(likeness, whose[starts], np.add.reduceat(alike, starts))
+        order = (distances / likeness).sum(axis=1).argsort()
+        if at_random:
+            order = np.random.default_rng(order).permutation(len(order))
+        rank = order.argsort()[people]
+        return self.select(rank.argsort(kind="stable")[: min(np.count_nonzero(rank < count), MAX_BORROWED)])
 
 
-def _directions(segments: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("src,src->sr", segments, segments))[..., None]
-    return (segments / np.maximum(lengths, 1e-9)).reshape(len(segments), -1)
+def _alike(ratings: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Give the likeness of each pair, over the axes that both have: shape (ratings, others)."""
+    valence, arousal = (np.fmax((ratings[:, [axis]] - others[:, axis]) ** 2, 0) for axis in range(2))
+    return np.exp(-RATING_SHARPNESS * (valence + arousal), dtype=float)

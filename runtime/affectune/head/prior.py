@@ -9,7 +9,7 @@ from affectune.head.pool import Pool
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """Of the Gaussian process in `regression`. Variances are relative to that of a rating's noise."""
+    """The settings of the Gaussian process in `regression`. Variances are relative to a rating's noise."""
 
     offset_variance: float = 0.3
     gain_variance: float = 1.0
@@ -27,26 +27,29 @@ class Hyperparameters:
     inflation: float = 1.4
     # With less than this rated, the generic model stays.
     least_seconds: float = 8.0
-    # How far a person's check may fall before the generic model stays. Format 1 goes by the gain in training.
-    check_allowance: float | None = None
-    # How many people are borrowed; from a pool of format 1, how many segments, and by which distance.
+    # How far a person's check may fall before the generic estimate outweighs the head.
+    check_allowance: float = 0.7
+    # How many people are borrowed.
     neighbours: int = 8
-    distance: str = "l2"
     # "nearest", or "random", which shows what the search adds.
     retrieval: str = "nearest"
     # The precision of a borrowed point, where that of one of the person's own rows is 1.
     pool_weight: float = 0.1
     # The share of the mean function that borrowed points stand in for.
     pool_share: float = 0.0
+    # How far borrowed points are moved to the person, from 0 to 1, where the metric tells people apart.
+    pool_alignment: float = 0.0
 
 
 @dataclass(frozen=True)
 class Prior:
+    """What training learnt about calibrating one encoder: a metric, the skill to expect, and the pool."""
+
     hyperparameters: Hyperparameters
     # See `project`. The projection has shape (columns, dimensions).
     origin: np.ndarray
     projection: np.ndarray
-    # For each dimension, the embedding's column that is 1 where its block is usable. Empty in format 1.
+    # For each dimension, the embedding's column that is 1 where its block is usable.
     flags: np.ndarray
     # For each axis, the typical root mean square of a calibration's ratings, and of its generic estimates.
     typical_rms: np.ndarray
@@ -58,7 +61,7 @@ class Prior:
     pool: Pool | None = None
 
     def project(self, embedding: np.ndarray) -> np.ndarray:
-        """Embeddings as points of the space in which the kernels measure distance."""
+        """Turn embeddings into points of the space in which the kernels measure distance."""
         return (embedding - self.origin) @ self.projection
 
 

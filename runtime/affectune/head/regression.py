@@ -16,9 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from affectune.core.items import ROW_SECONDS
+from affectune.head.examples import APART_SECONDS, Examples
 from affectune.head.prior import Hyperparameters, Prior
-from affectune.head.training_set import TrainingSet
 
+# Longer calibrations are thinned to this, so that fitting and running take a bounded time.
+MAX_OWN_ROWS = 256
+# A block of features is used if this share of the rated rows has it: more gaps cost more than it adds.
+LEAST_PRESENT = 0.85
+# Past this many seconds of ratings, the pool's say falls.
+FEW_SECONDS = 15.0
 # Cross-validation holds out blocks of at least this long, and a margin, since neighbouring rows are alike.
 BLOCK_SECONDS, MARGIN_SECONDS = 5.0, 1.6
 MIN_BLOCKS, MAX_BLOCKS = 3, 12
@@ -34,6 +41,67 @@ VARIETY_RAMP = (0.3, 0.8)
 LEAST_EXPONENT = -30
 
 
+class TrainingSet(NamedTuple):
+    """A head's training points: the person's own rows, and then those borrowed from the pool."""
+
+    points: np.ndarray
+    generic: np.ndarray
+    ratings: np.ndarray
+    # Of the person's own only.
+    times: np.ndarray
+    # The precision of a borrowed point, where that of one of the person's own rows is 1.
+    pool_weight: float
+    # What each dimension of a projected embedding is multiplied by: zero for a block that is not used.
+    mask: np.ndarray
+
+
+def training_set(examples: Examples, prior: Prior) -> TrainingSet:
+    """Project and thin the person's rows, and add what they borrow from the pool."""
+    hyper, pool = prior.hyperparameters, prior.pool
+    points, mask = _points(examples.embedding, prior)
+    whole = examples._replace(embedding=points)
+    own = _thinned(whole)
+    if not (pool and hyper.pool_weight):
+        return TrainingSet(own.embedding, own.generic, own.ratings, own.times, 1.0, mask)
+    borrowed = pool.nearest_people(whole, mask, hyper.neighbours, hyper.retrieval == "random")
+    like_rated = borrowed.like_rated(own.ratings)
+
+    def aligned(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        return np.vstack([ours, theirs + hyper.pool_alignment * (ours.mean(axis=0) - like_rated @ theirs)])
+
+    return TrainingSet(
+        aligned(own.embedding, borrowed.centroids * (pool.step * mask)),
+        aligned(own.generic, borrowed.generic),
+        np.vstack([own.ratings, borrowed.ratings]),
+        own.times,
+        hyper.pool_weight * min(1.0, FEW_SECONDS / (len(points) * ROW_SECONDS)),
+        mask,
+    )
+
+
+def _points(embedding: np.ndarray, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
+    """Give the projected rows and the mask, from whichever blocks the person's recordings have."""
+    points = prior.project(embedding)
+    if not len(prior.flags):
+        return points, np.ones(points.shape[1], np.float32)
+    present = embedding[:, prior.flags] > 0
+    share = present.mean(axis=0)
+    used = share >= min(LEAST_PRESENT, share.max())
+    # Each block has an equal part in a distance, so those that are left are stretched to keep its size.
+    mask = used * np.sqrt(len(np.unique(prior.flags)) / len(np.unique(prior.flags[used])), dtype=np.float32)
+    means = (points * present).sum(axis=0) / present.sum(axis=0, dtype=np.float32).clip(min=1)
+    return np.where(present, points, means) * mask, mask
+
+
+def _thinned(examples: Examples) -> Examples:
+    """Pick evenly spread rows, with room for every recording, since a correction is only ten rows long."""
+    if len(examples.times) <= MAX_OWN_ROWS:
+        return examples
+    recording = np.cumsum(np.diff(examples.times, prepend=-np.inf) >= APART_SECONDS) - 1
+    worth = np.cumsum(np.bincount(recording)[recording] ** -0.5)
+    return examples.select(np.unique(np.searchsorted(worth, np.linspace(worth[0], worth[-1], MAX_OWN_ROWS))))
+
+
 class Solution(NamedTuple):
     """One axis: estimate = offset + gain * generic + point @ slope + rbf_kernel @ weights."""
 
@@ -46,7 +114,7 @@ class Solution(NamedTuple):
 def rbf_kernel(
     points: np.ndarray, others: np.ndarray, squares: np.ndarray, length_scale: float
 ) -> np.ndarray:
-    """Shape (points, others). `squares` holds the others' squared lengths."""
+    """Give the Gaussian kernel, of shape (points, others). `squares` holds the others' squared lengths."""
     squared_distances = (points * points).sum(axis=1, keepdims=True) + squares - 2 * points @ others.T
     return np.exp(squared_distances * (-0.5 / length_scale**2))
 
@@ -58,7 +126,7 @@ def _rms(values: np.ndarray) -> float:
 def _matched_scale(
     ratings: np.ndarray, generic: np.ndarray, prior: Prior, axis: int, seconds: float
 ) -> float:
-    """People who rate more boldly than most get a larger reading, as do those whose signals move less."""
+    """Scale the generic estimate up for someone who rates boldly, or whose signals move less."""
     if not prior.hyperparameters.scale_matching:
         return 1.0
     typical_rating, typical_generic = prior.typical_rms[:, axis]
@@ -85,6 +153,7 @@ class Covariance(NamedTuple):
 
 
 def covariance_of(training: TrainingSet, hyper: Hyperparameters, rated: np.ndarray) -> Covariance:
+    """Build and invert the covariance of the training points with these numbers."""
     own = int(np.searchsorted(rated, len(training.times)))
     points, times = training.points[rated], training.times[rated[:own]]
     centre = points[:own].mean(axis=0)
@@ -95,7 +164,7 @@ def covariance_of(training: TrainingSet, hyper: Hyperparameters, rated: np.ndarr
     if hyper.linear_variance:
         kernel += hyper.linear_variance * (centred @ centred.T)
     kernel[:own, :own] += hyper.offset_variance
-    noise = np.diag(np.append(np.full(own, JITTER), 1 / training.weights[rated[own:] - len(training.times)]))
+    noise = np.diag(np.where(np.arange(len(rated)) < own, JITTER, 1 / training.pool_weight))
     noise[:own, :own] += np.exp(
         np.maximum(-np.abs(times[:, None] - times) / hyper.noise_seconds, LEAST_EXPONENT)
     )
@@ -103,7 +172,7 @@ def covariance_of(training: TrainingSet, hyper: Hyperparameters, rated: np.ndarr
 
 
 def _blocks(ratings: np.ndarray, count: int) -> list[np.ndarray]:
-    """Rows in about `count` even blocks. None ends within a rating, whose other rows would give it away."""
+    """Split the rows into about `count` blocks. None ends within a rating, whose rest would give it away."""
     rows = np.arange(len(ratings))
     changes = 1 + np.flatnonzero(np.diff(np.nan_to_num(ratings), axis=0).any(axis=1))
     even = [block[0] for block in np.array_split(rows, min(count, len(rows)))[1:]]
@@ -113,7 +182,7 @@ def _blocks(ratings: np.ndarray, count: int) -> list[np.ndarray]:
 def solve(
     covariance: Covariance, training: TrainingSet, prior: Prior, axis: int, seconds: float, check: bool
 ) -> tuple[Solution, np.ndarray]:
-    """The posterior mean, and each own row's estimate made without its block of time (NaN where unrated)."""
+    """Give the posterior mean, and each own row's estimate without its block of time (NaN where unrated)."""
     hyper = prior.hyperparameters
     rated, own, centre, centred, kernel, inverse = covariance
     times, is_own = training.times[rated[:own]], np.arange(len(rated)) < own

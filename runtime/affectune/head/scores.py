@@ -2,6 +2,11 @@
 
 import numpy as np
 
+# However noisy its rows are, a rating is worth no more than so many of them. Any two ratings lie on a line.
+ROWS_A_RATING, UNINFORMATIVE_RATINGS = 3, 2
+# The variance of the Fisher z between people, and the correlation past which nothing more is believed.
+BETWEEN_PEOPLE, MAX_CORRELATION = 0.04, 0.9
+
 
 def ccc(estimates: np.ndarray, ratings: np.ndarray) -> float:
     """Lin's concordance on one axis, over the rated rows. An empty estimate counts as 0."""
@@ -51,6 +56,27 @@ def independent_ratings(ratings: np.ndarray) -> float:
     if not changes:
         return float(len(rated) > 0)
     return float(min(changes + 1, len(rated) / (2 * _autocorrelation(rated).sum() - 1)))
+
+
+def evidence(estimates: np.ndarray, ratings: np.ndarray, skill: float, rows: float | None = None) -> float:
+    """Give the log likelihood ratio of "these ratings of one axis are right" to "they are unrelated".
+
+    If they are right, the Fisher z of their correlation with the estimates is about normal around that of the
+    model's `skill`; if not, around 0. So little skill, or few independent `rows`, give little evidence.
+    """
+    rows = informative_rows(estimates, ratings) if rows is None else rows
+    found, expected = np.arctanh(
+        np.clip([correlation(estimates, ratings), skill], -MAX_CORRELATION, MAX_CORRELATION)
+    )
+    if rows <= 3 or not expected > 0 or np.isnan(found):
+        return 0.0
+    return float(expected * (found - expected / 2) / (BETWEEN_PEOPLE + 1 / (rows - 3)))
+
+
+def informative_rows(estimates: np.ndarray, ratings: np.ndarray) -> float:
+    """Give the effective rows, but no more than the number of ratings can bear."""
+    most = ROWS_A_RATING * (independent_ratings(ratings) - UNINFORMATIVE_RATINGS)
+    return min(effective_rows(estimates, ratings), most)
 
 
 def _autocorrelation(values: np.ndarray) -> np.ndarray:

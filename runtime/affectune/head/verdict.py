@@ -6,58 +6,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from affectune.core.items import AXES
-from affectune.head.head import LEAST_RATINGS, VISIT_SECONDS, AxisOutcome, Head
+from affectune.head.head import VISIT_SECONDS, Head
 
 # By valence low or high, then arousal.
 QUADRANTS = (("low", "tense"), ("content", "excited"))
 FEELINGS = ("how pleasant you feel", "how calm or activated you are")
 ENOUGH_SECONDS = 45
+# "Tuned" is said plainly from this many independent ratings, and a score this many standard errors above 0.
+LEAST_RATINGS, LEAST_STANDARD_ERRORS = 6, 2.0
 WORKED, PARTLY, NOT_YET = "worked", "partly", "not yet"
 HEADLINES = {
     WORKED: "It worked: the reading is tuned to {}, and saved under that name.",
     PARTLY: "Saved for {}. The reading is adjusted, but these ratings cannot confirm all of it.",
     NOT_YET: "The ratings are saved for {}, but the reading is not adjusted yet.",
 }
-# For each outcome: what is said beside its scores, and what is said of a feeling without them.
-WORDS = {
-    AxisOutcome.TUNED: ("tuned", "follows your ratings of {}"),
-    AxisOutcome.UNCONFIRMED: (
-        "tuned, but unsure, as so few ratings could score this by chance",
-        "is adjusted for {}, but needs more ratings to be sure",
-    ),
-    AxisOutcome.FEW_RATINGS: (
-        "tuned, but unsure",
-        "is adjusted for {}, but needs more ratings to be sure",
-    ),
-    AxisOutcome.ONE_SIDED: (
-        "tuned, but unsure, as the ratings do not reach both sides of neutral",
-        "is adjusted for {}, but on one side of neutral only",
-    ),
-    AxisOutcome.UNSURE: (
-        "tuned, but unsure, as the signals do not follow these ratings yet",
-        "is adjusted for {}, but does not follow your ratings yet",
-    ),
-    AxisOutcome.NO_BETTER: (
-        "no better, so the generic model stays",
-        "is unchanged for {}, since your ratings did not improve it",
-    ),
-    AxisOutcome.UNRELATED: (
-        "no better than chance, so the generic model stays",
-        "is unchanged for {}, since the signals do not follow your ratings",
-    ),
-    AxisOutcome.CONSTANT: (
-        "the ratings hardly vary, so there is nothing to learn; the generic model stays",
-        "is unchanged for {}, since your ratings hardly vary",
-    ),
-    AxisOutcome.FEW_SECONDS: (
-        "too little is rated to learn from; the generic model stays",
-        "is unchanged for {}, since too little was rated",
-    ),
-}
+# What may be said of an axis: beside its scores, and of a feeling without them.
+TUNED = ("tuned", "follows your ratings of {}")
+UNSURE = ("tuned, but unsure", "is adjusted for {}, but needs more ratings, on both sides, to be sure")
+NO_BETTER = (
+    "no better than before or than chance, so the generic model stays",
+    "is unchanged for {}, since your ratings did not improve it",
+)
+TOO_LITTLE = (
+    "too little is rated, or the ratings hardly vary; the generic model stays",
+    "is unchanged for {}, since too little was rated, or the ratings hardly vary",
+)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a calibration achieved for `person`. `lines` gives all of it as text."""
+
     person: str
     # For each encoder of the model.
     heads: Mapping[str, Head]
@@ -68,7 +47,9 @@ class Verdict:
     def result(self) -> str:
         """WORKED if the check confirms an axis of some head and faults none; NOT_YET if no head is used."""
         heads = self._rated().values()
-        if any(AxisOutcome.TUNED in head.outcome and head.trusted[head.seconds > 0].all() for head in heads):
+        if any(
+            TUNED in _words(head) and (head.tuned & head.both_sides)[head.seconds > 0].all() for head in heads
+        ):
             return WORKED
         return PARTLY if any(head.tuned.any() for head in heads) else NOT_YET
 
@@ -81,7 +62,7 @@ class Verdict:
         """A sentence for each encoder that has ratings, without scores."""
         sentences = []
         for encoder, head in self._rated().items():
-            valence, arousal = (WORDS[outcome][1] for outcome in head.outcome)
+            valence, arousal = (words[1] for words in _words(head))
             if valence == arousal:
                 said = valence.format(" and ".join(FEELINGS))
             else:
@@ -124,19 +105,27 @@ class Verdict:
 
 
 def _has_scores(head: Head) -> np.ndarray:
-    """A handful of ratings gives any score at all, so theirs is not shown."""
+    """Tell which axes have scores to show: a handful of ratings gives any score at all."""
     return np.isfinite(head.after) & (head.independent >= LEAST_RATINGS)
 
 
+def _words(head: Head) -> list[tuple[str, str]]:
+    """Choose what is said of each axis."""
+    confirmed = _has_scores(head) & head.both_sides & (head.standard_errors >= LEAST_STANDARD_ERRORS)
+    return [
+        (TUNED if sure else UNSURE) if tuned else TOO_LITTLE if np.isnan(after) else NO_BETTER
+        for tuned, sure, after in zip(head.tuned, confirmed, head.after, strict=True)
+    ]
+
+
 def _outcome(head: Head, axis: int) -> str:
-    words = WORDS[head.outcome[axis]][0]
+    words = _words(head)[axis][0]
     if np.isnan(head.after[axis]):
         return words
     if not _has_scores(head)[axis]:
         count = int(head.independent[axis])
-        used = WORDS[AxisOutcome.FEW_RATINGS][0] if head.tuned[axis] else "the generic model stays"
-        return f"too few ratings to check ({count} independent, of the {LEAST_RATINGS} needed); {used}"
-    if head.outcome[axis] == AxisOutcome.TUNED and head.after[axis] < head.before[axis]:
+        return f"too few ratings to check ({count} independent, of the {LEAST_RATINGS} needed); {words}"
+    if head.tuned[axis] and head.after[axis] < head.before[axis]:
         words += ", since the gap is within the check's noise and tuning helps most people"
     return f"{head.before[axis]:.2f} before, {head.after[axis]:.2f} after; {words}"
 
@@ -146,7 +135,7 @@ def _missing(head: Head) -> list[str]:
 
 
 def _advice(head: Head) -> str:
-    if AxisOutcome.UNRELATED in head.outcome:
+    if _words(head) == [NO_BETTER] * 2 and head.standard_errors.max() < LEAST_STANDARD_ERRORS:
         return "check that these ratings belong to this recording, and that the sensors worked."
     if not head.seconds.all():
         return f"rate {AXES[head.seconds.argmin()]} too."

@@ -9,7 +9,7 @@ from affectune.core.drafts import drafting
 from affectune.core.errors import AffectuneError
 from affectune.core.files import checksum, refuse_overwrite
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 MAX_FILE_BYTES = 1_000_000_000
 

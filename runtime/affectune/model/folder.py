@@ -17,11 +17,13 @@ from affectune.head.prior import ARRAYS, Hyperparameters, Prior
 from affectune.model.encoder import Encoder
 from affectune.model.engines import ENGINES, GRAPH_ENGINES, Graph, Network
 from affectune.model.files import ModelFiles, network_file
-from affectune.model.format1 import upgrade_prior
+from affectune.model.older_formats import upgrade_pool, upgrade_prior
 
 STARTER = Path(__file__).parents[1] / "starter"
 # How far an engine may stray from torch on the known input.
 TOLERANCE = {"float": 1e-3, "int8": 0.03}
+# A pool's arrays that have a row for each entry. Older formats hold `frames` too, which are not read.
+POOL_ROWS = ("centroids", "ratings", "generic", "people")
 
 
 def disagreement(network: Network, arrays: dict[str, np.ndarray]) -> float:
@@ -73,12 +75,13 @@ class Model:
             return read_npz(self._files.open(name))
 
     def pool(self, encoder: str) -> Pool | None:
-        """As much of it as the profile has room for."""
+        """Load as much of an encoder's pool as the profile has room for."""
         name = f"{encoder}.pool.npz"
         if name not in self.manifest["files"]:
             return None
         with self._reading:
-            return Pool(**read_first_rows(self._files.open(name), self.profile.pool_bytes, whole="step"))
+            arrays = read_first_rows(self._files.open(name), self.profile.pool_bytes, "step", POOL_ROWS)
+        return Pool(**upgrade_pool(arrays))
 
     def readable(self, table: AnyTable) -> AnyTable:
         """Stored features, without the blocks that are at another version than this model reads."""

@@ -1,10 +1,12 @@
 """One step from features to rows: each encoder's network, its personal head, and late fusion."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from affectune.core.items import NO_SIGNAL
 from affectune.features.table import FeatureTable
 from affectune.head.examples import Examples
 from affectune.head.head import Head
@@ -13,25 +15,11 @@ from affectune.model.folder import Model
 
 
 class Reading(NamedTuple):
-    """Each of shape (rows, 2). Where the weight is zero there is no reading."""
+    """Estimates and their standard deviations, of shape (rows, 2). Where the weight is 0 there is none."""
 
     estimates: np.ndarray
     deviations: np.ndarray
     weights: np.ndarray
-
-
-class Pull(NamedTuple):
-    """What a correction still adds to some rows' fused reading, and the rating that it pulls towards."""
-
-    amount: np.ndarray
-    # The share of the way to the rating that a row goes in any case, since rows scatter about the one rated.
-    least_share: np.ndarray
-    rating: np.ndarray
-
-    def on(self, estimates: np.ndarray) -> np.ndarray:
-        """It never carries a reading past the rating, or further from it."""
-        least = estimates + self.least_share * (self.rating - estimates)
-        return (estimates + self.amount).clip(np.minimum(least, self.rating), np.maximum(least, self.rating))
 
 
 class Step(NamedTuple):
@@ -44,7 +32,7 @@ class Step(NamedTuple):
 
 
 def embed(encoder: Encoder, table: FeatureTable, ratings: np.ndarray) -> Examples:
-    """The usable rows of a whole recording, as a head sees them."""
+    """Give the usable rows of a whole recording, as a head sees them."""
     table = encoder.screen(table)
     inputs, quality = encoder.inputs(len(table.times), table.features, table.columns)
     usable = quality > 0
@@ -62,20 +50,19 @@ def fuse(readings: Sequence[Reading]) -> Reading:
 
 
 class Pipeline:
-    """Keeps the networks' state from one step to the next. `heads` may be replaced between steps."""
+    """Turns features into readings, and keeps the networks' state. `heads` may be replaced between steps."""
 
     def __init__(self, model: Model, heads: Mapping[str, Head]) -> None:
         self.model, self.heads = model, heads
         self._skills: dict[str, tuple[Head, np.ndarray]] = {}
         self._runners = {name: Runner(encoder) for name, encoder in model.encoders.items()}
 
-    def step(self, table: FeatureTable, pull: Pull | None = None) -> Step:
-        """The next rows."""
+    def step(self, table: FeatureTable) -> Step:
+        """Read the next rows."""
         for encoder in self.model.encoders.values():
             table = encoder.screen(table)
         readings = {name: self._read(name, table) for name in self._runners}
-        fused = fuse(list(readings.values()))
-        return Step(table, readings, fused._replace(estimates=pull.on(fused.estimates)) if pull else fused)
+        return Step(table, readings, fuse(list(readings.values())))
 
     def _read(self, name: str, table: FeatureTable) -> Reading:
         encoder, blocks = self.model.encoders[name], table.features
@@ -97,3 +84,41 @@ class Pipeline:
         generic, embedding = self._runners[name](times, inputs)
         estimates, terms = head.predict(prior, embedding, generic, quality)
         return Reading(estimates, head.deviations(prior, terms), quality[:, None] * self._skills[name][1])
+
+
+def row_fields(step: Step, read: Collection[str]) -> list[dict[str, Any]]:
+    """Give each row's fields of an `Estimate`. `read` names the blocks that the model reads."""
+    numbers = np.concatenate([step.fused.estimates, step.fused.deviations], axis=1).tolist()
+    rows: list[dict[str, Any]] = []
+    for time, figures in zip(step.table.times.tolist(), numbers, strict=True):
+        valence, arousal, valence_sd, arousal_sd = [None if math.isnan(each) else each for each in figures]
+        axes = {"valence": valence, "arousal": arousal, "valence_sd": valence_sd, "arousal_sd": arousal_sd}
+        rows.append({"time": time, **axes, "encoders": {}, "signals": {}, "reasons": {}, "measures": {}})
+    _add_encoders(rows, step)
+    _add_signals(rows, step, read)
+    return rows
+
+
+def _add_encoders(rows: list[dict[str, Any]], step: Step) -> None:
+    for name, reading in step.readings.items():
+        for row, own, weights in zip(rows, reading.estimates.tolist(), reading.weights.tolist(), strict=True):
+            if any(weights):
+                row["encoders"][name] = (own[0] if weights[0] else None, own[1] if weights[1] else None)
+
+
+def _add_signals(rows: list[dict[str, Any]], step: Step, read: Collection[str]) -> None:
+    """Note each signal's quality or reason, and the measures. A signal's first block speaks for it."""
+    for name, block in step.table.features.items():
+        if name in read or name not in step.table.columns:
+            for number, (row, quality) in enumerate(zip(rows, block.quality.tolist(), strict=True)):
+                signal = block.signals[number]
+                if not signal or signal in row["signals"] or signal in row["reasons"]:
+                    continue
+                if quality:
+                    row["signals"][signal] = quality
+                else:
+                    row["reasons"][signal] = (block.reasons and block.reasons[number]) or NO_SIGNAL
+        for measure, values in block.measures.items():
+            for row, value in zip(rows, values.tolist(), strict=True):
+                if not math.isnan(value):
+                    row["measures"][measure] = value

@@ -1,13 +1,8 @@
 """Adding one rated recording to a person."""
 
-from __future__ import annotations
-
 import errno
-import threading
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -18,12 +13,9 @@ from affectune.core.kinds import VOICE
 from affectune.core.labels import Labels, labels_csv
 from affectune.features.catalogue import SPEAKER, extractor_of
 from affectune.features.table import FeatureTable
-from affectune.head.examples import Examples
 from affectune.head.mistakes import Witness, likely_mistake
-from affectune.head.verdict import Verdict
 from affectune.people.fitting import ExamplesByEncoder, Tuner
-from affectune.people.pieces import Spool, excerpt
-from affectune.people.recordings import merge_recording
+from affectune.people.recordings import Spool, excerpt, merge_recording
 from affectune.people.store import CALIBRATION, LABELS_FILE, Person
 from affectune.sources.realtime import count_until, cut
 from affectune.sources.recording.recorder import Recorder
@@ -31,47 +23,26 @@ from affectune.sources.recording.recorder import Recorder
 PAUSE_SECONDS = 3.0
 
 
-class Host(Protocol):
-    """The stream's engine, as a calibration sees it."""
+class CalibrationDraft:
+    """Gathers a recording in a hidden folder of the person, who is as they were until `store` succeeds.
 
-    lock: threading.RLock
+    `start` is the recording's time 0, on the stream's clock. With `features_only` no signal is written.
+    """
 
-    @property
-    def time(self) -> float: ...
-
-    def catch_up(self, now: float = 0.0, flush: bool = False) -> None: ...
-
-    def end_calibration(self, calibration: Calibration, stored: bool) -> None: ...
-
-
-class Calibration:
-    """Keeps what a stream is fed. The person is as they were until `finish` succeeds."""
-
-    def __init__(self, person: Person, tuner: Tuner, features_only: bool, host: Host) -> None:
-        self.person, self.features_only = person, features_only
-        # The recording's time 0 is now, on the stream's clock.
-        self._tuner, self._host, self._start = tuner, host, host.time
-        # Once it is closed it keeps nothing more; once it is over it cannot be finished.
-        self._closed = self._over = False
-        # The recording's folder, once it is finished.
-        self.stored: Path | None = None
-        # Set by the guide, whose ratings cannot be on another clock or scale.
-        self.guided = False
+    def __init__(self, person: Person, tuner: Tuner, features_only: bool, start: float) -> None:
+        self.person, self._tuner, self._start = person, tuner, start
+        # Once it is closed it keeps nothing more.
+        self._closed = False
         self._draft = person.draft()
-        self._spool = Spool(self._draft, self._start)
+        self._spool = Spool(self._draft, start)
         try:
             self._recorder = None if features_only else Recorder(self._draft)
         except BaseException:
             person.abandon(self._draft)
             raise
 
-    def __enter__(self) -> Calibration:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.discard()
-
     def keep(self, item: Item | FeatureTable, after: float) -> None:
+        """Add a source's item or some rows' features. `after` is the last row's time."""
         try:
             if self._closed:
                 return
@@ -87,48 +58,37 @@ class Calibration:
                 ) from error
             raise
 
-    def finish(self, labels: Labels, trust_ratings: bool = False) -> Verdict:
-        """Store the recording with its ratings, which are on the stream's clock, and go on as that person.
-
-        Ratings that look swapped, reversed, shifted or on another scale are refused, unless `trust_ratings`.
-        If the ratings are refused or the disk is full, nothing is lost, and it can be called again.
-        """
-        if self._over:
-            raise AffectuneError("this calibration is over; start another with Stream.calibrate")
-        if not isinstance(labels, Labels):
-            raise AffectuneError("there are no ratings; give Labels(start, end, values)")
-        with self._host.lock:
-            self._host.catch_up(flush=True)
-            own = replace(labels, start=labels.start - self._start, end=labels.end - self._start)
-            table = excerpt(self._spool.pieces(), own)
-            self._require_overlap(labels)
-            if not trust_ratings:
-                self._refuse_mistakes(own, self._tuner.usable_rows(table, own))
-            table = _rated_voice_only(table, own)
-            if not (examples := self._tuner.examples(table, own)):
-                raise AffectuneError(
-                    "no signal was usable while it was rated, so nothing is stored; try `affectune inspect`"
-                )
-            try:
-                self._store(table, own, examples)
-            except OSError as error:
-                raise AffectuneError(
-                    f"cannot write to {self.person.folder} ({error.strerror}), so this calibration is not "
-                    "stored yet; free some space and finish it again"
-                ) from error
-            self.discard()
-        verdict = self._tuner.verdict(self.person)
-        with self._host.lock:
-            self._host.end_calibration(self, stored=True)
-        return verdict
+    def store(self, labels: Labels, end: float, trust_ratings: bool, guided: bool) -> Path:
+        """Check the ratings of the rows up to `end`, add the recording to the person, and give its folder."""
+        own = replace(labels, start=labels.start - self._start, end=labels.end - self._start)
+        table = excerpt(self._spool.pieces(), own)
+        self._require_overlap(labels, end)
+        if not trust_ratings:
+            witnesses = [
+                Witness(name, rows.times, rows.generic, self._tuner.priors[name].skill[0])
+                for name, rows in self._tuner.usable_rows(table, own).items()
+            ]
+            if mistake := likely_mistake(own, end - self._start, witnesses, guided):
+                raise DoubtfulRatings(f"{mistake}, or keep them as they are with --trust-ratings")
+        table = _rated_voice_only(table, own)
+        if not (examples := self._tuner.examples(table, own)):
+            raise AffectuneError(
+                "no signal was usable while it was rated, so nothing is stored; try `affectune inspect`"
+            )
+        try:
+            folder = self._publish(table, own, examples)
+        except OSError as error:
+            raise AffectuneError(
+                f"cannot write to {self.person.folder} ({error.strerror}), so this calibration is not "
+                "stored yet; free some space and finish it again"
+            ) from error
+        self.discard()
+        return folder
 
     def discard(self) -> None:
         """Drop whatever has not been stored."""
         try:
-            with self._host.lock:
-                self._over = True
-                self._host.end_calibration(self, stored=False)
-                self._close()
+            self._close()
         finally:
             self.person.abandon(self._draft)
 
@@ -138,11 +98,10 @@ class Calibration:
             self._recorder.close()
             self._recorder = None
 
-    def _require_overlap(self, labels: Labels) -> None:
+    def _require_overlap(self, labels: Labels, last: float) -> None:
         rated = ~np.isnan(labels.values).all(axis=1)
         if not rated.any():
             raise AffectuneError("nothing was rated, so nothing is stored; give valence or arousal ratings")
-        last = self._host.time
         outside = np.count_nonzero(rated & ((labels.start >= last) | (labels.end <= self._start)))
         # Milliseconds read as seconds leave the first rating over the whole recording.
         if outside == rated.sum() or (outside > rated.sum() / 2 and labels.end.max() > 100 * last):
@@ -156,15 +115,7 @@ class Calibration:
                 "%d of %d ratings lie outside the signals, which end at %g s.", outside, rated.sum(), last
             )
 
-    def _refuse_mistakes(self, labels: Labels, rows: Mapping[str, Examples]) -> None:
-        witnesses = [
-            Witness(name, each.times, each.generic, self._tuner.priors[name].skill[0])
-            for name, each in rows.items()
-        ]
-        if mistake := likely_mistake(labels, self._host.time - self._start, witnesses, self.guided):
-            raise DoubtfulRatings(f"{mistake}, or keep them as they are with --trust-ratings")
-
-    def _store(self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder) -> None:
+    def _publish(self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder) -> Path:
         digest = checksum(b"".join(rows.values.tobytes() for rows in table.features.values()))
         folder = self.person.folder / f"{CALIBRATION}{digest[:12]}"
         self._spool.rewrite(lambda piece: _rated_voice_only(piece, labels))
@@ -180,11 +131,11 @@ class Calibration:
                 raise
             # The same signals again: held twice, they would pass the check by copying each other.
             merge_recording(self._draft, folder, new_is_newer=True)
-        self.stored = folder
+        return folder
 
 
 def _rated_voice_only(table: FeatureTable, labels: Labels) -> FeatureTable:
-    """The table without the features of unrated sound, which may be someone else's voice.
+    """Give the table without the features of unrated sound, which may be someone else's voice.
 
     The pause after a rating stays, as the network hears it too, but without the speaker's vectors.
     """

@@ -23,12 +23,11 @@ from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.model.pipeline import embed
 from affectune.model.signatures import trained_on
-from affectune.people.pieces import read_pieces
-from affectune.people.recordings import read_recording
+from affectune.people.recordings import read_pieces, read_recording
 from affectune.people.store import CORRECTION, LABELS_FILE, Person
 
 # Raise this whenever the same ratings would give another head, so that cached ones are fitted again.
-FITTING_VERSION = 3
+FITTING_VERSION = 4
 # Only the newest corrections are fitted: so many fill a head's rows, and a fit must not grow slower for ever.
 MAX_CORRECTIONS = 48
 # So much of a recording is compared with those that the model was trained on.
@@ -37,8 +36,8 @@ SIGNED_PIECES = 6
 ExamplesByEncoder = dict[str, Examples]
 
 
-def that_count(recordings: list[Path], corrections: int = MAX_CORRECTIONS) -> list[Path]:
-    """Every calibration, and the newest corrections."""
+def fitted_recordings(recordings: list[Path], corrections: int = MAX_CORRECTIONS) -> list[Path]:
+    """Pick the recordings that heads are fitted to: every calibration, and the newest corrections."""
     made = [path for path in recordings if path.name.startswith(CORRECTION)]
     if len(made) <= corrections:
         return recordings
@@ -46,12 +45,9 @@ def that_count(recordings: list[Path], corrections: int = MAX_CORRECTIONS) -> li
     return [path for path in recordings if path not in older]
 
 
-def only_rated(rows: Mapping[str, Examples]) -> ExamplesByEncoder:
-    rated = {name: each.rated() for name, each in rows.items()}
-    return {name: examples for name, examples in rated.items() if len(examples.times)}
-
-
 class Tuner:
+    """Fits people's heads under one model."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.priors = model.priors
@@ -65,10 +61,12 @@ class Tuner:
         }
 
     def examples(self, table: FeatureTable, labels: Labels) -> ExamplesByEncoder:
-        return only_rated(self.usable_rows(table, labels))
+        """Give each encoder's rated rows."""
+        rated = {name: each.rated() for name, each in self.usable_rows(table, labels).items()}
+        return {name: examples for name, examples in rated.items() if len(examples.times)}
 
     def usable_rows(self, table: FeatureTable, labels: Labels) -> dict[str, Examples]:
-        """Each encoder's, whether they are rated or not."""
+        """Give each encoder's usable rows, whether they are rated or not."""
         table = self.model.readable(table)
         return {
             name: embed(encoder, table, labels.settled().at(table.times, name))
@@ -77,11 +75,11 @@ class Tuner:
         }
 
     def remember(self, recording: Path, examples: ExamplesByEncoder) -> None:
-        """The examples of a recording that was just stored, which spares reading it back."""
+        """Note the examples of a recording that was just stored, which spares reading it back."""
         self._examples[_state_of(recording), recording.parent] = examples
 
     def key(self, recordings: list[Path]) -> str:
-        """Names everything that heads depend on."""
+        """Give a hash of everything that heads depend on."""
         model = self.model
         parts = [FITTING_VERSION, model.fingerprint, model.precision, model.profile.pool_bytes]
         return checksum(repr([parts, *map(_state_of, recordings)]).encode())[:16]
@@ -89,7 +87,7 @@ class Tuner:
     def fit(
         self, recordings: list[Path], unstored: Mapping[str, ExamplesByEncoder] | None = None
     ) -> dict[str, Head]:
-        """`unstored` adds examples that are in memory only, under the names that they would have on disk."""
+        """Fit a head for each encoder. `unstored` adds examples that are in memory only, by name."""
         by_recording = {path.name: self._stored_examples(path) for path in _by_age(recordings)}
         by_recording |= unstored or {}
         heads = {}
@@ -101,8 +99,8 @@ class Tuner:
         return heads
 
     def heads(self, person: Person, recordings: list[Path]) -> dict[str, Head]:
-        """The cached heads if they still hold; else fitted, and cached where the folder can be written."""
-        recordings = that_count(recordings)
+        """Give the cached heads if they still hold; else fit them, and cache them where that is possible."""
+        recordings = fitted_recordings(recordings)
         key, cache = self.key(recordings), f".heads-{self.model.fingerprint}.npz"
         fields = [field.name for field in dataclasses.fields(Head)]
         with contextlib.suppress(OSError, KeyError, AffectuneError):
@@ -119,20 +117,19 @@ class Tuner:
                 person.write(cache, npz_bytes({"key": np.array(key), **parts}))
         return heads
 
-    def verdict(self, person: Person) -> Verdict:
+    def verdict(self, person: Person, heads: Mapping[str, Head] | None = None) -> Verdict:
+        """Say how well a person is read, by these heads or else by those of their folder."""
         recordings, seen = person.recordings(), set()
-        for path in recordings:
-            if not path.name.startswith(CORRECTION):
-                with contextlib.suppress(
-                    OSError, AffectuneError
-                ):  # Fitting names a recording that is left out.
-                    beginning = join(list(itertools.islice(read_pieces(path), SIGNED_PIECES)))
-                    seen.update(trained_on(self.model.manifest, beginning))
-        return Verdict(person.name, self.heads(person, recordings), seen)
+        for path in _calibrations(recordings):
+            # Fitting names a recording that is left out.
+            with contextlib.suppress(OSError, AffectuneError):
+                beginning = join(list(itertools.islice(read_pieces(path), SIGNED_PIECES)))
+                seen.update(trained_on(self.model.manifest, beginning))
+        return Verdict(person.name, heads or self.heads(person, recordings), seen)
 
     def traits(self, person: Person, recordings: list[Path]) -> dict[str, np.ndarray]:
-        """What the extractors learn of the person from their calibrations; cached like the heads."""
-        calibrations = [path for path in recordings if not path.name.startswith(CORRECTION)]
+        """Give what the extractors learn of the person from their calibrations; cached like the heads."""
+        calibrations = _calibrations(recordings)
         key, cache = self.key(calibrations), f".heads-{self.model.fingerprint}-traits.npz"
         with contextlib.suppress(OSError, KeyError, AffectuneError):
             arrays = read_npz(person.folder / cache)
@@ -161,6 +158,10 @@ class Tuner:
                 log.warning("%s's recording %s is left out: %s", recording.parent.name, recording.name, cause)
             self._examples[state] = found
         return self._examples[state]
+
+
+def _calibrations(recordings: list[Path]) -> list[Path]:
+    return [path for path in recordings if not path.name.startswith(CORRECTION)]
 
 
 def _by_age(recordings: list[Path]) -> list[Path]:

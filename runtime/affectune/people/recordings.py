@@ -1,8 +1,15 @@
-"""A stored recording's features: as they were kept if they still hold, else from its signals."""
+"""A stored recording's features: as they were kept if they still hold, else from its signals.
 
+They are kept ten minutes to a file, so that a recording's length never decides the memory.
+"""
+
+import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from affectune.core.drafts import publish
 from affectune.core.errors import AffectuneError
@@ -11,9 +18,81 @@ from affectune.core.labels import Labels, labels_csv
 from affectune.features.bank import feature_tables
 from affectune.features.catalogue import EXTRACTORS, extractor_of, version_of
 from affectune.features.extractor import Context
-from affectune.features.table import FeatureTable, join
-from affectune.people.pieces import excerpt, read_pieces
+from affectune.features.table import FeatureTable, join, read_table
 from affectune.people.store import FEATURES_FILE, LABELS_FILE
+
+PIECE_ROWS = 1200
+# A head sees no more of one recording than this: of a longer one, evenly spread stretches that are rated.
+EXCERPT_ROWS, STRETCH_ROWS = 3600, 40
+
+
+def piece_file(number: int) -> str:
+    return "features.npz" if number == 1 else f"features.{number}.npz"
+
+
+def read_pieces(folder: Path) -> Iterator[FeatureTable]:
+    paths = (folder / piece_file(number) for number in itertools.count(1))
+    return map(read_table, itertools.takewhile(Path.is_file, paths))
+
+
+class Spool:
+    """Writes features to a folder as they come, with their times counted from `start`."""
+
+    def __init__(self, folder: Path, start: float) -> None:
+        self._folder, self._start = folder, start
+        self._waiting: list[FeatureTable] = []
+        self._rows = self._pieces = 0
+
+    def add(self, table: FeatureTable) -> None:
+        self._waiting.append(table)
+        self._rows += len(table.times)
+        if self._rows >= PIECE_ROWS:
+            (self._folder / piece_file(self._pieces + 1)).write_bytes(self._last_piece().to_bytes())
+            self._waiting, self._rows, self._pieces = [], 0, self._pieces + 1
+
+    def rewrite(self, change: Callable[[FeatureTable], FeatureTable]) -> None:
+        """Put every piece on disk, as `change` gives it."""
+        for number, piece in enumerate(self.pieces(), 1):
+            if len(piece.times):
+                (self._folder / piece_file(number)).write_bytes(change(piece).to_bytes())
+
+    def pieces(self) -> Iterator[FeatureTable]:
+        yield from itertools.islice(read_pieces(self._folder), self._pieces)
+        yield self._last_piece()
+
+    def _last_piece(self) -> FeatureTable:
+        table = join(self._waiting)
+        return replace(table, times=table.times - self._start)
+
+
+def excerpt(tables: Iterable[FeatureTable], labels: Labels | None) -> FeatureTable:
+    """Give the whole recording if it is short, and else at most EXCERPT_ROWS of it."""
+    tables = iter(tables)
+    beginning, rows = [], 0
+    for table in tables:
+        beginning.append(table)
+        rows += len(table.times)
+        if rows > EXCERPT_ROWS:
+            break
+    else:
+        return join(beginning)
+    kept: list[FeatureTable] = []
+    stride = 1
+    for number, stretch in enumerate(_rated_stretches(itertools.chain(beginning, tables), labels)):
+        if number % stride == 0:
+            kept.append(stretch)
+        if len(kept) * STRETCH_ROWS > EXCERPT_ROWS:
+            kept, stride = kept[::2], 2 * stride
+    return join(kept)
+
+
+def _rated_stretches(tables: Iterable[FeatureTable], labels: Labels | None) -> Iterator[FeatureTable]:
+    for table in tables:
+        usable = np.any([rows.quality > 0 for rows in table.features.values()], axis=0)
+        rated = usable & ~np.isnan(labels.at(table.times)).all(axis=1) if labels else usable
+        for first in np.unique(np.flatnonzero(rated) // STRETCH_ROWS) * STRETCH_ROWS:
+            # Joining makes a copy, which lets the rest of the piece go.
+            yield join([table.cut(slice(first, first + STRETCH_ROWS))])
 
 
 def read_recording(
@@ -25,8 +104,9 @@ def read_recording(
     span: float | None = None,
     time: Sequence[str] = (),
 ) -> tuple[FeatureTable, Labels | None]:
-    """Where the signals were not kept, it gives those of the stored blocks that are still current.
+    """Read a recording's features and ratings; `rate`, `scale` and `span` are those of `open_sources`.
 
+    Where the signals were not kept, it gives the stored blocks that are still current.
     Unless `whole`, a long recording gives only an excerpt of what is rated.
     """
     from affectune.sources.files.ratings import read_labels
@@ -74,7 +154,7 @@ def merge_recording(new: Path, stored: Path, new_is_newer: bool = False) -> None
 
 
 def _current_blocks(table: FeatureTable, context: Context) -> dict[str, int | str]:
-    """The blocks, with their versions, that the signals behind a table would give today."""
+    """Give the blocks, with their versions, that the signals behind a table would give today."""
     extractors = set(map(extractor_of, table.features))
     blocks: dict[str, int | str] = {
         name: front_end.version

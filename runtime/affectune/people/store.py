@@ -8,7 +8,7 @@ import unicodedata
 from pathlib import Path
 
 from affectune.core.drafts import PREFIX, Draft, clear_abandoned, publish
-from affectune.core.errors import AffectuneError
+from affectune.core.errors import AffectuneError, log
 from affectune.core.files import make_private, write_atomic
 from affectune.core.text import name_key
 
@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 MARKER = "person.json"
 FEATURES_FILE = "features.npz"
 LABELS_FILE = "labels.csv"
+STRAP_FILE = "strap.json"
 # How the names of the recordings that we store begin.
 CALIBRATION, CORRECTION = "calibration-", "correction-"
 MAX_NAME_LETTERS, MAX_NAME_BYTES = 64, 255
@@ -39,7 +40,7 @@ def people_folder() -> Path:
 
 
 def is_name(name: str) -> bool:
-    """Letters of any script, with their marks, and digits; a few signs may stand between them."""
+    """Tell whether this can name a person: letters of any script and digits, with a few signs between."""
 
     def is_letter(sign: str) -> bool:
         return sign == "_" or unicodedata.category(sign)[0] in "LMN"
@@ -69,6 +70,8 @@ def list_people() -> list["Person"]:
 
 
 class Person:
+    """Someone's folder of rated recordings. It need not exist yet, and `name` is matched in any case."""
+
     def __init__(self, name: str) -> None:
         self.name = unicodedata.normalize("NFC", name)
         if not is_name(self.name):
@@ -108,7 +111,7 @@ class Person:
             raise AffectuneError(f"{self.name} is stored in format {version}; upgrade affectune to open it")
 
     def draft(self) -> Path:
-        """A hidden place for a new recording, inside the person's folder so that it goes with them."""
+        """Make a hidden place for a new recording, inside the person's folder so that it goes with them."""
         self._check_format()
         try:
             people_folder().mkdir(0o700, parents=True, exist_ok=True)
@@ -130,6 +133,27 @@ class Person:
 
     def write(self, name: str, content: bytes) -> None:
         write_atomic(self.folder / name, content, private=True)
+
+    def strap(self) -> str | None:
+        """Give the address of the Bluetooth strap that they last wore, so that `ble` takes no other."""
+        if not (path := self.folder / STRAP_FILE).exists():
+            return None
+        try:
+            return str(json.loads(path.read_bytes())["address"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise AffectuneError(
+                f"{path} is damaged; delete that one file, and it is written anew"
+            ) from error
+
+    def remember_strap(self, address: str | None) -> None:
+        if address is None or address == self.strap() or not self.recordings():
+            return
+        try:
+            self.write(STRAP_FILE, json.dumps({"format": FORMAT_VERSION, "address": address}).encode())
+        except OSError as error:
+            log.warning("%s's strap is not remembered: %s", self.name, error)
+        else:
+            log.info("From now on, `ble` for %s takes only this strap.", self.name)
 
     def abandon(self, draft: Path) -> None:
         if draft in self._drafts:

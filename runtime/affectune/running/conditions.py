@@ -1,11 +1,11 @@
 """What a person was doing at each time: as their labels say, or as markers divide the recording."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from affectune.core.items import Event, Item
+from affectune.core.items import Event
 from affectune.core.labels import Labels
 
 
@@ -16,12 +16,12 @@ class Marker(NamedTuple):
     duration: float | None = None
 
 
-def noting_markers(items: Iterable[Item], markers: list[Marker]) -> Iterator[Item]:
-    """The same items. Their markers are added to `markers` as they pass."""
-    for item in items:
-        if isinstance(item, Event) and item.kind == "marker":
-            markers.append(Marker(item.time, str(item.data.get("label", "")), item.data.get("duration")))
-        yield item
+def markers_among(events: Iterable[Event]) -> list[Marker]:
+    return [
+        Marker(event.time, str(event.data.get("label", "")), event.data.get("duration"))
+        for event in events
+        if event.kind == "marker"
+    ]
 
 
 def conditions_of(labels: Labels | None, markers: Sequence[Marker], end: float) -> Labels | None:

@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from affectune.core.errors import AffectuneError, require
-from affectune.core.items import AXES, MEASURES, Estimate
+from affectune.core.items import AXES, MEASURES, Estimate, Event
 from affectune.core.labels import Labels
 from affectune.core.records import WORDS, number_names, numbers
 from affectune.model.folder import Model
 from affectune.running.arrays import pushes
-from affectune.running.conditions import Marker, conditions_of, noting_markers
-from affectune.running.rest import rest_of
-from affectune.sources.open import open_sources
-from affectune.sources.realtime import stop_at
+from affectune.running.conditions import Marker, conditions_of, markers_among
+from affectune.running.session import Options, Session, rest_of
 from affectune.stream.markers import Rest
-from affectune.stream.stream import Stream
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -50,29 +47,21 @@ def read(
     pandas = require("pandas", "pandas")
     if isinstance(source, np.ndarray):
         raise AffectuneError('an array does not say which signal it is; give it as {"eda": (values, rate)}')
-    markers: list[Marker] = []
-    with Stream(person, model, engine, device, any_voice=any_voice) as stream:
+    options = Options(person, False, any_voice, rest, model, engine, device, rate, scale, span, time)
+    with Session(options) as session:
+        stream, labels = session.stream, None
         if isinstance(source, Mapping | pandas.DataFrame | pandas.Series):
-            labels = None
             stream.rest(rest_of(rest, labels))
             arrays, start = pushes(source, rate, time)
+            stream.feed(Event(0.0, "start", {"utc": start}))
             for arguments in arrays:
                 stream.push(**arguments)
-            rows = stream.poll(flush=True)
-            columns = _columns(
-                (row for row in rows if seconds is None or row.time <= seconds), stream.encoders
-            )
-            columns["utc"] = columns["time"] + (np.nan if start is None else start)
+            rows = (row for row in stream.poll(flush=True) if seconds is None or row.time <= seconds)
+        elif session.open(source).live and seconds is None:
+            raise AffectuneError("a live source never ends; give seconds=, or use a Stream")
         else:
-            with open_sources(source, rate=rate, scale=scale, span=span, time=time) as opened:
-                if opened.live and seconds is None:
-                    raise AffectuneError("a live source never ends; give seconds=, or use a Stream")
-                stream.expect(opened.signals)
-                labels = opened.labels()
-                stream.rest(rest_of(rest, labels))
-                items = opened.items() if seconds is None else stop_at(opened.items(), seconds)
-                batches = stream.play(noting_markers(items, markers), every_row=False)
-                columns = _columns((row for rows in batches for row in rows), stream.encoders)
+            rows, labels = (row for rows in session.rows(seconds) for row in rows), session.source.labels()
+        columns, markers = _columns(rows, stream.encoders), markers_among(session.events)
         stream.require_rest()
         frame = pandas.DataFrame(columns | _ratings(labels, markers, columns["time"]))
         frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")

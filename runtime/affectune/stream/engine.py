@@ -1,4 +1,4 @@
-"""The one engine behind every way in: samples go through the bank and the pipeline, and rows come out.
+"""The one engine behind every way in: samples go to a wearer, and rows come out.
 
 Events act between the rows, and can be recorded with the signals.
 """
@@ -8,60 +8,58 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import ROW_SECONDS, Audio, Chunk, Estimate, Event, Item, Tick
 from affectune.core.kinds import BODY_SIGNALS
-from affectune.features.bank import FeatureBank
+from affectune.features.bank import RowClock
 from affectune.features.catalogue import TIMBRE
-from affectune.features.extractor import Context
-from affectune.features.table import FeatureTable
-from affectune.features.voice.speaker import VOICEPRINT
+from affectune.features.voice.hearing import Hearing
+from affectune.features.voice.speaker import VOICEPRINT, Turns
 from affectune.model.folder import Model
-from affectune.model.pipeline import Pipeline
-from affectune.model.rows import row_fields
-from affectune.people.calibration import Calibration
-from affectune.people.corrections import Correction, Corrections
+from affectune.people import baselines
+from affectune.people.calibration import CalibrationDraft
+from affectune.people.corrections import Correction
 from affectune.people.fitting import Tuner
 from affectune.people.store import Person
+from affectune.people.wearer import Wearer
 from affectune.sources.recording.recorder import Recorder, refuse_used
 from affectune.stream.inbox import PushInbox
 from affectune.stream.markers import Markers
-from affectune.stream.muting import MUTED, Mutes
-from affectune.stream.state import State
+from affectune.stream.muting import Mutes
+
+SAVE_SECONDS = 120.0
 
 
 class Engine:
-    """Callers hold `lock`, except around `take`, which lets go of it between batches of rows."""
+    """Runs a `Stream`. Callers hold `lock`, except around `take`, which lets go of it between batches."""
 
     def __init__(
-        self,
-        model: Model,
-        person: str | None,
-        record: Path | None,
-        corrections: bool,
-        any_voice: bool,
+        self, model: Model, person: str | None, record: Path | None, corrections: bool, any_voice: bool
     ) -> None:
         self.model, self.takes_corrections, self._any_voice = model, corrections, any_voice
-        self.lock, self.inbox = threading.RLock(), PushInbox()
-        self.calibration: Calibration | None = None
-        self._tuner, self._mutes, self.markers = Tuner(model), Mutes(), Markers()
-        self._tag = os.urandom(6).hex()
+        self.lock, self.inbox, self.clock = threading.RLock(), PushInbox(), RowClock()
+        self.tuner, self.mutes, self.markers = Tuner(model), Mutes(), Markers()
+        self.draft: CalibrationDraft | None = None
+        self.tag = os.urandom(6).hex()
         # False while replaying a recording of someone else, whose ratings are then passed over.
         self._following = True
-        self._made: dict[str, list[Correction]] = {}
-        self._tuning = self._tune(person)
-        self._baselines: dict = {}
-        self.bank, self._pipeline = FeatureBank(self._context()), Pipeline(model, self._tuning.heads)
-        self._state = State()
+        # Those of people who were switched away from, which they can still undo when they return.
+        self._earlier_corrections: dict[str, list[Correction]] = {}
+        self.wearer = self.load(person)
+        self._hearing: Hearing | None = None
+        self.listen_afresh()
+        # Set once baselines are kept, with the file for those of a guest.
+        self._keeps_baselines, self._saved_at = False, 0.0
+        self._guest_baselines: Path | None = None
         self._unpolled: list[Estimate] = []
         self._ignored: set[str] = set()
         self._utc: float | None = None
         self._zero: float | None = None
-        self._newest = 0.0
-        self._closed = False
+        self._newest, self._closed = 0.0, False
         # Started at the first item, so that a run which fails to start leaves no folder.
         self._record = record
         self._recorder: Recorder | None = None
@@ -69,21 +67,19 @@ class Engine:
             refuse_used(record)
 
     @property
-    def time(self) -> float:
-        return self.bank.time
-
-    @property
     def now(self) -> float:
         live = 0.0 if self._zero is None else time.monotonic() - self._zero
-        return max(self.inbox.due(self.time, flush=True), self._newest, live)
+        return max(self.inbox.due(self.clock.time, flush=True), self._newest, live)
 
-    @property
-    def person(self) -> str | None:
-        return self._tuning.person.name if self._tuning.person else None
+    def load(self, name: str | None) -> Wearer:
+        """Load a person, or with None make a guest. The next guest may be someone else, so each is new."""
+        person = None if name is None else Person(name)
+        earlier = self._earlier_corrections.get(person.name, []) if person else []
+        return Wearer(self.tuner, person, self.tag, tuple(earlier))
 
-    @property
-    def corrections(self) -> list[Correction]:
-        return self._tuning.made
+    def listen_afresh(self) -> None:
+        """Forget whose turn it is. Someone whose voice is no longer known must be able to calibrate again."""
+        self._turns = Turns({} if self._any_voice or self.draft else self.wearer.traits)
 
     def expect(self, signals: Iterable[str]) -> None:
         given = list(signals)
@@ -96,70 +92,76 @@ class Engine:
         for signal in ignored:
             self._ignore(signal)
         checks_voices = Audio.signal in given and TIMBRE in self.model.context.front_ends
-        if checks_voices and self.person and not self._any_voice and VOICEPRINT not in self._tuning.traits:
+        if (
+            checks_voices
+            and self.wearer.name
+            and not self._any_voice
+            and VOICEPRINT not in self.wearer.traits
+        ):
             log.warning(
                 "Every voice is read as %s, who has no voiceprint yet; calibrating with sound makes one.",
-                self.person,
+                self.wearer.name,
             )
 
     def take(self, item: Item, every_row: bool = True) -> Iterator[list[Estimate]]:
-        """One item of a source. Rows come out at a Tick."""
+        """Take one item of a source. Rows come out at a Tick."""
         with self.lock:
             self.require_open()
             if isinstance(item, Event):
-                self._hear(item)
+                self._take_event(item)
                 return
             if not isinstance(item, Tick):
-                self._buffer(item)
+                self._take_chunk(item)
                 return
-            self._zero = item.zero
-            if self._tuning.person and self._tuning.is_deleted():
-                log.warning("%s has been deleted, so the generic model reads from now on.", self.person)
-                self.act("person", name=None)
-            self._keep(item)
-            tables = self.bank.advance(item.time, every_row and self.calibration is None)
+            self._take_tick(item)
+            batches = self.clock.advance(item.time, every_row and self.draft is None)
         while True:
             with self.lock:
-                table = next(tables, None)
-                if table is None:
+                if (times := next(batches, None)) is None:
                     return
-                rows = self._rows(table)
+                rows = self._rows(times)
             yield rows
 
     def catch_up(self, now: float = 0.0, flush: bool = False) -> None:
         """Make the rows that pushed samples complete; with `flush`, take in the samples after them too."""
         self.require_open()
         due = math.floor(self.inbox.due(now, flush) / ROW_SECONDS + 1e-6) * ROW_SECONDS
-        if flush or due > self.time:
+        if flush or due > self.clock.time:
             for chunk in self.inbox.take(math.inf if flush else due):
-                self._buffer(chunk)
-        if due > self.time:
+                self._take_chunk(chunk)
+        if due > self.clock.time:
             for rows in self.take(Tick(due)):
                 self._unpolled += rows
 
     def hand_over(self) -> list[Estimate]:
-        """The rows that `catch_up` has made since the last call."""
+        """Give the rows that `catch_up` has made since the last call."""
         rows, self._unpolled = self._unpolled, []
         return rows
 
     def act(self, kind: str, **data: object) -> bool:
-        """An event from the user, now. False if there was nothing to act on."""
+        """Apply an event from the user, now. False if there was nothing to act on."""
         self.require_open()
-        return self._apply(Event(self.time, kind, data), store=True)
+        return self._apply(Event(self.clock.time, kind, data), store=True)
 
-    def start_calibration(self, person: Person, features_only: bool) -> Calibration:
-        if self.person not in (None, person.name):
-            self.act("person", name=None)
-        self.calibration = Calibration(person, self._tuner, features_only, self)
-        self.bank.inform(self._context())
-        return self.calibration
+    def become(self, wearer: Wearer, same_body: bool = False) -> None:
+        """Go on with this wearer: as the one before them was just calibrated, or else afresh."""
+        # Kept first, so that a recording starts with the person that the stream started with.
+        self._keep(Event(self.clock.time, "person", {"name": wearer.name, "same_wearer": same_body}))
+        if same_body:
+            wearer.go_on_from(self.wearer)
+        else:
+            self._save_baselines()
+            self._hearing = None
+        if self.wearer.name:
+            self._earlier_corrections[self.wearer.name] = self.wearer.corrections
+        self.wearer = wearer
+        self.listen_afresh()
+        if not same_body:
+            self._resume_baselines()
 
-    def end_calibration(self, calibration: Calibration, stored: bool) -> None:
-        if self.calibration is calibration:
-            self.calibration = None
-            self.bank.inform(self._context())
-        if stored:
-            self.act("person", name=calibration.person.name, same_wearer=True)
+    def keep_baselines(self, for_a_guest: Path | None) -> None:
+        self._keeps_baselines, self._guest_baselines = True, for_a_guest
+        self._resume_baselines()
 
     def require_open(self) -> None:
         if self._closed:
@@ -169,65 +171,74 @@ class Engine:
         if self._closed:
             return
         try:
-            if self.calibration:
-                self.calibration.discard()
+            self._save_baselines()
+            if self.draft:
+                self.draft.discard()
             for chunk in self.inbox.take(math.inf) if self._record else ():
-                self._buffer(chunk)
+                self._take_chunk(chunk)
         finally:
-            self._closed = True
+            self._closed, self.draft = True, None
             if self._recorder:
                 self._recorder.close()
 
-    def _tune(self, name: str | None) -> Corrections:
-        if name is None:
-            # The next guest may be someone else, so a guest's ratings are not kept.
-            return Corrections(self._tuner, None, self._tag, [])
-        person = Person(name)
-        return Corrections(self._tuner, person, self._tag, self._made.setdefault(person.name, []))
+    def _baselines_file(self) -> Path | None:
+        person = self.wearer.person
+        return person.folder / baselines.FILE if person and self._keeps_baselines else self._guest_baselines
 
-    def _context(self) -> Context:
-        return replace(
-            self.model.context,
-            traits=self._tuning.traits,
-            memory=self._baselines.get("memory", {}),
-            memory_age=self._baselines.get("age", 0.0),
-            # Someone whose voice is no longer recognised must be able to calibrate again.
-            any_voice=self._any_voice or self.calibration is not None,
-            rest=self.markers.rest,
-        )
+    def _resume_baselines(self) -> None:
+        if (file := self._baselines_file()) and (stored := baselines.load_baselines(file))["memory"]:
+            self.act("baselines", **stored)
 
-    def _buffer(self, chunk: Chunk) -> None:
+    def _save_baselines(self, wait: bool = True) -> None:
+        if file := self._baselines_file():
+            memory = self.wearer.extractors.memory()
+            saving = threading.Thread(target=baselines.save_baselines, args=(file, memory))
+            saving.start()
+            if wait:
+                saving.join()
+
+    def _take_chunk(self, chunk: Chunk) -> None:
         read, self._newest = chunk.signal in self.model.signals, max(self._newest, chunk.end)
         if not read:
             self._ignore(chunk.signal)
-        for part in self._mutes.spare(chunk):
+        for part in self.mutes.spare(chunk):
             self._keep(part)
             # A calibration keeps every signal's features, for models that read more than this one.
             # A body's measures are given whatever the model reads.
-            if read or self.calibration or chunk.signal in BODY_SIGNALS:
-                self.bank.push(part)
+            if not (read or self.draft or part.signal in BODY_SIGNALS):
+                continue
+            self.clock.notice(part.start, part.end)
+            if isinstance(part, Audio):
+                self._hearing = self._hearing or Hearing(self.model.context.front_ends)
+                self._hearing.push(part)
+            else:
+                self.wearer.extractors.push(part)
 
-    def _rows(self, table: FeatureTable) -> list[Estimate]:
-        blanked = self._mutes.blank(table)
-        self._tuning.saw(table)
-        if self.calibration:
-            self.calibration.keep(table, self.time)
-        self._pipeline.heads = self._tuning.heads
-        step = self._pipeline.step(table, self._tuning.pull(table.times))
-        rows = row_fields(step, self.model.blocks)
-        # A signal that is muted from the start, or from a reset, has no extractor to say so.
-        for signal, numbers in blanked:
-            for number in numbers:
-                rows[number]["reasons"][signal] = MUTED
+    def _take_tick(self, tick: Tick) -> None:
+        self._zero = tick.zero
+        if self.wearer.is_deleted():
+            log.warning("%s has been deleted, so the generic model reads from now on.", self.wearer.name)
+            self.become(self.load(None))
+        if tick.time > self._saved_at + SAVE_SECONDS:
+            self._saved_at = tick.time
+            # An SD card can take a second to sync, which no row should wait for.
+            self._save_baselines(wait=False)
+        self._keep(tick)
+
+    def _rows(self, times: np.ndarray) -> list[Estimate]:
+        heard = self._hearing.rows(times) if self._hearing else []
+        self.wearer.extractors.context.rest = self.markers.rest
+        table = self.wearer.extractors.table(times, [(row, self._turns.whose(row)) for row in heard])
+        table = self.mutes.blank(table)
+        if self.draft:
+            self.draft.keep(table, self.clock.time)
         return [
             Estimate(
                 **fields,
                 utc=None if self._utc is None else self._utc + fields["time"],
-                state=self._state.follow(fields),
                 marker=self.markers.until(fields["time"]),
-                person=self.person,
             )
-            for fields in rows
+            for fields in self.wearer.rows(table)
         ]
 
     def _ignore(self, signal: str) -> None:
@@ -236,19 +247,20 @@ class Engine:
             log.warning("The model does not read %s, so it adds nothing to the reading.", signal)
 
     def _keep(self, item: Item) -> None:
+        """Hand an item to the recording and the calibration, where there are any."""
         if self._record and not self._recorder:
             self._recorder = Recorder(self._record)
-            facts = {"model": self.model.fingerprint, "head": self._tuning.key, "person": self.person}
-            self._recorder.write(Event(0.0, "tuning", {**facts, "tag": self._tag}), 0.0)
+            facts = {"model": self.model.fingerprint, "head": self.tuner.key(self.wearer.recordings)}
+            self._recorder.write(Event(0.0, "tuning", {**facts, "person": self.wearer.name, "tag": self.tag}))
         if self._recorder:
-            self._recorder.write(item, self.time)
-        if self.calibration:
-            self.calibration.keep(item, self.time)
+            self._recorder.write(item, self.clock.time)
+        if self.draft:
+            self.draft.keep(item, self.clock.time)
 
-    def _hear(self, event: Event) -> None:
-        """An event from a source. Ratings in it move the reading, and are never stored with the person."""
+    def _take_event(self, event: Event) -> None:
+        """Apply an event from a source. Its ratings move the reading, and are never stored."""
         if event.kind == "tuning":
-            self._replaying(event)
+            self._start_replay(event)
             return
         if event.kind in ("rating", "undo", "person") and not self._following:
             return
@@ -259,50 +271,44 @@ class Engine:
         except (AffectuneError, KeyError, TypeError, ValueError) as error:
             log.warning("The %s at %g s is left out: %s", event.kind, event.time, error)
 
-    def _replaying(self, event: Event) -> None:
+    def _start_replay(self, event: Event) -> None:
         # A calibration is of one person, whoever the recording switched to.
-        self._following = event.data.get("person") == self.person and not self.calibration
+        self._following = event.data.get("person") == self.wearer.name and not self.draft
         if self._following:
-            self._tag = str(event.data.get("tag"))
-            self._tuning = self._tune(self.person)
+            self.tag = str(event.data.get("tag"))
+            self.wearer = self.load(self.wearer.name)
         then = event.data.get("model"), event.data.get("head")
-        if then != (self.model.fingerprint, self._tuning.key) and not self.calibration:
+        if then != (self.model.fingerprint, self.tuner.key(self.wearer.recordings)) and not self.draft:
             log.info(
                 "This was recorded with another model or calibration, so the rows will differ from then."
             )
 
     def _apply(self, event: Event, store: bool) -> bool:
-        data, tuning = event.data, self._tuning
+        data = event.data
         match event.kind:
+            case "person":
+                self.become(self.load(data["name"]), bool(data.get("same_wearer")))
+                return True
+            case "undo":
+                if not self.wearer.undo():
+                    return False
+            case "rating":
+                self.wearer.rate(data.get("valence"), data.get("arousal"), self.clock.time, store)
+            case "reset":
+                self.wearer.reset()
+                self._hearing = None
+                self.listen_afresh()
+            case "baselines":
+                self.wearer.resume(data["memory"], data["age"])
             case "start":
                 self._utc = data.get("utc")
             case "marker":
                 self.markers.add(event)
-                self.bank.notice(event.time, event.time)
+                self.clock.notice(event.time, event.time)
             case "rest":
                 self.markers.set_rest(data["rest"])
-            case "baselines":
-                self._baselines = {"memory": dict(data["memory"]), "age": float(data["age"])}
-            case "rating":
-                tuning.add(data.get("valence"), data.get("arousal"), self.time, store)
-            case "undo" if not tuning.undo():
-                return False
             case "mute":
-                self._mutes.add(data["signal"], float(data["start"]), float(data["end"]), not data.get("cut"))
+                self.mutes.add(data["signal"], float(data["start"]), float(data["end"]), not data.get("cut"))
                 event = Event(event.time, "mute", {**data, "cut": True})
-            case "person":
-                tuning = self._tune(data["name"])
-        # Kept before a switch, so that a recording starts with the person that the stream started with.
         self._keep(event)
-        self._tuning = tuning
-        if event.kind in ("person", "reset") and not data.get("same_wearer"):
-            self._start_afresh()
-        else:
-            self.bank.inform(self._context())
         return True
-
-    def _start_afresh(self) -> None:
-        self._baselines, self._state = {}, State()
-        self._tuning.forget_recent()
-        self.bank.reset(self._context())
-        self._pipeline = Pipeline(self.model, self._tuning.heads)

@@ -1,20 +1,32 @@
-"""Pushed samples, held until their row is due, so that a span can be muted before it is read or stored."""
+"""A host program's arrays, put on the stream's clock and held until their row is due.
 
+Until then a span can still be muted, before it is read or stored.
+"""
+
+import math
 import threading
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from affectune.core.errors import AffectuneError
-from affectune.core.items import MAX_WAIT_SECONDS, Chunk
+from affectune.core.items import MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk
+from affectune.core.kinds import Kind, kind_of
 from affectune.core.pacing import Pacer
+from affectune.sources.ingest import JITTER_SECONDS, Ingest
+from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
 from affectune.sources.realtime import count_until, cut
-from affectune.stream.pushed import Stamper
+from affectune.sources.validator import check_rate, check_stamps
 
+NAME = "the push"
 MAX_BYTES = 1 << 30
+MAX_GAP_SECONDS = 86400.0
+# Samples this far behind the last row are older than any extractor uses.
+LATE_SECONDS = 5.0
 
 
 @dataclass(slots=True)
@@ -22,19 +34,24 @@ class SteadyPushes:
     """Pushes that only follow on from one that was checked. They are stamped together, once a row."""
 
     rate: float
-    # Of the array: its type, its dimensions and the size of one sample.
+    # The array's type, its dimensions, the size of one sample, and its columns.
     form: tuple
-    columns: Sequence[str]
     parts: list[np.ndarray] = field(default_factory=list)
 
 
 class PushInbox:
+    """Takes pushes from any thread. In its methods, `now` is the last row's time."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._stamper, self._pacer = Stamper(), Pacer()
+        self._ingest, self._pacer = Ingest(NAME), Pacer()
         self._steady: dict[str, SteadyPushes] = {}
         self._waiting: dict[str, deque[Chunk]] = {}
         self._bytes = 0
+        # When each signal's next sample is due.
+        self._due: dict[str, float] = {}
+        # The Unix time of the stream's start, once a push has come with dates.
+        self._epoch: float | None = None
 
     def push(
         self,
@@ -45,9 +62,8 @@ class PushInbox:
         columns: Sequence[str],
         now: float,
     ) -> None:
-        """`now` is the last row's time."""
         samples = np.array(values)
-        form = samples.dtype, samples.ndim, samples.shape[1:]
+        form = samples.dtype, samples.ndim, samples.shape[1:], tuple(columns)
         with self._lock:
             if self._bytes > MAX_BYTES:
                 raise AffectuneError(f"over {MAX_BYTES:,} bytes are waiting; call poll() between pushes")
@@ -60,18 +76,18 @@ class PushInbox:
                 return
             self._stamp_steady(signal)
             self._steady.pop(signal, None)
-            if chunk := self._stamper.chunk(signal, samples, times, rate, columns, now):
-                self._put(chunk)
-                # Arrays can be joined only if their first dimension counts the samples.
-                if rate and samples.ndim >= chunk.values.ndim and len(samples) == len(chunk.values):
-                    self._steady[signal] = SteadyPushes(rate, form, columns)
+            chunk = self._put(signal, samples, times, rate, columns, now)
+            # Arrays can be joined only if their first dimension counts the samples.
+            if chunk and rate and samples.ndim >= chunk.values.ndim and len(samples) == len(chunk.values):
+                self._steady[signal] = SteadyPushes(rate, form)
 
     def due(self, now: float, flush: bool) -> float:
-        """The time up to which rows can be made."""
+        """Give the time up to which rows can be made."""
         with self._lock:
             return max([now, *self._pacer.ends.values()]) if flush else self._pacer.ready(now)
 
     def take(self, until: float) -> list[Chunk]:
+        """Hand over the samples up to this time."""
         taken: list[Chunk] = []
         with self._lock:
             for signal, chunks in self._waiting.items():
@@ -91,10 +107,121 @@ class PushInbox:
             samples, steady.parts = np.concatenate(steady.parts), []
             self._bytes -= samples.nbytes
             # They were on time when they came, so they follow on whatever the time is now.
-            if chunk := self._stamper.chunk(signal, samples, None, steady.rate, steady.columns, now=0.0):
-                self._put(chunk)
+            self._put(signal, samples, None, steady.rate, (), now=0.0)
 
-    def _put(self, chunk: Chunk) -> None:
-        self._waiting.setdefault(chunk.signal, deque()).append(chunk)
-        self._bytes += chunk.values.nbytes
-        self._pacer.saw(chunk)
+    def _put(
+        self,
+        signal: str,
+        values: np.ndarray,
+        times: ArrayLike | None,
+        rate: float | None,
+        columns: Sequence[str],
+        now: float,
+    ) -> Chunk | None:
+        kind = kind_of(signal)
+        if not len(samples := _shaped(kind, values)):
+            return None
+        if rate is not None and not 0 < rate < math.inf:
+            raise AffectuneError(f"{rate} is no rate; give samples a second")
+        stamps = self._stamps(signal, len(samples), times, rate, now)
+        chunk: Chunk | None
+        if signal == Audio.signal:
+            chunk = self._audio(stamps.item(0), rate, samples)
+        else:
+            if rate:
+                self._due[signal] = stamps.item(-1) + 1 / rate
+            elif signal == "rr" or not kind.sparse:
+                stamps, samples = self._ingest.spread(signal, stamps, samples)
+            chunk = self._ingest.samples(signal, stamps, samples, columns)
+        if chunk:
+            self._waiting.setdefault(signal, deque()).append(chunk)
+            self._bytes += chunk.values.nbytes
+            self._pacer.saw(chunk)
+        return chunk
+
+    def _stamps(
+        self, signal: str, count: int, times: ArrayLike | None, rate: float | None, now: float
+    ) -> np.ndarray:
+        """Give each sample's time in seconds; of sound at a rate, only the first and the last one's."""
+        stamps = None if times is None else self._seconds(times, now)
+        if rate and (stamps is None or len(stamps) == 1):
+            due = self._due.get(signal, 0.0)
+            # Otherwise the sensor paused or started late, so its samples are from just now.
+            first = due if due + count / rate >= now - MAX_WAIT_SECONDS else now
+            if signal != Audio.signal:
+                check_rate(signal, rate, NAME, "give its rate in samples a second")
+            numbers = np.array([0, count - 1]) if signal == Audio.signal else np.arange(count)
+            stamps, even = numbers / rate + (first if stamps is None else stamps.item()), True
+        elif stamps is not None and len(stamps) == count:
+            even = bool(np.isfinite(stamps).all() and np.diff(stamps).max(initial=0) <= MAX_GAP_SECONDS)
+            if even:
+                check_stamps(signal, stamps, NAME, "give its times in seconds")
+        else:
+            raise AffectuneError(
+                f"{signal} has {count} samples; give `rate`, or `times` with one stamp for each"
+            )
+        first, final, newest = stamps.item(0), stamps.item(-1), max([now, *self._pacer.ends.values()])
+        if not (even and 0 <= first <= newest + MAX_GAP_SECONDS):
+            raise AffectuneError(
+                f"{signal} is stamped {first:.12g} to {final:.12g} s, at stream time {newest:g} s; "
+                "give seconds from the stream's start, or with dates, push the earliest signal first"
+            )
+        if final < now - LATE_SECONDS:
+            message = f"{signal} is stamped {now - first:.0f} s behind the other signals, too late to use."
+            self._ingest.warn_once(signal, message)
+        return stamps
+
+    def _seconds(self, times: ArrayLike, now: float) -> np.ndarray:
+        """Turn times into seconds. Of dates, the first that is ever pushed is taken as now."""
+        given = np.array(times).ravel()
+        if given.dtype.kind == "O" and isinstance(given[0], timedelta):
+            return np.array([span.total_seconds() for span in given])
+        if given.dtype.kind == "m":
+            return given / np.timedelta64(1, "s")
+        if given.dtype.kind == "O" and isinstance(given[0], datetime):
+            unix = np.array([date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp() for date in given])
+        elif given.dtype.kind == "M":
+            unix = (given - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        else:
+            return given.astype(float, copy=False)
+        if self._epoch is None and np.isfinite(unix[0]):
+            self._epoch = unix[0] - now
+        return (unix - (self._epoch or 0.0)).round(6)
+
+    def _audio(self, start: float, rate: float | None, samples: np.ndarray) -> Audio | None:
+        """Place a block of sound. One stamped close to the last one's end follows it without a break."""
+        if not rate or not AUDIO_RATES[0] <= rate <= AUDIO_RATES[1]:
+            raise AffectuneError(f"audio needs its rate, from {AUDIO_RATES[0]} to {AUDIO_RATES[1]} Hz")
+        due = self._due.get(Audio.signal, -math.inf)
+        if start < due - JITTER_SECONDS:
+            samples = samples[round((due - start) * rate) :]
+        chunk = Audio(due if start < due + JITTER_SECONDS else start, rate, samples)
+        self._due[Audio.signal] = chunk.end
+        return chunk if len(samples) else None
+
+
+def _shaped(kind: Kind, values: np.ndarray) -> np.ndarray:
+    """Give the values as floats with one sample to a row, and sound as mono."""
+    signal = kind.name
+    if values.dtype.kind not in "fiu":
+        raise AffectuneError(f"{signal} must be numbers, not {values.dtype}")
+    if signal == Audio.signal:
+        if values.dtype.kind != "f" and values.dtype not in (np.int16, np.int32):
+            raise AffectuneError(f"audio must be floats from -1 to 1, int16 or int32, not {values.dtype}")
+        if values.ndim not in (1, 2) or (values.ndim == 2 and values.shape[1] > MAX_AUDIO_CHANNELS):
+            raise AffectuneError(f"audio has shape {values.shape}; give (samples,) or (samples, channels)")
+        sound = values.astype(np.float32, copy=False)
+        if values.dtype.kind != "f":
+            sound /= -np.iinfo(values.dtype).min
+        return sound.mean(axis=1) if sound.ndim == 2 else sound
+    if signal.endswith(TABLE_SUFFIX) and values.ndim <= 2:
+        return np.atleast_2d(values).astype(float) if values.size else values
+    if kind.channels:
+        if values.size and values.shape[-1:] != (len(kind.channels),):
+            raise AffectuneError(
+                f"{signal} has shape {values.shape}; give a row of {', '.join(kind.channels)}"
+            )
+        return values.astype(float, copy=False).reshape(-1, len(kind.channels))
+    if values.squeeze().ndim > 1:
+        raise AffectuneError(f"{signal} has shape {values.shape}; give one channel")
+    return values.astype(float, copy=False).ravel()

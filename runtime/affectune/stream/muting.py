@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.core.items import Audio, Chunk
+from affectune.features.extractor import Rows
 from affectune.features.table import FeatureTable
 
 # The end of a span that lasts until it is ended. JSON has no infinity.
 OPEN_END = 1e12
 MUTED = "muted"
+# A span is remembered for this long after its end, for samples that come late.
+LATE_SECONDS = 60.0
 
 
 class Span(NamedTuple):
@@ -23,6 +26,8 @@ class Span(NamedTuple):
 
 
 class Mutes:
+    """The muted spans of one stream."""
+
     def __init__(self) -> None:
         # A heap, so that a whole script of spans given ahead costs nothing until each is due.
         self._ahead: list[Span] = []
@@ -30,7 +35,7 @@ class Mutes:
         self._open: set[tuple[str, float]] = set()
 
     def add(self, signal: str, start: float, end: float, cut: bool) -> None:
-        """Without `cut` only the rows are emptied: a recording's samples were cut before they were stored."""
+        """Add a span. Without `cut` only its rows are emptied: a recording's samples are cut already."""
         # An open span gets its end by being stated again.
         if (signal, start) in self._open:
             self._open.remove((signal, start))
@@ -46,28 +51,32 @@ class Mutes:
         return self._spans
 
     def spare(self, chunk: Chunk) -> list[Chunk]:
-        """The parts of a chunk that are not muted."""
+        """Give the parts of a chunk that are not muted."""
         parts = [chunk]
         for start, end, signal, cut in self._begun(chunk.end):
             if cut and signal == chunk.signal:
                 parts = [piece for part in parts for piece in _outside(part, start, end)]
         return parts
 
-    def blank(self, table: FeatureTable) -> list[tuple[str, np.ndarray]]:
-        """Mark the rows inside a span unusable, since an extractor holds its last values for a while.
-
-        Gives each span's signal and the numbers of its rows.
-        """
-        blanked = []
+    def blank(self, table: FeatureTable) -> FeatureTable:
+        """Give the table with its muted rows unusable: an extractor holds its last values for a while."""
+        count = len(table.times)
         for start, end, signal, _ in self._begun(table.times[-1]):
             during = (table.times > start) & (table.times <= end)
-            blanked.append((signal, np.flatnonzero(during)))
-            for name, rows in table.features.items():
-                muted = during & (np.array(rows.signals) == signal)
-                if muted.any():
-                    table.features[name] = rows.emptied(muted, MUTED)
-        self._spans = [span for span in self._spans if span.end > table.times[-1] - 60]
-        return blanked
+            if not during.any():
+                continue
+            blocks = {
+                name: rows.emptied(during & (np.array(rows.signals) == signal), MUTED)
+                for name, rows in table.features.items()
+            }
+            # A signal that was muted from the start has no block, so one without columns gives the reason.
+            signals = [signal if muted else "" for muted in during]
+            blocks[f"{signal} {start}"] = Rows(
+                np.zeros((count, 0)), np.zeros(count), signals, [MUTED] * count
+            )
+            table = dataclasses.replace(table, features=blocks)
+        self._spans = [span for span in self._spans if span.end > table.times[-1] - LATE_SECONDS]
+        return table
 
 
 def _outside(chunk: Chunk, start: float, end: float) -> list[Chunk]:

@@ -12,17 +12,29 @@ from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Estimate, Event,
 from affectune.core.kinds import KINDS, kind_of
 from affectune.core.profiles import load_profile
 from affectune.model.folder import Model
-from affectune.people.calibration import Calibration
 from affectune.people.corrections import Correction
 from affectune.people.store import Person
+from affectune.stream.calibration import Calibration
 from affectune.stream.engine import Engine
+from affectune.stream.inbox import MAX_GAP_SECONDS
 from affectune.stream.markers import Rest
 from affectune.stream.muting import OPEN_END
-from affectune.stream.pushed import MAX_GAP_SECONDS
 
 
 class Stream:
-    """Any method may be called from any thread. Times are seconds from the stream's start."""
+    """Turns samples into rows of valence and arousal, one every half second.
+
+    Any method may be called from any thread. Times are seconds from the stream's start.
+
+    Args:
+        person: a calibrated person's name; None reads anyone with the generic model.
+        model: a model's folder; None is the starter.
+        engine: "onnx" or "tflite"; None is the profile's, or else the other.
+        device: a profile's name or file; None is this board's.
+        record: a new folder, in which the signals are saved, audio included.
+        corrections: whether `rate` is allowed, and a recording's ratings are followed.
+        any_voice: read every speaker as the person.
+    """
 
     def __init__(
         self,
@@ -54,7 +66,7 @@ class Stream:
     @property
     def time(self) -> float:
         """The last row's time."""
-        return self._engine.time
+        return self._engine.clock.time
 
     @property
     def now(self) -> float:
@@ -63,12 +75,13 @@ class Stream:
 
     @property
     def person(self) -> str | None:
-        return self._engine.person
+        """Who is read; None for the generic model."""
+        return self._engine.wearer.name
 
     @property
     def last_correction(self) -> Correction | None:
-        """The one that `undo` would take back."""
-        return next(reversed(self._engine.corrections), None)
+        """The correction that `undo` would take back."""
+        return next(reversed(self._engine.wearer.corrections), None)
 
     def expect(self, signals: Iterable[str]) -> None:
         """Name the signals that the model ignores, and refuse them if that is all of them."""
@@ -79,7 +92,10 @@ class Stream:
         return [row for rows in self._engine.take(item) for row in rows]
 
     def play(self, items: Iterable[Item], every_row: bool = True) -> Iterator[list[Estimate]]:
-        """Without `every_row`, a gap in every signal has rows for its first ten minutes only."""
+        """Take a source's items, and give the rows in batches as they are made.
+
+        Without `every_row`, a gap in every signal has rows for its first ten minutes only.
+        """
         reached = self.time
         for item in items:
             if reached and not isinstance(item, Event | Tick):
@@ -98,17 +114,30 @@ class Stream:
         rate: float | None = None,
         columns: Sequence[str] = (),
     ) -> None:
-        """Buffer a copy of some samples. Give each one's time, or `rate` and perhaps the first one's time."""
+        """Buffer a copy of some samples.
+
+        Args:
+            signal: a name in `core.kinds.KINDS`, or NAME.features.
+            values: the samples, in that signal's unit, one to a row.
+            times: each sample's time, or with `rate` the first one's: seconds, time spans or dates.
+            rate: samples a second. Without `times`, they follow on from the last push.
+            columns: the names of a feature table's columns, which stay the same from push to push.
+        """
         self._engine.require_open()
         if self._reads_vectors_only and signal in KINDS:
             self.expect([signal])
         try:
-            self._engine.inbox.push(signal, values, times, rate, columns, self._engine.bank.time)
+            self._engine.inbox.push(signal, values, times, rate, columns, self.time)
         except (TypeError, ValueError) as error:
             raise AffectuneError(f"{signal} needs arrays of numbers: {error}") from error
 
     def poll(self, now: float = 0.0, flush: bool = False) -> list[Estimate]:
-        """The rows that pushed samples complete. With `now`, rows go on even when every sensor is silent."""
+        """Give the rows that pushed samples complete, without waiting.
+
+        Args:
+            now: the host's clock, in seconds. With it, rows go on even when every sensor is silent.
+            flush: wait for no late signal, as at the end.
+        """
         if not now <= self.time + MAX_GAP_SECONDS:
             raise AffectuneError(
                 f"now is {now}, at stream time {self.time:g} s; count from the stream's start"
@@ -122,13 +151,13 @@ class Stream:
             self.lock.release()
 
     def rate(self, valence: float | None, arousal: float | None) -> bool:
-        """Say how the person feels now, and refit the head. False if the rating holds for this run only."""
+        """Say how the person feels now, from -1 to 1, and refit the head. False if it could not be stored."""
         if not self.corrections:
             raise AffectuneError("corrections are switched off for this run")
         with self.lock:
             self._engine.catch_up()
             self._engine.act("rating", valence=valence, arousal=arousal)
-            return self._engine.corrections[-1].stored
+            return self._engine.wearer.corrections[-1].stored
 
     def undo(self) -> bool:
         """Take back the present person's last correction in this stream. False if there is none."""
@@ -144,9 +173,14 @@ class Stream:
 
     def rest(self, period: Rest) -> None:
         """Fix the body's long baselines to a span (start, end), or to the one that a named marker opens."""
-        if period is not None:
-            with self.lock:
-                self._engine.act("rest", rest=period)
+        if period is None:
+            return
+        if not isinstance(period, str) and not (len(period) == 2 and 0 <= period[0] < period[1]):
+            raise AffectuneError(
+                f"the rest period {period} is no span; give a start and a later end, in seconds"
+            )
+        with self.lock:
+            self._engine.act("rest", rest=period)
 
     def require_rest(self) -> None:
         """Refuse a rest period that was named and never came."""
@@ -160,7 +194,7 @@ class Stream:
     def switch(self, person: str | None) -> None:
         """Go on with another person, or the generic model, from fresh baselines."""
         with self.lock:
-            if self._engine.calibration:
+            if self._engine.draft:
                 raise AffectuneError("a calibration is under way; finish or discard it before switching")
             self._engine.catch_up(flush=True)
             self._engine.act("person", name=person)
@@ -199,16 +233,25 @@ class Stream:
         """Keep what comes from now on, until the calibration is finished with its ratings or discarded."""
         person = Person(name)
         with self.lock:
-            if self._engine.calibration:
+            if self._engine.draft:
                 raise AffectuneError("a calibration is under way; finish or discard it first")
             self._engine.catch_up(flush=True)
-            return self._engine.start_calibration(person, features_only)
+            return Calibration(self._engine, person, features_only)
+
+    def keep_baselines(self, for_a_guest: Path | None = None) -> None:
+        """Start each person from their stored baselines, and store them again: the sensors are really worn.
+
+        Without a person, they are kept only if `for_a_guest` names a file.
+        """
+        with self.lock:
+            self._engine.keep_baselines(for_a_guest)
 
     def baselines(self) -> dict[str, Any]:
-        """The slow baselines, which a `baselines` event gives to a later stream of the same wearer."""
+        """Give the person's slow baselines."""
         with self.lock:
-            return self._engine.bank.memory()
+            return self._engine.wearer.extractors.memory()
 
     def close(self) -> None:
+        """End the stream, closing its recording and dropping any unfinished calibration."""
         with self.lock:
             self._engine.close()

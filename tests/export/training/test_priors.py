@@ -8,8 +8,8 @@ import pytest
 from affectune.head.examples import Examples, chain
 from affectune.head.head import SD_TERMS, fit_head
 from affectune.head.prior import Hyperparameters, Prior
+from affectune.head.regression import training_set
 from affectune.head.scores import mean_ccc
-from affectune.head.training_set import training_set
 from affectune_export.training.metric import Scatter, learn_projection
 from affectune_export.training.pooling import build_pool
 

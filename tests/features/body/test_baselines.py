@@ -33,9 +33,21 @@ def test_baselines_survive_a_restart_and_fade_over_a_night(signal, block, calm, 
     bank = FeatureBank()
     bank.push(held(signal, (1800, calm)))
     list(bank.advance(1800))
-    memory, later = json.loads(json.dumps(bank.memory(), allow_nan=False)), held(signal, (120, roused))
-    assert last_height(block, later, context=Context(memory=memory, memory_age=10)) > 0.7
-    assert abs(last_height(block, later, context=Context(memory=memory, memory_age=36_000))) < 0.05
+    memory, later = (
+        json.loads(json.dumps(bank.extractors.memory(), allow_nan=False)),
+        held(signal, (120, roused)),
+    )
+    assert (
+        last_height(block, later, context=Context(memory=memory, memory_ages=dict.fromkeys(memory, 10))) > 0.7
+    )
+    assert (
+        abs(
+            last_height(
+                block, later, context=Context(memory=memory, memory_ages=dict.fromkeys(memory, 36_000))
+            )
+        )
+        < 0.05
+    )
 
 
 @both

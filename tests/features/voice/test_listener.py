@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 from affectune.core.items import Audio, Tick
 from affectune.core.labels import Labels
 from affectune.core.profiles import Profile
-from affectune.features.bank import extract, find_traits
+from affectune.features.bank import Extractors, extract, find_traits
 from affectune.features.extractor import Context, Rated
+from affectune.features.voice.hearing import Hearing
 from affectune.features.voice.spans import COLUMNS
+from affectune.features.voice.speaker import Turns
 from affectune.model.folder import Model
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import Wearer
@@ -44,7 +46,15 @@ def table_of(context, *sounds, edges=()):
     sound = np.concatenate(sounds).astype(np.float32)
     edges = sorted({0, *edges, len(sound)})
     chunks = [Audio(first / RATE, RATE, sound[first:last]) for first, last in itertools.pairwise(edges)]
-    return extract([item for chunk in chunks for item in (chunk, Tick(chunk.end))], context)
+    if not context.traits:
+        return extract([item for chunk in chunks for item in (chunk, Tick(chunk.end))], context)
+    hearing, turns, times = (
+        Hearing(context.front_ends),
+        Turns(context.traits),
+        np.arange(1, len(sound) // 8000 + 1) / 2,
+    )
+    hearing.push(*chunks)
+    return Extractors(context).table(times, [(row, turns.whose(row)) for row in hearing.rows(times)])
 
 
 def hear(context, *sounds):
@@ -146,7 +156,7 @@ def test_another_voice_is_not_read_and_leaves_the_baselines(data, known):
     guest = 5 * recording(data, "p06", "test")[0][: 20 * RATE]
     visited, alone = (hear(known, own, gap, each, gap, own) for each in (guest, 0 * guest))
     assert share(visited.reasons[36:72], "another voice") > 0.9 and share(visited.reasons[88:]) > 0.9
-    unchecked = hear(dataclasses.replace(known, any_voice=True), own, gap, guest, gap, own)
+    unchecked = hear(dataclasses.replace(known, traits={}), own, gap, guest, gap, own)
     assert share(unchecked.reasons[36:72]) > 0.9
     checked, moved, expected = (
         rows.values[-1, COLUMNS.index("loudness_word")] for rows in (visited, unchecked, alone)

@@ -10,14 +10,17 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from affectune.core.items import Audio
-from affectune.features.extractor import Context
-from affectune.features.voice.extractor import HOLD_SECONDS, Voice
+from affectune.features.bank import FeatureBank
+from affectune.features.extractor import Rows
+from affectune.features.table import join
+from affectune.features.voice.hearing import HOLD_SECONDS
 from affectune.features.voice.measures import Meter
 from affectune.features.voice.spans import COLUMNS
 from affectune.sources.files.ratings import read_labels
 from affectune_export.data.augment import with_noise
 
 RATE = 16_000
+NOTHING = Rows(np.zeros((1, len(COLUMNS))), np.zeros(1), ["audio"])
 PITCH, LOUDNESS = map(COLUMNS.index, ("pitch_mean_phrase", "loudness_word"))
 
 
@@ -44,19 +47,19 @@ def noise(seconds, slope):
 
 def hear(*chunks, seconds=None):
     chunks = [chunk if isinstance(chunk, Audio) else Audio(0, RATE, np.float32(chunk)) for chunk in chunks]
-    voice = Voice(Context())
+    voice = FeatureBank()
     for chunk in chunks:
         voice.push(chunk)
-    return voice.rows(np.arange(1, int(2 * (seconds or chunks[-1].end)) + 1) / 2, {})["voice"]
+    return join(list(voice.advance(seconds or chunks[-1].end))).features["voice"]
 
 
 def hear_live(chunks, seconds, lateness=0.0):
     """Each row is asked for alone, as soon as the chunks that begin before it have come."""
-    voice, waiting, rows = Voice(Context()), list(chunks), []
+    voice, waiting, rows = FeatureBank(), list(chunks), []
     for time in np.arange(1, int(2 * seconds) + 1) / 2:
         while waiting and waiting[0].start < time - lateness:
             voice.push(waiting.pop(0))
-        rows.append(voice.rows(np.array([time]), {})["voice"])
+        rows.append(next(voice.advance(time)).features.get("voice", NOTHING))
     return np.vstack([row.values for row in rows]), np.hstack([row.quality for row in rows])
 
 
@@ -213,11 +216,11 @@ def test_broken_samples_count_as_silence(rate, bad):
 
 
 def test_memory_stays_flat():
-    voice, sound, held = Voice(Context()), soxr.resample(SPEECH, RATE, 48_000), []
+    voice, sound, held = FeatureBank(), soxr.resample(SPEECH, RATE, 48_000), []
     tracemalloc.start()
     for start in range(0, 200, 10):
         voice.push(Audio(start, 48_000, sound.copy()))
-        voice.rows(start + np.arange(1, 21) / 2, {})
+        list(voice.advance(start + 10))
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] < held[2] + 50_000

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectune.features.body.beats import find_beats
-from affectune.sources.live.clock import Spacer
 from affectune.sources.sim import Wearer
+from affectune.sources.spacing import Spacer
 from rigs import Bench, joined
 
 ITEMS = list(Wearer().items(60))

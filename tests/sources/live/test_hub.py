@@ -82,8 +82,10 @@ def test_two_senders_of_one_signal_are_never_mixed(caplog):
 
 @pytest.mark.parametrize(("signal", "value"), [("eda", 431.0), ("rr", 0.8), ("hr", 1.2)])
 def test_an_impossible_unit_is_refused(signal, value):
+    bench = Bench("a")
     with pytest.raises(AffectuneError, match=f"{signal} has values near {value:g}"):
-        Bench("a").ports[0].send(signal, np.full(10, value))
+        for bench.now in (1, 2):
+            bench.ports[0].send(signal, np.full(10, value))
 
 
 def test_files_play_in_real_time_beside_a_sensor(tmp_path):

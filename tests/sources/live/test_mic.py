@@ -76,7 +76,7 @@ def test_a_stereo_input_is_heard_on_either_side(monkeypatch):
     class Card:
         """Asked for one channel, PortAudio gives a stereo card's left."""
 
-        active, samplerate = True, RATE
+        active, samplerate, samplesize, channels = True, RATE, 2, 2
 
         def __init__(self, rate, block, index, channels, *_, callback):
             sides = np.c_[np.zeros(BLOCK), 16384 * SOUND].astype(np.int16)[:, :channels]

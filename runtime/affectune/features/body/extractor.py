@@ -100,11 +100,13 @@ class BodyExtractor(RowByRow):
         return f"{next(iter(self.columns))}_recovery"
 
     def _resume(self, time: float) -> None:
-        memory, age = self.context.memory, max(self.context.memory_age, 0.0)
+        memory, ages = self.context.memory, self.context.memory_ages
         for name in self._hours.keys() & memory.keys():
             mean, weight = memory[name]
-            self._hours[name].resume(mean, weight, time - age)
-        self._wear.recovery = max(memory.get(self._recovery_key, 0.0) - age, 0.0)
+            self._hours[name].resume(mean, weight, time - ages[name])
+        self._wear.recovery = max(
+            memory.get(self._recovery_key, 0.0) - ages.get(self._recovery_key, 0.0), 0.0
+        )
 
     def _judge(self, time: float, around: Surroundings) -> Usability:
         if self._time == -math.inf:

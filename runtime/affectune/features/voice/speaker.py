@@ -5,6 +5,7 @@ The sum is Page's cumulative sum (Biometrika 41, 1954), bounded so that it can t
 
 import math
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from affectune.core.items import ROW_SECONDS
 from affectune.core.kinds import VOICE
 from affectune.features.catalogue import SPEAKER, TIMBRE
 from affectune.features.extractor import Rated
+from affectune.features.voice.hearing import Heard, Voiced
 
 VOICEPRINT, VOICEPRINT_SECONDS = "voiceprint", "voiceprint_seconds"
 # Seconds are those of voiced sound, about half of speech. With fewer than this there is no voiceprint.
@@ -46,30 +48,42 @@ def voiceprint(calibrations: Sequence[Rated]) -> dict[str, np.ndarray]:
     return {VOICEPRINT: total / np.linalg.norm(total), VOICEPRINT_SECONDS: np.array(seconds)}
 
 
+class Whose(Enum):
+    """Whose a row of speech is, for one person."""
+
+    OTHER = auto()
+    # The turn is theirs, though this row alone would not show it.
+    OWN = auto()
+    SURELY_OWN = auto()
+
+
 class Turns:
-    def __init__(self) -> None:
+    """Follows whether the person with these traits is speaking. Without a voiceprint, everyone is."""
+
+    def __init__(self, traits: Mapping[str, np.ndarray]) -> None:
+        self._traits = traits
         self._evidence, self._company = _START, 0.0
         self._recent: np.ndarray | float = 0.0
 
-    def judge(
-        self,
-        speaker: np.ndarray,
-        reliability: float,
-        voiced: float,
-        pause: float,
-        traits: Mapping[str, np.ndarray],
-    ) -> tuple[bool, bool]:
-        """Whether the turn is the person's, and whether this row alone would be. Lengths are in seconds."""
-        if VOICEPRINT not in traits:
-            return True, True
+    def whose(self, heard: Heard) -> Whose:
+        """Judge the next row."""
+        if VOICEPRINT not in self._traits:
+            return Whose.SURELY_OWN
+        margin = self._margin(heard.voiced) if heard.voiced and not heard.reason else 0.0
+        if self._evidence <= 0:
+            return Whose.OTHER
+        return Whose.SURELY_OWN if margin > 0 else Whose.OWN
+
+    def _margin(self, voiced: Voiced) -> float:
+        """Add a row to the evidence, and give its cosine less the threshold."""
         threshold = _ALONE + (_IN_COMPANY - _ALONE) * min(1, self._company / _FULL_COMPANY)
-        threshold += _ALLOWANCE * reliability - _SHORT_PRINT / float(traits[VOICEPRINT_SECONDS])
-        expected = traits[VOICEPRINT] + _RECENT_WEIGHT * self._recent
-        margin = float(speaker @ expected) / math.sqrt(expected @ expected) - threshold
+        threshold += _ALLOWANCE * voiced.reliability - _SHORT_PRINT / float(self._traits[VOICEPRINT_SECONDS])
+        expected = self._traits[VOICEPRINT] + _RECENT_WEIGHT * self._recent
+        margin = float(voiced.speaker @ expected) / math.sqrt(expected @ expected) - threshold
         carried = min(max(self._evidence, _LOWEST), _HIGHEST) - _START
-        self._evidence = _START + carried * math.exp(-pause / _PAUSE_SECONDS) + voiced * margin
+        self._evidence = _START + carried * math.exp(-voiced.pause / _PAUSE_SECONDS) + voiced.seconds * margin
         refused = self._evidence <= 0
-        self._company += (refused - self._company) * voiced / _COMPANY_SECONDS
+        self._company += (refused - self._company) * voiced.seconds / _COMPANY_SECONDS
         if not refused:
-            self._recent += (speaker - self._recent) * (voiced / _RECENT_SECONDS)
-        return not refused, margin > 0
+            self._recent += (voiced.speaker - self._recent) * (voiced.seconds / _RECENT_SECONDS)
+        return margin

@@ -1,8 +1,9 @@
 """A microphone, through PortAudio."""
 
 import math
-import threading
 from collections import deque
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from types import ModuleType
 from typing import Any
 
@@ -30,6 +31,8 @@ WINDOW_SECONDS = 2.0
 DRIFT_SECONDS, GAP_SECONDS = 0.02, 0.2
 # More than any sound card's crystal is off.
 MAX_DRIFT = 2e-4
+# Each block's bytes, when it came, and whether sound was lost before it.
+Blocks = SimpleQueue[tuple[bytes, float, bool]]
 
 
 def _sounddevice() -> ModuleType:
@@ -105,6 +108,8 @@ class AudioClock:
 
 
 class Microphone:
+    """The sensor `mic[:NAME]`."""
+
     signals: tuple[str, ...] = (Audio.signal,)
 
     def __init__(self, spec: Spec) -> None:
@@ -118,21 +123,10 @@ class Microphone:
         self._clock: AudioClock | None = None
 
     def capture(self, port: Port) -> None:
-        listening, held, count = threading.Event(), bytearray(), 0
+        blocks: Blocks = SimpleQueue()
 
         def receive(data: Any, frames: int, times: Any, status: Any) -> None:
-            nonlocal held, count
-            if not (listening.is_set() and self._clock):
-                return
-            if overflowed := status.input_overflow:  # What is held lies before the gap.
-                held, count = bytearray(), 0
-            held += data
-            count += frames
-            if overflowed or count >= LEAST_SHARE * self._block * self._clock.rate:
-                # A stereo input may have its microphone on either side.
-                values = mono(np.frombuffer(held, np.int16).reshape(count, -1) / FULL_SCALE)
-                held, count = bytearray(), 0
-                self._clock.deliver(values, port.now(), overflowed)
+            blocks.put((bytes(data), port.now(), bool(status.input_overflow)))
 
         if port.was_connected:  # PortAudio lists devices only when it starts.
             if self._audio._initialized:  # It cannot start while the sound server is down.
@@ -151,13 +145,29 @@ class Microphone:
             rate = round(stream.samplerate)
             self._clock = AudioClock(port, rate, self._clock.end if self._clock else 0.0)
             port.connected(f"{name} at {rate} Hz")
-            listening.set()
-            while port.is_open():
-                if not stream.active:
-                    raise OSError("the microphone has stopped")
-                port.stop.wait(WATCH_SECONDS)
+            with port.interrupted_by(lambda: blocks.put((b"", 0.0, False))):
+                self._listen(stream, blocks, self._clock)
         finally:
             stream.close()
+
+    def _listen(self, stream: Any, blocks: Blocks, clock: AudioClock) -> None:
+        """Turn the bytes that PortAudio's callback hands on into sound, until the stream closes."""
+        held, least = (
+            bytearray(),
+            LEAST_SHARE * self._block * clock.rate * stream.samplesize * stream.channels,
+        )
+        while clock.port.is_open():
+            if not stream.active:
+                raise OSError("the microphone has stopped")
+            with suppress(Empty):
+                data, arrival, overflowed = blocks.get(timeout=WATCH_SECONDS)
+                # What was held before an overflow lies before the gap.
+                held = bytearray(data) if overflowed else held + data
+                if overflowed or len(held) >= least:
+                    # A stereo input may have its microphone on either side.
+                    values = mono(np.frombuffer(held, np.int16).reshape(-1, stream.channels) / FULL_SCALE)
+                    held = bytearray()
+                    clock.deliver(values, arrival, overflowed)
 
     def _open(self, receive: Any) -> tuple[Any, str]:
         device = self._device()

@@ -110,7 +110,7 @@ class Piped(Source):
         self._now = self._newest = max(self._newest, times[-1] if self._realtime else times.max())
         latest = self._newest + (MAX_WAIT_SECONDS if self._realtime else math.inf)
         for signal, (stamps, values) in batch.samples.items():
-            spread = self._port.spread(signal, np.array(stamps) - self._origin, np.array(values))
+            spread = self._port.ingest.spread(signal, np.array(stamps) - self._origin, np.array(values))
             self._port.deliver(signal, *spread, self._reader.columns.get(signal, ()), latest)
         for stamp, label in batch.markers:
             self._port.event("marker", stamp - self._origin, label=label)

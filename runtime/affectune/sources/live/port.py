@@ -2,24 +2,23 @@
 
 import math
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from affectune.core.errors import AffectuneError, log
-from affectune.core.items import ROW_SECONDS, Chunk, Event, Samples
-from affectune.core.kinds import kind_of
-from affectune.sources.limits import MAX_COLUMNS
-from affectune.sources.live.clock import JUMP_SECONDS, Clock, Spacer, place_beats
-from affectune.sources.validator import misfit, misfit_message, possible
+from affectune.core.errors import log
+from affectune.core.items import ROW_SECONDS, Chunk, Event
+from affectune.sources.ingest import Ingest
+from affectune.sources.live.clock import Clock
+from affectune.sources.spacing import JUMP_SECONDS
 
 SILENCE_SECONDS = 3.0
 NOTE_SECONDS = 60.0
-VALUES_TO_JUDGE = 8
+UNIT_REMEDY = "send that unit, or for a serial port or LSL add ,convert=UNIT"
 # For one outage.
 MAX_REASONS = 4
 
@@ -39,6 +38,8 @@ class Sensor(Protocol):
 
 
 class Port:
+    """One sensor's connection to a hub: its state, its clock and its counts of what was dropped."""
+
     def __init__(
         self, name: str, put: Callable[[Chunk | Event], None], now: Callable[[], float], stop: threading.Event
     ) -> None:
@@ -54,19 +55,16 @@ class Port:
         self._drops_noted = -math.inf
         self._totals_noted: dict[str, int] = {}
         self._clock = Clock()
-        self._spacers: dict[str, Spacer] = defaultdict(Spacer)
-        self.ends: dict[str, float] = {}
-        self._columns: dict[str, tuple[str, ...]] = {}
-        self._first_values: dict[str, list[Any]] = defaultdict(list)
-        self._left_out: set[str] = set()
+        self.ingest = Ingest(name, UNIT_REMEDY, self.drop)
+        self.ends = self.ingest.ends
 
     def event(self, kind: str, time: float | None = None, **data: Any) -> None:
         self.put(Event(round(self.now() if time is None else time, 6), kind, {"source": self.name, **data}))
 
     def connected(self, what: str, regular: bool = False) -> None:
-        """`regular` is a sender's promise of a steady rate."""
+        """Note a new connection, which gives `what`. `regular` is a sender's promise of a steady rate."""
         self._clock = Clock()
-        self._spacers = defaultdict(partial(Spacer, regular))
+        self.ingest.restart(regular)
         self._heard = self.now()
         if not self.was_connected:
             log.info("%s: reading %s", self.name, what)
@@ -92,7 +90,7 @@ class Port:
             self._lost.clear()
 
     def notice_silence(self) -> float:
-        """The seconds of silence, if they are more than is usual for this sender; else zero."""
+        """Give the seconds of silence, if they are more than is usual for this sender; else zero."""
         silence = self.now() - self._heard
         if silence <= max(SILENCE_SECONDS, min(2.5 * self._interval, 15.0)):
             return 0.0
@@ -138,7 +136,7 @@ class Port:
             self.event("dropped", totals=totals)
 
     def observe(self, stamp: float, arrival: float | None = None) -> None:
-        """The newest stamp that the sender has given, and when it came."""
+        """Note the newest stamp that the sender has given, and when it came."""
         arrival = self.now() if arrival is None else arrival
         if self._clock.observe(stamp, arrival) or arrival - self._offset_noted >= NOTE_SECONDS:
             self._offset_noted = arrival
@@ -150,84 +148,37 @@ class Port:
     def send(
         self, signal: str, values: np.ndarray, stamps: np.ndarray | None = None, columns: tuple[str, ...] = ()
     ) -> None:
-        """Stamps are on the clock last observed. Without any, the samples are from now."""
+        """Hand in samples, stamped on the clock last observed. Without stamps, they are from now."""
         self.heard()
         now = self.now()
-        times, values = self.spread(signal, np.full(len(values), now) if stamps is None else stamps, values)
+        times, values = self.ingest.spread(
+            signal, np.full(len(values), now) if stamps is None else stamps, values
+        )
         if stamps is not None:
             times = self._clock.times(times)
         self.deliver(signal, times, values, columns, latest=now + JUMP_SECONDS)
 
     def send_frame(self, signal: str, values: np.ndarray, last_stamp: float, period: float) -> None:
-        """Evenly spaced samples, which need no mending."""
+        """Hand in evenly spaced samples, `period` seconds apart on the sender's clock."""
         self.observe(last_stamp)
         end = self._clock.times(last_stamp)
         start = self._clock.times(last_stamp - period * (len(values) - 1))
         step = (end - start) / max(len(values) - 1, 1)
-        self._send_rising(signal, (start + step * np.arange(len(values))).round(6), values)
+        self.send_few(signal, start + step * np.arange(len(values)), values)
 
-    def send_few(self, signal: str, times: list[float], values: list[float]) -> None:
-        """Samples whose times rise, on the stream's clock."""
-        self._send_rising(signal, np.array([round(time, 6) for time in times]), np.array(values, float))
-
-    def _send_rising(self, signal: str, times: np.ndarray, values: np.ndarray) -> None:
+    def send_few(self, signal: str, times: ArrayLike, values: ArrayLike) -> None:
+        """Hand in samples whose times are already even, and on the stream's clock."""
         self.heard()
-        self._check_unit(signal, values)
-        latest = self._heard + JUMP_SECONDS
-        if self.ends.get(signal, 0.0) < times.item(0) and times.item(-1) <= latest:
-            self._hand_in(signal, times, values, ())
-        else:
-            self.deliver(signal, times, values, (), latest)
-
-    def spread(self, signal: str, stamps: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self._check_unit(signal, values)
-        if signal == "rr":
-            return place_beats(stamps, values), values
-        return self._spacers[signal].spread(stamps, values)
+        self.deliver(signal, np.asarray(times), np.asarray(values, float), (), self._heard + JUMP_SECONDS)
 
     def flush(self) -> None:
         """Deliver what is held back, with its stamps as they are."""
-        for signal, spacer in self._spacers.items():
-            if held := spacer.flush():
-                self.deliver(signal, *held, self._columns[signal], math.inf)
+        for signal, held in self.ingest.held_back().items():
+            self.deliver(signal, *held, (), math.inf)
 
     def deliver(
         self, signal: str, times: np.ndarray, values: np.ndarray, columns: tuple[str, ...], latest: float
     ) -> None:
-        if len(columns) > MAX_COLUMNS:
-            raise AffectuneError(
-                f"{self.name}: {signal} has {len(columns)} columns; the limit is {MAX_COLUMNS}"
-            )
-        if self._columns.setdefault(signal, columns) != columns:
-            raise AffectuneError(
-                f"{self.name}: the columns of {signal} changed; send the same ones throughout"
-            )
-        times = times.round(6)
-        early = times < 0
-        times[~(times <= latest)] = -1
-        end = self.ends.get(signal, -1e-9)
-        rising = times > np.maximum.accumulate(np.concatenate([[end], times]))[:-1]
-        if not rising.all():
-            if count := int(np.count_nonzero(~rising & ~early)):
-                self.drop(f"{signal} samples out of order", count)
-            times, values = times[rising], values[rising]
-        if len(times):
-            self._hand_in(signal, times, values, columns)
-
-    def _hand_in(self, signal: str, times: np.ndarray, values: np.ndarray, columns: tuple[str, ...]) -> None:
-        if signal not in self._left_out:
-            self.ends[signal] = times.item(-1)
-            self.put(Samples(signal, times, possible(signal, values), columns or kind_of(signal).channels))
-
-    def _check_unit(self, signal: str, values: np.ndarray) -> None:
-        if len(first := self._first_values[signal]) >= VALUES_TO_JUDGE or not kind_of(signal).plausible:
-            return
-        # Zero is how many sensors say that they are off the skin.
-        first += [value for value in values[:100].tolist() if np.any(np.greater(value, 0))]
-        if len(first) >= VALUES_TO_JUDGE and (typical := misfit(signal, np.array(first))):
-            remedy = "send that unit, or for a serial port or LSL add ,convert=UNIT"
-            message = misfit_message(signal, typical, f"{self.name}: {signal}", remedy)
-            if not kind_of(signal).auxiliary:
-                raise AffectuneError(message)
-            log.warning("%s. It is left out.", message)
-            self._left_out.add(signal)
+        """Pass the samples up to the time `latest` through the ingest, and on to the hub."""
+        if chunk := self.ingest.samples(signal, times.round(6), values, columns, latest):
+            self.put(chunk)

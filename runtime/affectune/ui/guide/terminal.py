@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from affectune.core.errors import AffectuneError, log
 from affectune.core.text import printable
 from affectune.head.verdict import Verdict
-from affectune.people.calibration import Calibration
+from affectune.stream.calibration import Calibration
 from affectune.sources.source import Source
 from affectune.stream.stream import Stream
 from affectune.ui import terminal

@@ -19,7 +19,7 @@ from urllib.parse import parse_qs
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, write_atomic
 from affectune.head.verdict import Verdict
-from affectune.people.calibration import Calibration
+from affectune.stream.calibration import Calibration
 from affectune.people.store import home_folder
 from affectune.sources.source import Source
 from affectune.stream.stream import Stream

@@ -1,0 +1,131 @@
+"""One person's running state: everything between their samples and their rows."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from affectune.core.errors import AffectuneError
+from affectune.features.bank import Extractors
+from affectune.features.table import FeatureTable, join
+from affectune.head.head import Head
+from affectune.model.pipeline import Pipeline, row_fields
+from affectune.people.corrections import (
+    RATED_SECONDS,
+    Correction,
+    rated_labels,
+    store_correction,
+    with_fresh_ratings,
+)
+from affectune.people.fitting import MAX_CORRECTIONS, Tuner, fitted_recordings
+from affectune.people.state import State
+from affectune.people.store import CORRECTION, Person
+
+# A correction keeps the features of so many rows, to warm the network up.
+CONTEXT_ROWS = 240
+
+
+class Wearer:
+    """Owns a person's heads, voiceprint, baselines, GRU state, corrections and state word.
+
+    Args:
+        tuner: fits heads under the stream's model.
+        person: who is read; None for a guest, whom the generic model reads and of whom nothing is stored.
+        tag: names the stream in the corrections that it stores.
+        corrections: those given earlier in this stream. Others stored under `tag` are not fitted, since a
+            replay meets them later.
+    """
+
+    def __init__(
+        self, tuner: Tuner, person: Person | None, tag: str, corrections: tuple[Correction, ...] = ()
+    ) -> None:
+        self.person, self.name = person, person.name if person else None
+        self._tuner, self._prefix = tuner, f"{CORRECTION}{tag}-"
+        stored = person.require().recordings() if person else []
+        self.recordings = fitted_recordings(
+            [path for path in stored if not path.name.startswith(self._prefix)]
+        )
+        names = {path.name for path in stored}
+        self.corrections = [each for each in corrections if not each.stored or each.name in names]
+        cached = not self.corrections
+        self.heads = (
+            tuner.heads(person, self.recordings) if person and cached else self._fit(self.corrections)
+        )
+        self.traits = tuner.traits(person, self.recordings) if person else {}
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the baselines and all recent rows. The heads stay."""
+        self.extractors = Extractors(replace(self._tuner.model.context, traits=self.traits))
+        self._pipeline, self._state = Pipeline(self._tuner.model, self.heads), State()
+        self._recent: deque[FeatureTable] = deque()
+        self._recent_rows = 0
+        # Corrections from this one on still move the reading directly.
+        self._first_fresh = len(self.corrections)
+
+    def go_on_from(self, earlier: "Wearer") -> None:
+        """Take over the baselines and state that the same body had before it was calibrated."""
+        self.extractors, self._pipeline, self._state = earlier.extractors, earlier._pipeline, earlier._state
+        self.extractors.context.traits = self.traits
+
+    def resume(self, memory: Mapping[str, Any], age: float | Mapping[str, float]) -> None:
+        """Start from earlier runs' baselines. `age` is in seconds, for all of them or by key."""
+        context = self.extractors.context
+        context.memory = dict(memory)
+        context.memory_ages = {key: max(age[key] if isinstance(age, Mapping) else age, 0.0) for key in memory}
+
+    def is_deleted(self) -> bool:
+        """Tell whether the person has been deleted since they were loaded."""
+        if not self.person or any(path.exists() for path in self.recordings):
+            return False
+        return not self.person.recordings()
+
+    def rows(self, table: FeatureTable) -> list[dict[str, Any]]:
+        """Read the next rows of the person's features. Gives the fields of each row's `Estimate`."""
+        self._recent.append(table)
+        self._recent_rows += len(table.times)
+        while self._recent_rows - len(self._recent[0].times) >= CONTEXT_ROWS:
+            self._recent_rows -= len(self._recent.popleft().times)
+        self._pipeline.heads = self.heads
+        step = self._pipeline.step(table)
+        if fresh := self.corrections[self._first_fresh :]:
+            step.fused.estimates[:] = with_fresh_ratings(step.fused.estimates, table.times, fresh)
+        rows = row_fields(step, self._tuner.model.blocks)
+        for row in rows:
+            row["state"], row["person"] = self._state.follow(row), self.name
+        return rows
+
+    def rate(self, valence: float | None, arousal: float | None, time: float, store: bool) -> None:
+        """Take a correction at `time`, refit the heads, and with `store` keep it in the person's folder."""
+        table = join(self._recent).cut(slice(-CONTEXT_ROWS, None))
+        labels = rated_labels(table, self._tuner.model.encoders, (valence, arousal), time)
+        if not (examples := self._tuner.examples(table, labels)):
+            raise AffectuneError(
+                f"no signal was usable in the last {RATED_SECONDS:g} s; speak or check the sensors"
+            )
+        # A second rating of the same moment must not take the first one's name.
+        name = f"{self._prefix}{time:010.1f}-{len(self.corrections)}"
+        correction = Correction(name, time, (valence, arousal), examples, "it came with a recording")
+        heads = self._fit([*self.corrections, correction])
+        # Last, so that a rating which raises leaves nothing behind.
+        if store:
+            correction = correction._replace(unstored=store_correction(self.person, name, table, labels))
+        self.heads = heads
+        self.corrections.append(correction)
+
+    def undo(self) -> bool:
+        """Take back the last correction. False if there is none."""
+        if not self.corrections:
+            return False
+        last = self.corrections[-1]
+        if self.person and last.stored and (self.person.folder / last.name).exists():
+            self.person.forget(last.name)
+        self.corrections.pop()
+        self._first_fresh = min(self._first_fresh, len(self.corrections))
+        self.heads = self._fit(self.corrections)
+        return True
+
+    def _fit(self, corrections: list[Correction]) -> dict[str, Head]:
+        newest = corrections[-MAX_CORRECTIONS:]
+        recordings = fitted_recordings(self.recordings, MAX_CORRECTIONS - len(newest))
+        return self._tuner.fit(recordings, {each.name: each.examples for each in newest})

@@ -1,0 +1,134 @@
+"""`affectune run`: a session's rows go to the outputs."""
+
+import itertools
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from affectune.board.usage import Budgets
+from affectune.board.watchdog import Watchdog
+from affectune.core.errors import AffectuneError, log
+from affectune.core.files import checksum, refuse_overwrite
+from affectune.people.store import Person, home_folder
+from affectune.running.session import Options, Session
+from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, output_of
+from affectune.sources.files.corpus import list_corpus
+
+
+@dataclass(frozen=True)
+class Job(Options):
+    """A run's options, with its sources and where the rows go."""
+
+    sources: tuple[str, ...] = ()
+    out: tuple[str, ...] = ()
+    measures: bool = False
+    force: bool = False
+
+    def __post_init__(self) -> None:
+        if self.commands and "-" not in self.sources and not any(output_of(out).listens for out in self.out):
+            raise AffectuneError(
+                "no command could come in; add the source -, or an MQTT or Home Assistant --out"
+            )
+        if "rating" in self.commands and self.no_corrections:
+            raise AffectuneError("--commands rating and --no-corrections contradict each other; keep one")
+
+
+def run(job: Job) -> None:
+    """Read the sources until they end."""
+    pages = [target for target in job.out if is_interactive(target)]
+    others = [target for target in job.out if target not in pages]
+    with Session(replace(job, realtime=job.realtime or bool(pages))) as session:
+        stream = session.stream
+        # Before the sensors, so that a busy port fails at once.
+        outputs = [session.enter_context(open_sinks(pages, stream))] if pages else []
+        source = session.open(job.sources, Person(job.person).strap() if job.person else None)
+        refuse_inputs(others, [*source.paths, *stream.model.folder.iterdir()], job.record)
+        if others or not pages:
+            sinks = open_sinks(others, stream, source.live, job.force, job.measures, job.commands)
+            outputs.append(session.enter_context(sinks))
+        if source.worn:
+            stream.keep_baselines(_guest_baselines(job))
+        usable = _play(session, outputs)
+    if not usable:
+        log.warning("No signal was usable, so every row is empty; `affectune inspect` shows why.")
+
+
+def _guest_baselines(job: Job) -> Path | None:
+    """Name the file for baselines without a person. Only a service is taken to restart on the same wearer."""
+    if job.person or "NOTIFY_SOCKET" not in os.environ:
+        return None
+    return home_folder() / f".baselines-{checksum(repr(job.sources).encode())[:12]}.json"
+
+
+def _play(session: Session, outputs: list[Sinks]) -> bool:
+    """Write every row. True if any had a reading."""
+    source, person = session.source, session.options.person
+    budgets, watchdog = Budgets(session.stream.model.profile), Watchdog()
+    watchdog.say("READY=1")
+    usable, strap = False, None
+    for rows in session.rows():
+        if person and source.strap != strap:
+            strap = source.strap
+            Person(person).remember_strap(strap)
+        usable = usable or any(row.encoders for row in rows)
+        for output in outputs:
+            output.write(rows)
+        watchdog.feed()
+        if source.live:
+            budgets.check()
+    return usable
+
+
+def run_corpus(job: Job) -> None:
+    """Run each recording of a corpus, into OUT/PERSON/RECORDING.csv."""
+    corpus = Path(job.sources[0])
+    if len(job.out) != 1 or job.out[0] == "-" or Path(job.out[0]).suffix in (".csv", ".jsonl") or job.record:
+        raise AffectuneError(f"{corpus} is a corpus; give --out FOLDER for its rows, and no --record")
+    folder = Path(job.out[0])
+    if folder.resolve().is_relative_to(corpus.resolve()):
+        raise AffectuneError(f"{folder} lies inside the corpus; write the rows elsewhere")
+    recordings = [
+        (job.person_for(name), path, folder / name / f"{path.name}.csv")
+        for name, paths in list_corpus(corpus).items()
+        for path in paths
+    ]
+    for _, _, target in recordings:
+        refuse_overwrite(target, job.force)
+    failed = 0
+    for person, path, target in recordings:
+        log.info("%s -> %s, %s", path, target, f"tuned to {person}" if person else "by the generic model")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            run(replace(job, sources=(str(path),), person=person, out=(str(target),)))
+        except AffectuneError as error:
+            log.warning("%s is skipped: %s", path, error)
+            failed += 1
+    if failed:
+        raise AffectuneError(
+            f"{failed} of {len(recordings)} recordings could not be read; see the lines above"
+        )
+
+
+def with_dates(job: Job) -> Job:
+    """Give every start its own files. A board without a clock may start twice at one time, so count on."""
+    files = {target: path for target in job.out if (path := file_of(target))}
+    files = {target: path for target, path in files.items() if path.is_file() or not path.exists()}
+    now = time.strftime("%Y%m%d-%H%M%S")
+    for count in itertools.count(1):
+        mark = f"-{now}" if count == 1 else f"-{now}-{count}"
+        names = {target: path.with_stem(path.stem + mark) for target, path in files.items()}
+        record = job.record and Path(f"{job.record.absolute()}{mark}")
+        if not any(path and path.exists() for path in (*names.values(), record)):
+            break
+    return replace(job, out=tuple(str(names.get(target, target)) for target in job.out), record=record)
+
+
+def refuse_inputs(targets: Sequence[str], inputs: Sequence[Path], record: Path | None) -> None:
+    """Refuse an output that would take an input's place, even with --force."""
+    for path in filter(None, map(file_of, targets)):
+        if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
+            raise AffectuneError(f"{path} is an input of this run; write to another file")
+        if record and path.resolve().parent == record.resolve():
+            raise AffectuneError(f"{path} lies inside the recording {record}; write it elsewhere")
