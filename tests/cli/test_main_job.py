@@ -49,7 +49,6 @@ def test_calibrating_a_real_speaker_beats_the_generic_model(cli, data):
         ("labels.csv", "start,end,valence,arousal\n500,510,0.5,0.5\n", "miss the signals"),
         ("labels.csv", "start,end,valence\n0,5000,1\n5000,9000,0\n9000,20000,-1\n", "miss the signals"),
         ("labels.csv", "start,end,valence,arousal\n0,10,7,2\n", "--scale"),
-        ("audio.wav", "not sound, and longer than any header of a sound file would be", "audio.wav"),
         ("model/voice.float.onnx", "", "damaged"),
     ],
 )
@@ -63,6 +62,13 @@ def test_a_mistake_is_one_line_and_leaves_the_person_as_they_were(cli, recording
         error = cli("calibrate", person, recording, "--model", model, fails=True).stderr
         assert words in error.splitlines()[-1] and error.count("affectune: ") == 1
     assert contents(home) == before and not (home / "people" / "bob").exists()
+
+
+def test_an_unreadable_file_is_named_and_the_rest_calibrates(cli, recording, home):
+    (recording / "events.jsonl").unlink()
+    (recording / "audio.wav").write_text("not sound, and longer than any header of a sound file would be")
+    assert "going on without audio" in cli("calibrate", "ann", recording).stderr
+    assert list(home.rglob("ecg.csv")) and not list(home.rglob("audio.*"))
 
 
 def test_calibrate_says_truly_what_is_stored_whatever_came_before(cli, recording, home):

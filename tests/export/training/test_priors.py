@@ -74,7 +74,7 @@ def test_the_people_borrowed_are_those_like_the_person():
 def test_a_thinned_pool_keeps_people_whole_and_rare_ratings():
     lopsided = {name: chain([own, person(0, FEELINGS[-1:], 500)]) for name, own in PEOPLE.items()}
     pool = prior_of(lopsided, 1000).pool
-    assert sum(part.nbytes for name, part in pool.arrays().items() if name != "step") <= 1000
+    assert sum(part.nbytes for name, part in vars(pool).items() if name != "step") <= 1000
     assert np.bincount(pool.people)[:-1].tolist() == [len(FEELINGS)] * 4
 
 
