@@ -13,7 +13,7 @@ from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, refuse_overwrite
 from affectune.people.store import Person, home_folder
 from affectune.running.session import Options, Session
-from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, output_of
+from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, takes_commands
 from affectune.sources.files.corpus import list_corpus
 
 
@@ -27,7 +27,7 @@ class Job(Options):
     force: bool = False
 
     def __post_init__(self) -> None:
-        if self.commands and "-" not in self.sources and not any(output_of(out).listens for out in self.out):
+        if self.commands and "-" not in self.sources and not any(map(takes_commands, self.out)):
             raise AffectuneError(
                 "no command could come in; add the source -, or an MQTT or Home Assistant --out"
             )

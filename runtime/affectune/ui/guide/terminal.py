@@ -12,8 +12,8 @@ from contextlib import closing, contextmanager, suppress
 from affectune.core.errors import AffectuneError, log
 from affectune.core.text import printable
 from affectune.head.verdict import Verdict
-from affectune.stream.calibration import Calibration
 from affectune.sources.source import Source
+from affectune.stream.calibration import Calibration
 from affectune.stream.stream import Stream
 from affectune.ui import terminal
 from affectune.ui.guide.conduct import Conductor

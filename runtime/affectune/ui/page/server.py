@@ -19,9 +19,9 @@ from urllib.parse import parse_qs
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, write_atomic
 from affectune.head.verdict import Verdict
-from affectune.stream.calibration import Calibration
 from affectune.people.store import home_folder
 from affectune.sources.source import Source
+from affectune.stream.calibration import Calibration
 from affectune.stream.stream import Stream
 from affectune.ui.guide.conduct import Conductor
 from affectune.ui.guide.machine import Guide
