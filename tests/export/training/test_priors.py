@@ -75,7 +75,7 @@ def test_a_thinned_pool_keeps_people_whole_and_rare_ratings():
     lopsided = {name: chain([own, person(0, FEELINGS[-1:], 500)]) for name, own in PEOPLE.items()}
     pool = prior_of(lopsided, 1000).pool
     assert sum(part.nbytes for name, part in vars(pool).items() if name != "step") <= 1000
-    assert np.bincount(pool.people)[:-1].tolist() == [len(FEELINGS)] * 4
+    assert np.bincount(pool.people)[:-1].tolist() == [len(FEELINGS)] * 6
 
 
 def test_a_head_is_fitted_from_whichever_blocks_a_recording_has():
