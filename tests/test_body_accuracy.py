@@ -8,7 +8,7 @@ from affectune.core.items import Tick
 from affectune.model.folder import Model
 from affectune.sources.sim import Wearer
 from bench_body import wristband_scores
-from bodies import held
+from helpers.bodies import held
 
 
 def arousal(*chunks):

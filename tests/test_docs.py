@@ -1,7 +1,6 @@
 """The manual's examples: every command parses, and those that need no sensor run."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -11,20 +10,8 @@ from affectune.cli.options import Command
 from affectune.core.labels import labels_csv
 from affectune.sources.recording.recorder import Recorder
 from affectune.sources.sim import Wearer
-from streams import calibrate
-
-PROJECT = Path(__file__).parents[1]
-PAGES = {path.stem: path for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]}
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
-
-
-def commands(text):
-    return [
-        shlex.split(line, comments=True) for line in re.findall(r"^ *affectune (\w.*)", text, re.MULTILINE)
-    ]
+from helpers.manual import PAGES, blocks, commands
+from helpers.streams import calibrate
 
 
 def record(folder, seed):

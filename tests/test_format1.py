@@ -11,7 +11,7 @@ from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune.people.store import Person
 from affectune.sources.sim import Wearer
-from streams import contents
+from helpers.streams import contents
 
 STORED = Path(__file__).parent / "format1"
 CORRECTED_AT = 12

@@ -8,8 +8,8 @@ import pytest
 
 import affectune
 import affectune_export
-from corpora import write_recording
-from test_docs import PROJECT, blocks, commands
+from helpers.corpora import write_recording
+from helpers.manual import PROJECT, blocks, commands
 
 
 def test_the_worked_example_runs_from_files_to_a_verdict(cli, tmp_path, monkeypatch):

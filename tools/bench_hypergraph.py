@@ -19,13 +19,13 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import numpy as np
 
-import dense_hypergraph as dense
 from affectune_export.hypergraph.experiments import learned
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
 from affectune_export.hypergraph.protocol import SPLITS, compare, median_split
 from affectune_export.hypergraph.study import Study
 from affectune_export.reports.report import ResultTable
-from cohort import ASCERTAIN_WIDTHS, cohort, hide, write_table
+from helpers import dense_hypergraph as dense
+from helpers.cohort import ASCERTAIN_WIDTHS, cohort, hide, write_table
 
 LEARNERS = {"VM2HL": LearnerSettings(refined=False), "VM2HL+": LearnerSettings()}
 # A child's ru_maxrss starts at its parent's size, so it reports Linux's own figure.

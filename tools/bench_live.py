@@ -27,8 +27,7 @@ from affectune.head.scores import mean_ccc
 from affectune.sources.files.ratings import read_labels
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import rigs
-import sensors
+from helpers import rigs, sensors
 
 PROJECT = Path(__file__).parents[1]
 AFFECTUNE = [sys.executable, "-m", "affectune"]

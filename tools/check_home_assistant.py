@@ -19,8 +19,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import rigs
-from brokers import Mosquitto
+from helpers import rigs
+from helpers.brokers import Mosquitto
 
 AFFECTUNE = [sys.executable, "-m", "affectune"]
 URL = "http://127.0.0.1:8123"

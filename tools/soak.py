@@ -25,8 +25,8 @@ from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
 from affectune.stream.stream import Stream
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from bluez import ECG, ecg_frame, heart_rate_packet
-from rigs import Bench, joined, wait_for
+from helpers.bluez import ECG, ecg_frame, heart_rate_packet
+from helpers.rigs import Bench, joined, wait_for
 
 LOOP_SECONDS = 146  # A whole number of Polar frames.
 FRAME = 73

@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 
-from rigs import VirtualMicrophone, offline
+from helpers.rigs import VirtualMicrophone, offline
 
 
 def test_each_kind_is_listed_or_explained(tmp_path_factory):

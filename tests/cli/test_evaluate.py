@@ -12,7 +12,7 @@ from affectune.core.kinds import BODY, VOICE
 from affectune.core.profiles import load_profile
 from affectune.head.scores import ccc
 from affectune_export.writers.shrinking import open_whole, shrink
-from corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording, write_simulated
+from helpers.corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording, write_simulated
 
 
 def tables_in(path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cohort import cohort, hide, write_table
+from helpers.cohort import cohort, hide, write_table
 
 
 def rows(text):

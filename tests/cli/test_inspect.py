@@ -2,8 +2,8 @@ import re
 
 import numpy as np
 
-from bodies import held, wrist
-from reading import START, e4_folder, table, write
+from helpers.bodies import held, wrist
+from helpers.reading import START, e4_folder, table, write
 
 
 def test_inspect_reports_and_draws_a_recording(tmp_path, cli):

@@ -9,13 +9,13 @@ import sys
 import numpy as np
 import pytest
 
-import rigs
 from affectune.head.scores import mean_ccc
 from affectune.model.folder import STARTER
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.recording.recorder import Recorder
 from affectune.sources.sim import Wearer
-from streams import calibrate, contents
+from helpers import rigs
+from helpers.streams import calibrate, contents
 
 RATINGS = "start,end,valence,arousal\n0,10,0.5,0.5\n10,20,-0.5,-0.5\n"
 

@@ -10,7 +10,7 @@ import pytest
 from affectune.sources.files.open import open_files
 from affectune.sources.open import open_sources
 from affectune.sources.sim import Wearer
-from rigs import joined, wait_for
+from helpers.rigs import joined, wait_for
 
 
 def assert_readable(folder, seconds):

@@ -11,7 +11,7 @@ import pytest
 import affectune
 from affectune.core.errors import AffectuneError
 from affectune_export import report
-from corpora import write_csv
+from helpers.corpora import write_csv
 
 ODD = "=<i>task"
 SHEET = "participant,start,end,condition,arousal\n" + "".join(

@@ -7,7 +7,7 @@ import pytest
 from affectune.core.profiles import load_profile
 from affectune.model.folder import STARTER, Model
 from affectune.model.signatures import known_signatures
-from corpora import TINY_SETTINGS, write_recording
+from helpers.corpora import TINY_SETTINGS, write_recording
 
 
 def size(folder):

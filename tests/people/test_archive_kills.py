@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 
-import rigs
 from affectune.core import files
 from affectune.people import archive
 from affectune.people.store import Person, clear_drafts, list_people, people_folder
-from streams import contents
+from helpers import rigs
+from helpers.streams import contents
 
 
 def killed_at(step, action):

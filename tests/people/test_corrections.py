@@ -9,7 +9,7 @@ from affectune.features.extractor import Rows
 from affectune.features.table import FeatureTable
 from affectune.people import corrections, fitting
 from affectune.people.store import Person
-from streams import calibrate, numbers, push, read
+from helpers.streams import calibrate, numbers, push, read
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import rigs
 from affectune import AffectuneError, Stream, open_sources
 from affectune.core.items import Tick
 from affectune.model.folder import Model
@@ -19,7 +18,8 @@ from affectune.people.fitting import Tuner
 from affectune.people.store import Person
 from affectune.sources.recording.recorder import Recorder
 from affectune.sources.sim import Wearer
-from streams import calibrate, contents, numbers, read
+from helpers import rigs
+from helpers.streams import calibrate, contents, numbers, read
 
 KILLS = 200
 

@@ -18,7 +18,7 @@ from affectune.people.recordings import EXCERPT_ROWS, read_recording
 from affectune.people.store import Person, list_people
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import Wearer
-from streams import calibrate, contents, numbers, push, read, signals
+from helpers.streams import calibrate, contents, numbers, push, read, signals
 
 
 def test_calibrating_again_adds_but_the_same_signals_count_once():

@@ -8,7 +8,7 @@ import pytest
 from affectune import Stream, open_sources
 from affectune.people.store import Person
 from affectune.running.run import Job, _guest_baselines
-from streams import calibrate, numbers
+from helpers.streams import calibrate, numbers
 
 
 def wear(stream, level, seconds):

@@ -8,8 +8,8 @@ import affectune
 from affectune import AffectuneError, Labels
 from affectune.running.session import rest_of
 from affectune.sources.open import open_sources
-from corpora import write_csv
-from streams import calibrate, numbers, read, signals
+from helpers.corpora import write_csv
+from helpers.streams import calibrate, numbers, read, signals
 
 READING = ["valence", "arousal", "valence_sd", "arousal_sd"]
 

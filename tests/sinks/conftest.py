@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from brokers import Mosquitto
+from helpers.brokers import Mosquitto
 
 
 @pytest.fixture

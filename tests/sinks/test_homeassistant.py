@@ -12,9 +12,9 @@ from affectune.people.store import Person
 from affectune.sinks import mqtt as connection
 from affectune.sinks import open_sinks
 from affectune.sources.sim import Wearer
-from brokers import refuse_version_5
-from readings import empty_row, row
-from rigs import call_command, wait_for
+from helpers.brokers import refuse_version_5
+from helpers.readings import empty_row, row
+from helpers.rigs import call_command, wait_for
 
 TOPIC = "lab/homeassistant"
 

@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 from affectune.sinks import open_sinks
-from readings import STREAM, empty_row, row
-from rigs import call_command, call_offline
+from helpers.readings import STREAM, empty_row, row
+from helpers.rigs import call_command, call_offline
 
 
 def send():

@@ -13,9 +13,9 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune.sinks import mqtt as connection
 from affectune.sinks import open_sinks
-from brokers import refuse_version_5
-from readings import STREAM, rows
-from rigs import call_command, call_offline, wait_for
+from helpers.brokers import refuse_version_5
+from helpers.readings import STREAM, rows
+from helpers.rigs import call_command, call_offline, wait_for
 
 # The first byte of a packet.
 CONNACK, PUBLISH_QOS_1, PUBACK = 0x20, 0x32, 0x40

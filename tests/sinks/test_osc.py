@@ -4,7 +4,7 @@ import pytest
 from pythonosc.osc_message import OscMessage
 
 from affectune.sinks import open_sinks
-from readings import STREAM, empty_row, row
+from helpers.readings import STREAM, empty_row, row
 
 
 @pytest.mark.parametrize(("path", "prefix"), [("", "/affectune"), ("/ann/mood", "/ann/mood")])

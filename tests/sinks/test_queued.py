@@ -1,7 +1,7 @@
 import threading
 
 from affectune.sinks.sink import MAX_ROWS, Queued
-from readings import rows
+from helpers.readings import rows
 
 
 class Gate:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from affectune.core.errors import AffectuneError
 from affectune.sinks import open_sinks
-from readings import STREAM, empty_row, row, rows
+from helpers.readings import STREAM, empty_row, row, rows
 
 EXPECTED = """\
 time,valence,arousal,valence_sd,arousal_sd,voice_valence,voice_arousal,body_valence,body_arousal,signals,utc,\
@@ -123,7 +123,7 @@ def test_a_blocked_standard_output_stalls_neither_the_reading_nor_the_exit(tmp_p
     script = f"""
 import logging
 from affectune.sinks import open_sinks
-from readings import *
+from helpers.readings import *
 logging.basicConfig()
 with open_sinks(["-", {str(tmp_path / "all.csv")!r}], STREAM, live=True) as sinks:
     sinks.write(rows(5000))

@@ -5,7 +5,7 @@ import numpy as np
 from affectune.features.body.beats import find_beats
 from affectune.sources.open import open_sources
 from affectune.sources.sim import Wearer
-from rigs import joined
+from helpers.rigs import joined
 
 
 def test_two_minutes_visit_every_quadrant_and_the_signals_follow():

@@ -12,7 +12,7 @@ from affectune.core.kinds import KINDS
 from affectune.sources.live.units import conversions
 from affectune.sources.spec import parse_spec
 from affectune.sources.validator import conversion, looks_like_resistance
-from streams import numbers
+from helpers.streams import numbers
 
 TIMES = np.arange(1200) / 4
 

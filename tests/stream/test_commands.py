@@ -11,7 +11,7 @@ from affectune.people.store import Person
 from affectune.sources.realtime import by_rows
 from affectune.sources.sim import Wearer
 from affectune.stream.commands import obey, obeying
-from streams import calibrate, push
+from helpers.streams import calibrate, push
 
 
 def with_commands(seconds, commands):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from affectune import AffectuneError, Stream
 from affectune.stream.inbox import PushInbox
-from streams import numbers, read, signals
+from helpers.streams import numbers, read, signals
 
 
 @given(cuts=st.sets(st.integers(1, 47), max_size=20), polls=st.integers(1, 5))

@@ -8,7 +8,7 @@ from affectune import Stream
 from affectune.core.items import Event
 from affectune.people.state import State
 from affectune.stream.markers import Markers
-from streams import push, read
+from helpers.streams import push, read
 
 FEELINGS = {"excited": (0.4, 0.4), "low": (-0.4, -0.4), "tense": (-0.4, 0.4), "content": (0.4, -0.4)}
 

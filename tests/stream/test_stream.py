@@ -10,7 +10,7 @@ from affectune import AffectuneError, Labels, Stream, open_sources
 from affectune.head.scores import mean_ccc
 from affectune.model.pipeline import Reading, fuse
 from affectune.sources.sim import Wearer
-from streams import calibrate, contents, numbers, push, read, signals
+from helpers.streams import calibrate, contents, numbers, push, read, signals
 
 
 @pytest.fixture

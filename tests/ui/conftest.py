@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rigs import CHROMIUM_FLAGS
+from helpers.rigs import CHROMIUM_FLAGS
 
 expect.set_options(timeout=60_000)
 

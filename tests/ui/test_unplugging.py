@@ -17,8 +17,8 @@ from playwright.sync_api import expect, sync_playwright
 from affectune.cli import main
 from affectune.ui.guide import machine
 from affectune.ui.guide.plan import make_plan
-from rigs import CHROMIUM_FLAGS, call_command, call_offline, wait_for
-from sensors import RIGS
+from helpers.rigs import CHROMIUM_FLAGS, call_command, call_offline, wait_for
+from helpers.sensors import RIGS
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 USABLE = re.compile("good|weak")

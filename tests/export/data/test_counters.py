@@ -9,7 +9,7 @@ from affectune_export import evaluate, train
 from affectune_export.data import counters
 from affectune_export.data.counters import counting_directions
 from affectune_export.hypergraph.inputs import load_trials
-from corpora import TINY_SETTINGS, feeling, write_csv
+from helpers.corpora import TINY_SETTINGS, feeling, write_csv
 
 ROWS = np.arange(320.0)
 NOISE = np.random.default_rng(0).normal(size=(len(ROWS), 200))

@@ -3,7 +3,6 @@ import os
 import numpy as np
 import pytest
 
-import rigs
 from affectune.core.errors import AffectuneError
 from affectune.model.folder import Model
 from affectune.stream.stream import Stream
@@ -11,7 +10,8 @@ from affectune_export.data import muse
 from affectune_export.data.corpus import seen_by
 from affectune_export.training.settings import read_settings
 from affectune_export.training.train import train
-from corpora import TINY_SETTINGS, feeling, shown, write_muse
+from helpers import rigs
+from helpers.corpora import TINY_SETTINGS, feeling, shown, write_muse
 
 
 @pytest.mark.parametrize(

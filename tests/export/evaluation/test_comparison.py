@@ -25,7 +25,7 @@ from affectune_export.evaluation.subjects import (
 )
 from affectune_export.training.train import train
 from affectune_export.workers import run_jobs
-from corpora import write_csv, write_recording
+from helpers.corpora import write_csv, write_recording
 
 TABLES = (("face", 4), ("pose", 3))
 

@@ -11,7 +11,7 @@ from affectune_export.evaluation.paper_tables import PaperTables
 from affectune_export.evaluation.search import Search
 from affectune_export.evaluation.tasks import Tasks
 from affectune_export.reports.report import ResultTable
-from corpora import feeling, write_muse
+from helpers.corpora import feeling, write_muse
 
 SEARCH = Search((8,), (1,), (0.03,), tuning_rates=(0.03,), distances=("dot",), neighbours=(1, 2), epochs=3)
 

@@ -16,7 +16,7 @@ from affectune_export.evaluation.published import (
 )
 from affectune_export.evaluation.search import PAPER_SEARCH, Search, Shape, read_search
 from affectune_export.training.network import ccc_loss
-from corpora import feeling, shown
+from helpers.corpora import feeling, shown
 
 
 def run_of(seed, rows=120):

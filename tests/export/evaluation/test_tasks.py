@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import rigs
 from affectune.core.errors import AffectuneError
 from affectune_export.evaluation import tasks
 from affectune_export.evaluation.evaluate import evaluate
 from affectune_export.evaluation.tasks import Cluster, Tasks, files_mark
-from corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording
+from helpers import rigs
+from helpers.corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording
 
 ADDRESS = "tcp://127.0.0.1:8786"
 FIRST_PORT = 9000

@@ -8,7 +8,7 @@ from affectune_export.hypergraph.learner import LearnerSettings
 from affectune_export.hypergraph.protocol import HALF, SPLITS, accuracy, compare, median_split
 from affectune_export.hypergraph.study import Study
 from affectune_export.hypergraph.trials import Trials
-from cohort import cohort, hide
+from helpers.cohort import cohort, hide
 
 
 def test_ties_at_the_median_go_where_the_classes_end_most_even():

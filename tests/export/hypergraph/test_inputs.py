@@ -6,7 +6,7 @@ from scipy.io import savemat
 
 from affectune.core.errors import AffectuneError
 from affectune_export.hypergraph.inputs import load_trials
-from cohort import ASCERTAIN_WIDTHS
+from helpers.cohort import ASCERTAIN_WIDTHS
 
 CLEAN = """person,trial,valence,arousal,ecg.rate,gsr.level,ecg.sd,personality.open
 ann,1,0.5,,61.5,2.25,3,4.5

@@ -11,7 +11,7 @@ from affectune_export.hypergraph import learner as module
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings, tune
 from affectune_export.hypergraph.study import PERSONALITY, Study
 from affectune_export.hypergraph.trials import Trials
-from cohort import cohort, hide
+from helpers.cohort import cohort, hide
 
 both = pytest.mark.parametrize("refined", [False, True])
 

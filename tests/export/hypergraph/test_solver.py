@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import dense_hypergraph as dense
 from affectune_export.hypergraph import neighbours
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
 from affectune_export.hypergraph.solver import FLOOR, project
-from cohort import cohort, hide
+from helpers import dense_hypergraph as dense
+from helpers.cohort import cohort, hide
 
 
 def fitted(seed=0, **settings):

@@ -19,7 +19,7 @@ from affectune_export.training.network import Ensemble, ccc_loss
 from affectune_export.training.settings import Settings, read_settings
 from affectune_export.training.train import train
 from affectune_export.writers.onnx_file import from_onnx, to_onnx
-from corpora import TINY_SETTINGS, write_recording
+from helpers.corpora import TINY_SETTINGS, write_recording
 
 TINY = {"steps": 25, "folds": 2, "members": 2, "width": 4, "batch_windows": 32}
 

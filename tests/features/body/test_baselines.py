@@ -8,7 +8,7 @@ import pytest
 
 from affectune.features.bank import FeatureBank, find_traits
 from affectune.features.extractor import Context, Rated
-from bodies import between, blocks_of, held, row_times
+from helpers.bodies import between, blocks_of, held, row_times
 
 # Each signal's block, and its level at rest and when roused.
 both = pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import soxr
 
 from affectune.core.errors import AffectuneError
 from affectune.features.body.beats import find_beats
-from bodies import beat_times, bumps, make
+from helpers.bodies import beat_times, bumps, make
 
 
 def f1(found, true):

@@ -13,7 +13,7 @@ from affectune.features.body.breath import Breath
 from affectune.features.body.heart import Heart
 from affectune.features.body.skin import Skin
 from affectune.features.extractor import Context
-from bodies import between, make, row_times, rows_of, with_values
+from helpers.bodies import between, make, row_times, rows_of, with_values
 
 KINDS = {"ecg": Heart, "ppg": Heart, "rr": Heart, "hr": Heart, "eda": Skin, "resp": Breath}
 every_signal = pytest.mark.parametrize("signal", KINDS)

@@ -5,7 +5,7 @@ from affectune import Stream
 from affectune.core.items import Tick
 from affectune.features.body.breath import Breath
 from affectune.features.extractor import Context
-from bodies import make, rows_of, with_values
+from helpers.bodies import make, rows_of, with_values
 
 
 def last_row(samples):

@@ -5,7 +5,7 @@ from affectune import open_sources
 from affectune.core.items import Samples
 from affectune.features.bank import extract
 from affectune.features.body.heart import Heart
-from bodies import between, bumps, make, row_times, rows_of, with_values
+from helpers.bodies import between, bumps, make, row_times, rows_of, with_values
 
 TIMES = row_times(120)
 RATE, VARIABILITY = slice(0, 2), slice(2, 4)

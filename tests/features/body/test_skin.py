@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from affectune.features.body.skin import Skin
-from bodies import make, row_times, rows_of, with_values
+from helpers.bodies import make, row_times, rows_of, with_values
 
 TIMES = row_times(120)
 EDA = make("eda")

@@ -5,7 +5,7 @@ import pytest
 
 from affectune.core.items import Samples, Tick
 from affectune.features.bank import extract
-from bodies import between, blocks_of, held, make, with_values, wrist
+from helpers.bodies import between, blocks_of, held, make, with_values, wrist
 
 
 def during(rows, start, end):

@@ -12,7 +12,7 @@ from fitdecode.utils import compute_crc
 from affectune.sources.files.devices import edf as edf_reader
 from affectune.sources.files.devices import wfdb as wfdb_reader
 from affectune.sources.files.open import open_files
-from reading import START, e4_files, e4_folder, markers, read, refusal, write, zipped
+from helpers.reading import START, e4_files, e4_folder, markers, read, refusal, write, zipped
 
 WAVE = np.sin(np.arange(3000) / 9)
 

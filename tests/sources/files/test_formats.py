@@ -13,7 +13,7 @@ import pytest
 from affectune.core.items import Event, Tick
 from affectune.sources.files.corpus import list_corpus
 from affectune.sources.files.open import open_files
-from reading import START, e4_folder, markers, read, refusal, table, workbook, write, zipped
+from helpers.reading import START, e4_folder, markers, read, refusal, table, workbook, write, zipped
 
 TIMES = np.arange(100) / 50
 ONES = np.ones(100)

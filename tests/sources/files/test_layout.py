@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from affectune.core.items import Audio
 from affectune.sources.files.open import open_files
 from affectune.sources.files.tables.reader import Table
-from reading import START, read, refusal, table, write
+from helpers.reading import START, read, refusal, table, write
 
 ABOVE = ["Study 2", "Name,Ann", "Rate,4", "Exported,2024-03-15 10:00:00", "# a remark", "", "Signal,ECG,,"]
 BETWEEN = ["", "%%%%,%%%%,%%%%", "---,---,---"]

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from affectune.core.errors import AffectuneError
 from affectune.sources.files.ratings import read_labels
-from reading import START, read, workbook, write
+from helpers.reading import START, read, workbook, write
 
 CAPPED = """
 import json, resource, sys

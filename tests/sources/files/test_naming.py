@@ -7,7 +7,7 @@ import pytest
 
 from affectune.core.errors import AffectuneError
 from affectune.sources.open import open_sources
-from reading import START, read, refusal, table, write
+from helpers.reading import START, read, refusal, table, write
 
 ROWS = np.arange(200)
 

@@ -10,7 +10,7 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio, Event, Tick
 from affectune.sources.files.corpus import is_corpus, list_corpus
 from affectune.sources.files.open import open_files
-from reading import START, e4_files, e4_folder, read, refusal, table, write
+from helpers.reading import START, e4_files, e4_folder, read, refusal, table, write
 
 TONE = 0.5 * np.sin(np.arange(8000 * 45) / 5)
 

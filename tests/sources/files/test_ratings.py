@@ -4,7 +4,7 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune.core.labels import Labels, labels_csv
 from affectune.sources.files.ratings import read_labels
-from reading import START, table, write
+from helpers.reading import START, table, write
 
 
 @pytest.mark.parametrize(

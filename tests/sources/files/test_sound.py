@@ -8,7 +8,7 @@ import soundfile
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio
 from affectune.sources.files.open import open_files
-from reading import e4_folder, refusal, write, zipped
+from helpers.reading import e4_folder, refusal, write, zipped
 
 RATE = 16_000
 TONE = (0.5 * np.sin(np.arange(RATE * 3) / 5)).astype(np.float32)

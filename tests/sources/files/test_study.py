@@ -9,7 +9,7 @@ from affectune.sources.files.corpus import is_corpus, list_corpus
 from affectune.sources.files.open import open_files
 from affectune.sources.files.study import list_study
 from affectune.sources.open import open_sources
-from reading import START, e4_folder, table, write, zipped
+from helpers.reading import START, e4_folder, table, write, zipped
 
 SHEET = "Participant,time,valence\nP01,20,0.1\n,25,0.2\np02,20,-0.3\np09,20,1\n"
 

@@ -7,7 +7,7 @@ from affectune.sources.files.open import open_files
 from affectune.sources.files.tables import reader as tables
 from affectune.sources.files.tables.reader import Table
 from affectune.sources.names import identify
-from reading import START, read, refusal, table, write
+from helpers.reading import START, read, refusal, table, write
 
 CLEAN = "time,rr\n0,900\n1,1061.5\n2,1002\n"
 SAVED = {

@@ -12,11 +12,11 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune.sources.live import hub, straps
 from affectune.sources.open import open_sources
-from rigs import Listener, wait_for
+from helpers.rigs import Listener, wait_for
 
 pytest.importorskip("bleak")
-import bluez
-from bluez import ACC, ECG, TEMP, BlueZ, Device, acc_frame, ecg_frame, heart_rate_packet, polar_frame
+from helpers import bluez
+from helpers.bluez import ACC, ECG, TEMP, BlueZ, Device, acc_frame, ecg_frame, heart_rate_packet, polar_frame
 
 
 def neighbour(**options):

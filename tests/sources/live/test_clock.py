@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from affectune.features.body.beats import find_beats
 from affectune.sources.sim import Wearer
 from affectune.sources.spacing import Spacer
-from rigs import Bench, joined
+from helpers.rigs import Bench, joined
 
 ITEMS = list(Wearer().items(60))
 TIMES, ECG = joined(ITEMS, "ecg", "times"), joined(ITEMS, "ecg", "values")

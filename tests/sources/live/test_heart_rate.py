@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from affectune.sources.live import polar
 from affectune.sources.live.heart_rate import HeartRate, decode
-from rigs import Bench, joined
+from helpers.rigs import Bench, joined
 
 pytest.importorskip("bleak")
-from bluez import heart_rate_packet, polar_frame
+from helpers.bluez import heart_rate_packet, polar_frame
 
 
 def test_a_packet_from_the_specification():

@@ -5,7 +5,7 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import MAX_WAIT_SECONDS, Event, Tick
 from affectune.sources.live import hub
 from affectune.sources.open import open_sources
-from rigs import Bench, Listener, joined, wait_for
+from helpers.rigs import Bench, Listener, joined, wait_for
 
 
 def steady(port, signal, start, stop, delay=0.0):

@@ -10,7 +10,7 @@ from affectune.core.errors import AffectuneError
 from affectune.sources.live import hub, lsl, port
 from affectune.sources.live.lsl_channels import choose_channels
 from affectune.sources.open import open_sources
-from rigs import Listener, call_command, call_offline, wait_for
+from helpers.rigs import Listener, call_command, call_offline, wait_for
 
 
 def send(level):

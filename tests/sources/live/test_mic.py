@@ -10,7 +10,7 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio
 from affectune.sources.live import hub, mic
 from affectune.sources.open import open_sources
-from rigs import Bench, Listener, VirtualMicrophone, call_command, joined, wait_for
+from helpers.rigs import Bench, Listener, VirtualMicrophone, call_command, joined, wait_for
 
 RATE, BLOCK = 48000, 4800
 SOUND = np.sin(np.arange(BLOCK, dtype=np.float32) / 9)

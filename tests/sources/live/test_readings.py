@@ -8,7 +8,7 @@ from affectune.sources.live.mic import AudioClock
 from affectune.sources.open import open_sources
 from affectune.sources.sim import Wearer
 from affectune.stream.stream import Stream
-from rigs import Bench, joined
+from helpers.rigs import Bench, joined
 
 ITEMS = list(Wearer(start=200).items(60))
 

@@ -6,7 +6,7 @@ from affectune.sources.live import hub, serial
 from affectune.sources.live.units import conversions
 from affectune.sources.open import open_sources
 from affectune.sources.spec import parse_spec
-from rigs import Listener, SerialLine, wait_for
+from helpers.rigs import Listener, SerialLine, wait_for
 
 pytest.importorskip("serial")
 

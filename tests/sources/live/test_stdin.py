@@ -12,7 +12,7 @@ from affectune.sources.live import lines, stdin
 from affectune.sources.live import piped as timed
 from affectune.sources.live.hub import Hub
 from affectune.sources.open import open_sources
-from rigs import Listener, joined, wait_for
+from helpers.rigs import Listener, joined, wait_for
 
 
 def piped(path, records, commands=()):

@@ -15,7 +15,7 @@ from affectune.sources.realtime import by_rows
 from affectune.sources.recording.growing import GrowingWav
 from affectune.sources.recording.recorder import Recorder
 from affectune.sources.sim import Wearer
-from rigs import joined
+from helpers.rigs import joined
 
 
 def record(folder, items):

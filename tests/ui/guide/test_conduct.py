@@ -17,8 +17,8 @@ from affectune.ui import sensors
 from affectune.ui.guide import conduct
 from affectune.ui.guide.machine import Guide
 from affectune.ui.guide.wording import scene_of
-from readings import CrankedWearer
-from rigs import wait_for
+from helpers.readings import CrankedWearer
+from helpers.rigs import wait_for
 
 
 def sit_through(presses, seconds, failure=None, show=lambda rows: None):

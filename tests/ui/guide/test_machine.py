@@ -9,7 +9,7 @@ from affectune.ui import sensors
 from affectune.ui.guide.machine import ACTIONS
 from affectune.ui.guide.plan import make_plan
 from affectune.ui.guide.wording import scene_of
-from readings import Rehearsal
+from helpers.readings import Rehearsal
 
 
 def started(*signals):

@@ -18,8 +18,8 @@ from affectune.ui.guide import machine
 from affectune.ui.guide.plan import make_plan
 from affectune.ui.guide.terminal import calibrate_in_terminal, scene_lines
 from affectune.ui.guide.wording import scene_of
-from readings import QuickWearer, Rehearsal
-from rigs import call_command, wait_for
+from helpers.readings import QuickWearer, Rehearsal
+from helpers.rigs import call_command, wait_for
 
 UP, RIGHT, ENTER, CTRL_C = "\x1b[A", "\x1bOC", "\r", "\x03"
 

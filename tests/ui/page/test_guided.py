@@ -13,8 +13,8 @@ from affectune.sources.files.ratings import read_labels
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
 from affectune.ui.page import server
-from readings import CrankedWearer
-from rigs import wait_for
+from helpers.readings import CrankedWearer
+from helpers.rigs import wait_for
 
 # To get ready for a step of the first round, and to record it.
 STEP_SECONDS = 10

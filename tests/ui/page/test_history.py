@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectune.ui.page.state import POINTS, Trace
-from readings import empty_row, row, rows
+from helpers.readings import empty_row, row, rows
 
 
 def test_a_point_is_the_mean_of_its_usable_rows_with_their_commonest_state():

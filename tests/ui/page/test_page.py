@@ -19,8 +19,8 @@ from affectune.sources.sim import Wearer
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
 from affectune.ui.page import state
-from readings import empty_row, row, serve
-from streams import calibrate
+from helpers.readings import empty_row, row, serve
+from helpers.streams import calibrate
 
 RATE = "This is how I feel now"
 

@@ -8,8 +8,8 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune.stream.stream import Stream
 from affectune.ui.page.server import parse_target
-from readings import rows, serve
-from rigs import call_offline
+from helpers.readings import rows, serve
+from helpers.rigs import call_offline
 
 JSON = {"Content-Type": "application/json"}
 UNDO = json.dumps({"action": "undo"})

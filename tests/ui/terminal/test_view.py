@@ -7,14 +7,14 @@ import pytest
 
 from affectune.ui.sensors import Sensors, describe
 from affectune.ui.terminal import meters
-from readings import row
-from rigs import wait_for
+from helpers.readings import row
+from helpers.rigs import wait_for
 
 SCRIPT = """
 import logging, time
 from affectune.sinks import open_sinks
 from affectune.ui import terminal
-from readings import *
+from helpers.readings import *
 terminal.FRAME_SECONDS = 0
 MEASURES = {"heart_rate": 71.6}
 logging.basicConfig(format="%(message)s")
@@ -29,7 +29,7 @@ time.sleep(100)
 STALLED = """
 import time
 from affectune.ui.terminal import TerminalView
-from readings import row
+from helpers.readings import row
 TerminalView().write([row(0.5, state="content")])
 time.sleep(100)
 """

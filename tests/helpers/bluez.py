@@ -13,7 +13,7 @@ import pytest
 from dbus_fast import Message, MessageType, Variant
 from dbus_fast.aio import MessageBus
 
-from rigs import wait_for
+from helpers.rigs import wait_for
 
 ADAPTER = "/org/bluez/hci0"
 HEART_RATE, POLAR = "0000180d-0000-1000-8000-00805f9b34fb", "fb005c80-02e7-f387-1cad-8acd2d8df0c8"

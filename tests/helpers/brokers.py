@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 import paho.mqtt.client as paho
 import pytest
 
-from rigs import wait_for
+from helpers.rigs import wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 

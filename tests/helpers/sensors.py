@@ -16,8 +16,8 @@ import numpy as np
 import soundfile
 
 from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
-from bluez import BlueZ, Device, acc_frame, ecg_frame, heart_rate_packet
-from rigs import SerialLine, VirtualMicrophone, call_command, joined
+from helpers.bluez import BlueZ, Device, acc_frame, ecg_frame, heart_rate_packet
+from helpers.rigs import SerialLine, VirtualMicrophone, call_command, joined
 
 # An H10's frames of ECG, and of movement at 25 Hz.
 ECG_FRAME, ACC_FRAME = 73, 36

@@ -10,7 +10,7 @@ from affectune.sources.sim import Wearer
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.server import Server
 from affectune.ui.page.state import Page
-from rigs import wait_for
+from helpers.rigs import wait_for
 
 ENCODERS = ("voice", "body")
 # All that an output without commands asks of a stream.

@@ -53,7 +53,7 @@ def offline(*command):
 def call_command(function, *arguments):
     """A command that calls a module-level function, with its arguments as text."""
     code = (
-        f"import runpy, sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); "
+        f"import runpy, sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); "
         f"runpy.run_path({inspect.getfile(function)!r})[{function.__name__!r}](*sys.argv[1:])"
     )
     return [sys.executable, "-c", code, *map(str, arguments)]

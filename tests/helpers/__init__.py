@@ -1,0 +1,1 @@
+"""What the tests share: made-up inputs, and stand-ins for hardware."""
