@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from affectune.board.unit import limits_memory
+from affectune.board.service import limits_memory
 
 
 def setting(unit, key):
@@ -65,7 +65,7 @@ def test_its_command_feeds_the_watchdog_stops_cleanly_and_starts_again(cli, tmp_
         ):
             manager.bind(f"{short}/notify")
             manager.settimeout(60)
-            environment = dict(words(pair)[0].split("=", 1) for pair in setting(unit, "Environment"))
+            environment = dict(pair.split("=", 1) for pair in words(*setting(unit, "Environment")))
             with subprocess.Popen(
                 words(setting(unit, "ExecStart")[0]),
                 cwd=setting(unit, "WorkingDirectory")[0],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from affectune.board.timing import CALIBRATION_SECONDS, signals
+from affectune.board.bench import CALIBRATION_SECONDS, signals
 from affectune.core.errors import log
 from affectune.core.items import ROW_SECONDS
 from affectune.core.labels import Labels

@@ -11,15 +11,11 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from affectune.core.errors import AffectuneError, log
 from affectune.people.store import clear_drafts
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 SECTIONS = {
     "Reading": {
@@ -50,6 +46,8 @@ COMPLETE = "_AFFECTUNE_COMPLETE"
 
 
 class LazyCommands(click.Group):
+    """Lists the commands by section, and imports each only when it is named."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(SUMMARIES)
 
@@ -70,13 +68,6 @@ class LazyCommands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), summary) for name, summary in section.items()])
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        from click.shell_completion import CompletionItem
-
-        names = [name for name in SUMMARIES if name.startswith(incomplete)]
-        options = click.Command.shell_complete(self, ctx, incomplete)
-        return [CompletionItem(name, help=SUMMARIES[name]) for name in names] + options
-
 
 @click.group(
     cls=LazyCommands,
@@ -90,7 +81,7 @@ def commands() -> None:
 
 
 def limit_threads(argv: Sequence[str]) -> None:
-    """BLAS reads these once, as NumPy loads, and a command's module may load it."""
+    """Set BLAS's threads from the profile. It reads them once, as NumPy loads, so this comes first."""
     from affectune.core.profiles import load_profile
 
     early = click.Command(None, params=[click.Option(["--device"])], add_help_option=False)
@@ -103,7 +94,7 @@ def limit_threads(argv: Sequence[str]) -> None:
 
 
 def dispatch(argv: Sequence[str]) -> int:
-    """Not click's own `main`, which has other ways with Ctrl-C and a closed pipe."""
+    """Run a command line, and give its exit status. Click's `main` mishandles Ctrl-C and a closed pipe."""
     if instruction := os.environ.get(COMPLETE):
         from click.shell_completion import shell_complete
 
@@ -125,6 +116,7 @@ def dispatch(argv: Sequence[str]) -> int:
 
 
 def in_words(error: Exception) -> str:
+    """Word an error for the user, without Python's error number."""
     if not (isinstance(error, OSError) and error.strerror):
         return str(error)
     place = f"{error.filename}: " if error.filename else ""
@@ -133,6 +125,9 @@ def in_words(error: Exception) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `affectune` command. A user's mistake ends as one line, and exit status 1."""
+    # onnxruntime reads it as it loads, which a training library may make it do before we would.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

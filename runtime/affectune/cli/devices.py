@@ -17,13 +17,12 @@ def command(kinds: tuple[str, ...]) -> None:
     """List the sensors that can be found. KIND is mic, ble, lsl or serial."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from affectune.sources.live import lsl, mic, serial, straps
+    from affectune.sources.live.drivers import driver_of
 
     for kind in set(kinds) - TITLES.keys():
         raise AffectuneError(f"{kind!r} is no kind of sensor; choose from {', '.join(TITLES)}")
-    drivers = {"mic": mic, "ble": straps, "lsl": lsl, "serial": serial}
     with ThreadPoolExecutor() as pool:
-        searches = {kind: pool.submit(drivers[kind].find) for kind in kinds or TITLES}
+        searches = {kind: pool.submit(driver_of(kind).find) for kind in kinds or TITLES}
         for kind, search in searches.items():
             try:
                 found = search.result()
@@ -31,7 +30,5 @@ def command(kinds: tuple[str, ...]) -> None:
                 log.warning("%s: %s", TITLES[kind], error)
                 continue
             print(f"{TITLES[kind]}:{'' if found else ' none found'}", flush=True)
-            for argument, description in found:
-                # Anyone in range can name a strap or a stream.
-                line = f"  {shlex.quote(argument):<40} {description}"
-                print(printable(line), flush=True)
+            for argument, description in found:  # Anyone in range can name a strap or a stream.
+                print(printable(f"  {shlex.quote(argument):<40} {description}"), flush=True)

@@ -6,6 +6,7 @@ import click
 
 from affectune.cli.options import PATH, Command, device_option
 from affectune.core.errors import AffectuneError
+from affectune.core.profiles import CPU, load_profile
 
 
 @click.command(cls=Command)
@@ -13,30 +14,16 @@ from affectune.core.errors import AffectuneError
 @device_option
 def command(model: Path | None, device: str | None) -> None:
     """Check this machine, with a remedy for each failure."""
-    from affectune.board import checks
-    from affectune.core.profiles import CPU, load_profile
-    from affectune.model.engines import ENGINES
+    from affectune.board.doctor import ENGINES, FAILED, OK, examine
 
-    states = {}
-
-    def show(finding: checks.Finding) -> None:
-        states[finding.name] = finding.state
-        print(f"{finding.state:<7}{finding.name:<11}{' '.join(finding.text.split())}", flush=True)
-
-    profile = load_profile(device)
-    show(checks.check_board(profile))
-    # One at a time, as the smallest board has no memory for more.
-    for engine in ENGINES:
-        show(checks.check_engine(engine, model, device))
-    for driver in checks.DRIVERS:
-        show(checks.check_driver(driver))
-    show(checks.check_data_folder())
-
-    allowed = [profile.engine] if profile.provider != CPU else ENGINES
-    working = [engine for engine in allowed if states[engine] == "ok"]
-    if not working:
+    states, profile = {}, load_profile(device)
+    for name, state, text in examine(model, device):
+        states[name] = state
+        print(f"{state:<7}{name:<11}{text}", flush=True)
+    allowed = ENGINES if profile.provider == CPU else [profile.engine]
+    if not (working := [engine for engine in allowed if states[engine] == OK]):
         raise AffectuneError("no engine can run the model, so nothing can be read; see the remedies above")
     if profile.engine not in working:
         print(f"Readings use {working[0]} until {profile.engine} is mended.", flush=True)
-    if failed := [name for name, state in states.items() if state == "FAILED"]:
+    if failed := [name for name, state in states.items() if state == FAILED]:
         raise AffectuneError(f"{' and '.join(failed)} failed; see the remedies above")

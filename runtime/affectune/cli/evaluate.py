@@ -1,6 +1,5 @@
 """`affectune evaluate`: compare ways to personalise, on a corpus or on MuSe-Personalisation."""
 
-import os
 from typing import Any
 
 import click
@@ -33,7 +32,6 @@ COUNT = click.IntRange(min=1)
 @span_option
 def command(**options: Any) -> None:
     """Compare personalisation methods on CORPUS/PERSON/RECORDING/, or on MuSe-Personalisation."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     require("scipy", "train")
     from affectune_export.evaluation.evaluate import evaluate
 

@@ -2,8 +2,8 @@
 
 import io
 import sys
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,17 +11,13 @@ from affectune.cli.options import PATH, Actions, file_options, force_option, tog
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.files import refuse_overwrite, write_atomic
 
-if TYPE_CHECKING:
-    import numpy as np
-
-    from affectune_export.hypergraph.table import TrialTable
-
 PARTS = ("methods", "modalities", "personality", "weights", "sweeps", "continuous")
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".zip")
-
+# The options that go to the learner, in its order. The rest say how to read the data.
+LEARNER_OPTIONS = ("k", "lam", "eta")
 
 learner_options = together(
-    click.argument("data", type=PATH),
+    click.argument("path", type=PATH, metavar="DATA"),
     click.option("-k", "--k", type=int, default=10, help="neighbours in a hyperedge (default: 10)"),
     click.option(
         "--lambda", "lam", type=float, default=0.1, metavar="X", help="weight of smoothness (default: 0.1)"
@@ -48,54 +44,43 @@ def command() -> None:
 @click.option("--paper", is_flag=True, help="the learner as published, without the first guess")
 @click.option("--tune", is_flag=True, help="choose K, lambda and eta on inner folds")
 @learner_options
-def predict(**options: Any) -> None:
+def predict(out: Path, force: bool, classes: bool, paper: bool, tune: bool, **options: Any) -> None:
     """Write a trial table with its empty ratings filled in."""
     require("scipy", "hypergraph")
-    args = SimpleNamespace(**options)
-    to_terminal = str(args.out) == "-"
-    if not to_terminal:
-        if args.out.is_dir() or args.out.suffix.lower() in OTHER_FORMATS:
-            raise AffectuneError(f"the table is written as CSV, which {args.out} is not; name a .csv file")
-        refuse_overwrite(args.out, args.force)
-    table, estimates = _fill(args)
-    if to_terminal:
-        table.write(sys.stdout, estimates)
-    else:
-        table.write(text := io.StringIO(), estimates)
-        write_atomic(args.out, text.getvalue().encode())
-
-
-def _fill(args: SimpleNamespace) -> "tuple[TrialTable, dict[str, np.ndarray]]":
     import numpy as np
 
+    from affectune_export.hypergraph import learner
     from affectune_export.hypergraph.inputs import load_trials
-    from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings, tune
     from affectune_export.hypergraph.study import Study
     from affectune_export.wording import counted
 
-    settings = LearnerSettings(args.k, args.lam, args.eta, refined=not args.paper)
-    table = load_trials(args.data, args.seconds, args.rate, args.scale, args.time)
+    if to_file := str(out) != "-":
+        if out.is_dir() or out.suffix.lower() in OTHER_FORMATS:
+            raise AffectuneError(f"the table is written as CSV, which {out} is not; name a .csv file")
+        refuse_overwrite(out, force)
+    settings = learner.LearnerSettings(*map(options.pop, LEARNER_OPTIONS), refined=not paper)
+    table = load_trials(**options)
     if all(np.isnan(ratings).all() for ratings in table.ratings.values()):
-        raise AffectuneError(f"{args.data} has no rating to learn from; fill in some of them")
+        raise AffectuneError(f"{options['path']} has no rating to learn from; fill in some of them")
     study, estimates = Study(table.trials), {}
     for axis, ratings in table.ratings.items():
-        empty = np.isnan(ratings)
-        if empty.all():
+        if (empty := np.isnan(ratings)).all():
             log.warning("%s stays empty: no trial is rated on it", axis)
         elif empty.any():
-            classes = args.classes or len(np.unique(ratings[~empty])) == 2
-            chosen = tune(study, ratings, settings, classes) if args.tune else settings
-            estimates[axis] = HypergraphLearner(chosen, classes).fit(study, ratings).predict()
-            nouns = ("class", "classes") if classes else ("rating", "ratings")
-            what = f"{counted(empty.sum(), *nouns)} from {(~empty).sum()}"
-            log.info(
-                "%s: filled in %s (K %d, lambda %g, eta %g)", axis, what, chosen.k, chosen.lam, chosen.eta
-            )
-    blank = int(np.count_nonzero(~study.view.joined().any(axis=1)))
-    if estimates and blank:
+            as_classes = classes or len(np.unique(ratings[~empty])) == 2
+            chosen = learner.tune(study, ratings, settings, as_classes) if tune else settings
+            estimates[axis] = learner.HypergraphLearner(chosen, as_classes).fit(study, ratings).predict()
+            filled = counted(empty.sum(), *(("class", "classes") if as_classes else ("rating", "ratings")))
+            used = f"K {chosen.k}, lambda {chosen.lam:g}, eta {chosen.eta:g}"
+            log.info("%s: filled in %s from %d (%s)", axis, filled, (~empty).sum(), used)
+    if estimates and (blank := int(np.count_nonzero(~study.view.joined().any(axis=1)))):
         who, them = counted(blank, "trial has", "trials have"), "it" if blank == 1 else "them"
         log.warning("%s no usable features, so only other ratings speak for %s", who, them)
-    return table, estimates
+    if to_file:
+        table.write(text := io.StringIO(), estimates)
+        write_atomic(out, text.getvalue().encode())
+    else:
+        table.write(sys.stdout, estimates)
 
 
 @command.command("evaluate")
@@ -109,9 +94,8 @@ def _fill(args: SimpleNamespace) -> "tuple[TrialTable, dict[str, np.ndarray]]":
     help="whose median splits the classes (default: study)",
 )
 @learner_options
-def run_experiments(**options: Any) -> None:
+def run_experiments(out: Path | None, force: bool, runs: int, only: Any, median: str, **options: Any) -> None:
     """Run the paper's experiments."""
-    args = SimpleNamespace(**options)
     require("scipy", "hypergraph")
     require("sklearn", "hypergraph")
     from affectune_export.hypergraph.findings import evaluate
@@ -119,11 +103,10 @@ def run_experiments(**options: Any) -> None:
     from affectune_export.hypergraph.learner import LearnerSettings
     from affectune_export.reports.report import report_paths
 
-    settings = LearnerSettings(args.k, args.lam, args.eta)
-    paths = args.out and report_paths(args.out, args.force)
-    table = load_trials(args.data, args.seconds, args.rate, args.scale, args.time)
-    parts = [part for part in PARTS if part in (args.only or PARTS)]
-    report = evaluate(table, args.data.resolve().name, settings, parts, args.runs, args.median == "person")
+    settings = LearnerSettings(*map(options.pop, LEARNER_OPTIONS))
+    paths = out and report_paths(out, force)
+    name, parts = options["path"].resolve().name, [part for part in PARTS if part in (only or PARTS)]
+    report = evaluate(load_trials(**options), name, settings, parts, runs, median == "person")
     if paths:
         report.save(paths)
         log.info("wrote %s and %s", *paths)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,11 @@ PATH = click.Path(path_type=Path, readable=False)
 
 
 class Command(click.Command):
-    """Every command is one of these, so that an unset shell variable never widens an action."""
+    """A command that refuses empty values, so that an unset shell variable never widens an action."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not ctx.resilient_parsing:
-            self._refuse_empty_values(ctx, args)
-        return super().parse_args(ctx, args)
-
-    def _refuse_empty_values(self, ctx: click.Context, args: list[str]) -> None:
+        if ctx.resilient_parsing:  # The shell is completing.
+            return super().parse_args(ctx, args)
         try:
             given = self.make_parser(ctx).parse_args(list(args))[0]
         except click.UsageError as error:
@@ -36,6 +34,7 @@ class Command(click.Command):
                 # Unquoted, an unset variable leaves nothing at all, and the next flag takes its place.
                 if isinstance(word, str) and (not word.strip() or word in flags):
                     raise click.UsageError(f"{name} is empty; give it a value, or leave it out", ctx)
+        return super().parse_args(ctx, args)
 
 
 class Actions(click.Group):
@@ -45,12 +44,8 @@ class Actions(click.Group):
 
 
 def together(*decorators: Decorator) -> Decorator:
-    def decorate(function: Any) -> Any:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
+    """Join options into one decorator, which declares them in this order."""
+    return lambda function: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), function)
 
 
 def _rate(text: str) -> float:

@@ -8,10 +8,6 @@ import click
 from affectune.cli.options import PATH, Actions, force_option, model_options
 from affectune.core.errors import log
 from affectune.core.files import refuse_overwrite
-from affectune.core.profiles import load_profile
-from affectune.model.folder import Model
-from affectune.people.archive import export_person, import_person
-from affectune.people.fitting import Tuner
 from affectune.people.store import Person, list_people, people_folder
 
 
@@ -39,6 +35,10 @@ def list_all() -> None:
 @model_options
 def show(name: str, model: Path | None, engine: str | None, device: str | None) -> None:
     """A person's recordings, and how well they are read."""
+    from affectune.core.profiles import load_profile
+    from affectune.model.folder import Model
+    from affectune.people.fitting import Tuner
+
     person = Person(name).require()
     tuner = Tuner(Model(model, engine, load_profile(device)))
     print(f"{person.name}: {person.folder}")
@@ -56,6 +56,8 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
 @force_option("a file")
 def export(name: str, file: Path | None, force: bool) -> None:
     """Write a person to a zip file, by default NAME.zip."""
+    from affectune.people.archive import export_person
+
     person = Person(name).require()
     path = file or Path(f"{person.name}.zip")
     path = path / f"{person.name}.zip" if path.is_dir() else path
@@ -70,6 +72,8 @@ def export(name: str, file: Path | None, force: bool) -> None:
 @click.option("--merge", is_flag=True, help="add to a person who exists here")
 def import_(file: Path, name: str | None, merge: bool) -> None:
     """Read a person from a zip file."""
+    from affectune.people.archive import import_person
+
     log.info("Imported %s.", import_person(file, name, merge).name)
 
 

@@ -1,6 +1,7 @@
 """`affectune shrink`: a model cut down for a board, with what that saves and what it costs."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,16 +16,7 @@ from affectune.core.errors import AffectuneError
 @click.option("--corpus", type=PATH, help="rated recordings, on which to score both models")
 @force_option("a model")
 @file_options
-def command(
-    model: Path | None,
-    out: Path,
-    device: str | None,
-    corpus: Path | None,
-    force: bool,
-    rate: float | None,
-    time: tuple[str, ...],
-    scale: tuple[float, float] | None,
-) -> None:
+def command(model: Path | None, out: Path, device: str | None, force: bool, **reading: Any) -> None:
     """Cut a model down for a board. Without MODEL, the starter model."""
     from affectune.core.profiles import load_profile
     from affectune.model.files import refuse_target
@@ -36,7 +28,8 @@ def command(
     if out.resolve() in (whole.folder.resolve(), *whole.folder.resolve().parents):
         raise AffectuneError(f"{out} holds the model that is to be cut down; choose another --out")
     refuse_target(out, force)
-    rated = load_corpus(corpus, rate, scale, whole.context, time=time) if corpus else None
+    corpus = reading.pop("corpus")
+    rated = load_corpus(corpus, context=whole.context, **reading) if corpus else None
     small = shrinking.shrink(whole, profile, out)
     print("\n".join(shrinking.describe(whole, small)), flush=True)
     print("\n".join(shrinking.score(whole, small, rated) if rated else shrinking.deviate(whole, small)))

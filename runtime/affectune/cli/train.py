@@ -1,12 +1,11 @@
 """`affectune train`: corpora to a model folder."""
 
-import os
 from pathlib import Path
+from typing import Any
 
 import click
 
 from affectune.cli.options import PATH, Command, file_options, force_option, span_option
-from affectune.core.errors import require
 
 
 @click.command(cls=Command)
@@ -19,27 +18,12 @@ from affectune.core.errors import require
 @force_option("a model")
 @file_options
 @span_option
-def command(
-    corpora: tuple[Path, ...],
-    out: Path,
-    start: Path | None,
-    settings: Path | None,
-    seed: int | None,
-    no_pool: bool,
-    force: bool,
-    rate: float | None,
-    time: tuple[str, ...],
-    scale: tuple[float, float] | None,
-    span: float | None,
-) -> None:
+def command(settings: Path | None, seed: int | None, no_pool: bool, **options: Any) -> None:
     """Train a model on corpora: CORPUS/PERSON/RECORDING/, or one folder or zip for each person."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    for module in ("torch", "onnx", "ai_edge_litert", "scipy"):
-        require(module, "train")
+    from affectune_export.api import train
     from affectune_export.training.settings import read_settings
-    from affectune_export.training.train import train
 
     overrides = {"pool_bytes": 0} if no_pool else {}
     if seed is not None:
         overrides["seed"] = seed
-    train(list(corpora), out, read_settings(settings, overrides), force, rate, scale, start, span, time)
+    train(settings=read_settings(settings, overrides), **options)

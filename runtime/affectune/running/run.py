@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from affectune.board.usage import Budgets
-from affectune.board.watchdog import Watchdog
+from affectune.board.monitor import Budgets, notify_systemd
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, refuse_overwrite
 from affectune.people.store import Person, home_folder
@@ -65,8 +64,8 @@ def _guest_baselines(job: Job) -> Path | None:
 def _play(session: Session, outputs: list[Sinks]) -> bool:
     """Write every row. True if any had a reading."""
     source, person = session.source, session.options.person
-    budgets, watchdog = Budgets(session.stream.model.profile), Watchdog()
-    watchdog.say("READY=1")
+    budgets = Budgets(session.stream.model.profile)
+    notify_systemd(b"READY=1")
     usable, strap = False, None
     for rows in session.rows():
         if person and source.strap != strap:
@@ -75,7 +74,7 @@ def _play(session: Session, outputs: list[Sinks]) -> bool:
         usable = usable or any(row.encoders for row in rows)
         for output in outputs:
             output.write(rows)
-        watchdog.feed()
+        notify_systemd(b"WATCHDOG=1")
         if source.live:
             budgets.check()
     return usable

@@ -1,31 +1,41 @@
-"""Timing this machine on a simulated wearer. Making the signals is never counted."""
+"""A simulated person, for `demo` and for timing this machine. Making their signals is never counted."""
 
+import os
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from affectune.core.items import TABLE_SUFFIX, Audio, Item, Samples, Tick
+from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.sources.realtime import by_rows
 from affectune.sources.sim import BLOCK_SECONDS, Wearer
 from affectune.stream.stream import Stream
 
+NAME = "simulated"
 CALIBRATION_SECONDS = 120
 # Fed at full speed first, so that the timed rows see filled windows.
 WARM_SECONDS = 40
 TABLE_RATE = 10
 
 
-class Costs(NamedTuple):
-    cpu_percent: float
-    # For each row, the seconds from its last sample to its estimate.
-    delays: np.ndarray
+class Calibrated(NamedTuple):
+    """A fresh stream of the simulated person, and what their calibration gave and took."""
+
+    stream: Stream
+    verdict: Verdict
+    # CPU time until the first stream was open.
+    start_seconds: float
+    # To analyse, store and fit CALIBRATION_SECONDS of signals.
+    calibration_seconds: float
 
 
 def signals(model: Model, seconds: float, start: float = 0.0) -> Iterator[Item]:
-    """Those of the wearer's signals that the model reads, and stand-ins for the others that it reads."""
+    """Yield `seconds` of each signal that the model reads: simulated from `start` on, or a stand-in."""
     read = {name: names for each in model.encoders.values() for name, names in each.columns.items()}
     tables = {name: columns for name, columns in read.items() if name.endswith(TABLE_SUFFIX)}
     noise, begin = np.random.default_rng(0), 0.0
@@ -41,18 +51,26 @@ def signals(model: Model, seconds: float, start: float = 0.0) -> Iterator[Item]:
             yield item
 
 
-def time_calibration(stream: Stream, name: str) -> float:
-    """The seconds that two minutes of signals take to analyse, store and fit."""
-    calibration, spent = stream.calibrate(name), 0.0
-    for item in signals(stream.model, CALIBRATION_SECONDS):
-        spent += _feed(stream, [item])[0]
-    start = time.perf_counter()
-    calibration.finish(Wearer().labels(CALIBRATION_SECONDS))
-    return spent + time.perf_counter() - start
+@contextmanager
+def simulated_person(features_only: bool, **model_choice: Any) -> Iterator[Calibrated]:
+    """Calibrate the simulated wearer in a data folder that is deleted afterwards."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["AFFECTUNE_HOME"] = home
+        with Stream(**model_choice) as stream:
+            started, calibration = time.process_time(), stream.calibrate(NAME, features_only)
+            spent = sum(_feed(stream, [item])[0] for item in signals(stream.model, CALIBRATION_SECONDS))
+            fed = time.perf_counter()
+            verdict = calibration.finish(Wearer().labels(CALIBRATION_SECONDS))
+            spent += time.perf_counter() - fed
+        with Stream(NAME, stream.model) as stream:
+            yield Calibrated(stream, verdict, started, spent)
 
 
-def time_reading(stream: Stream, seconds: float) -> Costs:
-    """In real time: between rows a core slows down and its caches empty, which a tight loop would hide."""
+def time_reading(stream: Stream, seconds: float) -> tuple[float, np.ndarray]:
+    """Read for so long, and give the percentage of a core that it took, and each row's latency in seconds.
+
+    It runs in real time: between rows a core slows down and its caches empty, which a tight loop would hide.
+    """
     costs, last, origin = [], float(WARM_SECONDS), 0.0
     for due, items in by_rows(signals(stream.model, WARM_SECONDS + seconds, CALIBRATION_SECONDS)):
         if due > last:
@@ -63,10 +81,11 @@ def time_reading(stream: Stream, seconds: float) -> Costs:
             _feed(stream, items)
             origin = time.monotonic() - due
     delays, cpu = np.array(costs).T
-    return Costs(100 * cpu.sum() / seconds, delays)
+    return 100 * cpu.sum() / seconds, delays
 
 
 def _feed(stream: Stream, items: Iterable[Item]) -> tuple[float, float]:
+    """Feed the items, and give the seconds that it took on the wall clock and on the CPU."""
     wall, cpu = time.perf_counter(), time.process_time()
     for item in items:
         stream.feed(item)
