@@ -17,9 +17,8 @@ import numpy as np
 
 from affectune.core.items import ROW_SECONDS, Item
 from affectune.sources.files.open import open_files
-from affectune.sources.live.heart_rate import HeartRate
+from affectune.sources.live.gatt import HeartRate, Measurement, Polar
 from affectune.sources.live.mic import AudioClock
-from affectune.sources.live.polar import Measurement, Polar
 from affectune.sources.open import open_sources
 from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
 from affectune.stream.stream import Stream

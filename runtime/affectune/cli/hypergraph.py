@@ -13,8 +13,6 @@ from affectune.core.files import refuse_overwrite, write_atomic
 
 PARTS = ("methods", "modalities", "personality", "weights", "sweeps", "continuous")
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".zip")
-# The options that go to the learner, in its order. The rest say how to read the data.
-LEARNER_OPTIONS = ("k", "lam", "eta")
 
 learner_options = together(
     click.argument("path", type=PATH, metavar="DATA"),
@@ -58,7 +56,7 @@ def predict(out: Path, force: bool, classes: bool, paper: bool, tune: bool, **op
         if out.is_dir() or out.suffix.lower() in OTHER_FORMATS:
             raise AffectuneError(f"the table is written as CSV, which {out} is not; name a .csv file")
         refuse_overwrite(out, force)
-    settings = learner.LearnerSettings(*map(options.pop, LEARNER_OPTIONS), refined=not paper)
+    settings = learner.LearnerSettings(options.pop("k"), options.pop("lam"), options.pop("eta"), not paper)
     table = load_trials(**options)
     if all(np.isnan(ratings).all() for ratings in table.ratings.values()):
         raise AffectuneError(f"{options['path']} has no rating to learn from; fill in some of them")
@@ -103,7 +101,7 @@ def run_experiments(out: Path | None, force: bool, runs: int, only: Any, median:
     from affectune_export.hypergraph.learner import LearnerSettings
     from affectune_export.reports.report import report_paths
 
-    settings = LearnerSettings(*map(options.pop, LEARNER_OPTIONS))
+    settings = LearnerSettings(options.pop("k"), options.pop("lam"), options.pop("eta"))
     paths = out and report_paths(out, force)
     name, parts = options["path"].resolve().name, [part for part in PARTS if part in (only or PARTS)]
     report = evaluate(load_trials(**options), name, settings, parts, runs, median == "person")

@@ -61,7 +61,6 @@ def _check_reading(options: dict[str, Any]) -> list[str]:
     from affectune.running.run import Job
     from affectune.sources.live.drivers import make_sensor
     from affectune.sources.open import open_sources
-    from affectune.stream.stream import Stream
 
     sources, out = options["sources"], options["out"]
     if "-" in sources or "terminal" in out:
@@ -77,7 +76,7 @@ def _check_reading(options: dict[str, Any]) -> list[str]:
         make_sensor(spec)
     if files := [source for source in sources if not parse_spec(source)]:
         open_sources(files, rate=job.rate, scale=job.scale, time=job.time).close()
-    Stream(None, job.model, job.engine, job.device).close()
+    job.open_model()
     return [spec.kind for spec in specs]
 
 

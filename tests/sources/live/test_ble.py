@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from affectune.core.errors import AffectuneError
-from affectune.sources.live import hub, straps
+from affectune.sources.live import ble, hub
 from affectune.sources.open import open_sources
 from helpers.rigs import Listener, wait_for
 
@@ -28,7 +28,7 @@ def room(tmp_path_factory, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "affectune")
     monkeypatch.setattr(hub, "RETRY_SECONDS", 0.05)
     monkeypatch.setattr(hub, "OPENING_SECONDS", 60)
-    monkeypatch.setattr(straps, "SCAN_SECONDS", 0.5)
+    monkeypatch.setattr(ble, "SCAN_SECONDS", 0.5)
 
     def furnish(*devices):
         mock = stack.enter_context(BlueZ(tmp_path_factory.mktemp("bus"), *devices))
@@ -102,7 +102,7 @@ def test_a_persons_strap_is_remembered_and_no_other_is_taken_for_it(room, cli, h
 
 def test_a_strap_that_a_killed_run_left_connected_is_found_and_let_go_of(room):
     room(strap := Device(connected=True, streaming={ECG: b"old"}))
-    assert straps.find(0.1) == [("ble:Polar H10 1A2B3C", "heart rate, A0:9E:1A:00:00:01, connected")]
+    assert ble.find(0.1) == [("ble:Polar H10 1A2B3C", "heart rate, A0:9E:1A:00:00:01, connected")]
     with open_sources(["ble"]):
         wait_for(lambda: ACC in strap.streaming)
         assert strap.streaming == {
@@ -159,6 +159,6 @@ def test_an_optical_sensor_gives_what_it_has_and_says_so(room, caplog):
 
 def test_an_adapter_that_is_off_is_named(room):
     room(Device()).powered = False
-    for attempt in (straps.find, lambda: open_sources(["ble"])):
+    for attempt in (ble.find, lambda: open_sources(["ble"])):
         with pytest.raises(AffectuneError, match=r"No powered Bluetooth adapters.*rfkill"):
             attempt()

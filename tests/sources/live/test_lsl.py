@@ -8,7 +8,7 @@ import pytest
 
 from affectune.core.errors import AffectuneError
 from affectune.sources.live import hub, lsl, port
-from affectune.sources.live.lsl_channels import choose_channels
+from affectune.sources.live.lsl import choose_channels
 from affectune.sources.open import open_sources
 from helpers.rigs import Listener, call_command, call_offline, wait_for
 

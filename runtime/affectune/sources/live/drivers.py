@@ -1,6 +1,8 @@
 """From what the user typed to a sensor. Each driver is imported only when it is named."""
 
 from collections.abc import Collection
+from importlib import import_module
+from types import ModuleType
 
 from affectune.sources.live.played import Played
 from affectune.sources.live.port import Sensor
@@ -8,29 +10,24 @@ from affectune.sources.sim import Simulated
 from affectune.sources.spec import Spec
 
 
+def driver_of(kind: str) -> ModuleType:
+    """The module for a kind of sensor. Its `find()` lists each one's argument and description."""
+    return import_module(f"{__package__}.{kind}")
+
+
 def make_sensor(
     spec: Spec, rate: float | None = None, strap: str | None = None, commands: Collection[str] = ()
 ) -> Sensor:
+    """Check a sensor's options, without opening it. The other arguments are those of `open_sources`."""
     match spec.kind:
         case "mic":
-            from affectune.sources.live.mic import Microphone
-
-            return Microphone(spec)
+            return driver_of("mic").Microphone(spec)
         case "ble":
-            from affectune.sources.live.ble import Strap
-
-            return Strap(spec, strap)
+            return driver_of("ble").Strap(spec, strap)
         case "lsl":
-            from affectune.sources.live.lsl import LslStream
-
-            return LslStream(spec)
+            return driver_of("lsl").LslStream(spec)
         case "serial":
-            from affectune.sources.live.serial import SerialBoard
-
-            return SerialBoard(spec)
+            return driver_of("serial").SerialBoard(spec)
         case "-":
-            from affectune.sources.live.lines import LineReader
-            from affectune.sources.live.stdin import Sender
-
-            return Sender(LineReader(0, rate, commands))
+            return driver_of("stdin").Sender(driver_of("lines").LineReader(0, rate, commands))
     return Played(str(spec), Simulated(spec))

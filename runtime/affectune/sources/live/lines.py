@@ -3,7 +3,7 @@
 import json
 import os
 import select
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +20,8 @@ NAME = "standard input"
 READ_BYTES = 1 << 18
 MAX_LINE_BYTES = 1 << 20
 MAX_TABLES = 32
-TIME_KEYS = ("time", "timestamp", "t")
+# The keys that name no signal, and what each stands for.
+OWN_KEYS = {"time": "time", "timestamp": "time", "t": "time", "marker": "marker"}
 EXAMPLE = '{"time": 1.25, "eda": 3.2}'
 SINGLE = {signal for signal in BODY_SIGNALS if not KINDS[signal].channels}
 MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
@@ -31,9 +32,8 @@ class Batch:
     """The lines of one read. Without times, every stamp is NaN."""
 
     stamps: list[float] = field(default_factory=list)
-    samples: dict[str, tuple[list[float], list[Any]]] = field(
-        default_factory=lambda: defaultdict(lambda: ([], []))
-    )
+    # Each signal's stamps and values.
+    samples: dict[str, tuple[list[float], list[Any]]] = field(default_factory=dict)
     markers: list[tuple[float, str]] = field(default_factory=list)
     # Each one's name and value. They came before the samples.
     commands: list[tuple[str, Any]] = field(default_factory=list)
@@ -41,6 +41,8 @@ class Batch:
 
 
 class LineReader:
+    """Reads JSON lines from a file descriptor into batches, without blocking beyond a time-out."""
+
     def __init__(self, descriptor: int, rate: float | None = None, commands: Collection[str] = ()) -> None:
         """With `rate`, lines that have no time come that many to a second. Only `commands` are read."""
         self.count, self._rate, self._commands = 0, rate, commands
@@ -128,19 +130,16 @@ class LineReader:
         if marker is not None:
             batch.markers.append((stamp, str(marker)))
         for signal, value in values:
-            batch.samples[signal][0].append(stamp)
-            batch.samples[signal][1].append(value)
+            stamps, column = batch.samples.setdefault(signal, ([], []))
+            stamps.append(stamp)
+            column.append(value)
 
     def _identify(self, key: str) -> str:
+        """The signal that a key stands for, or `time`, `marker` or `other`. The last is told once."""
         name, unit = split_unit(key)
+        signal = "other" if unit else OWN_KEYS.get(name) or identify(key) or "other"
         if key.endswith(TABLE_SUFFIX):
             signal = file_name(key).removesuffix(".csv")
-        elif unit:
-            signal = "other"
-        else:
-            signal = (
-                "marker" if name == "marker" else "time" if name in TIME_KEYS else identify(key) or "other"
-            )
         if len(self._signals) < 1000:
             self._signals[key] = signal
             if key in COMMANDS:

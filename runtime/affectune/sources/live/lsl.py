@@ -9,11 +9,11 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import ROW_SECONDS, TABLE_SUFFIX
+from affectune.core.kinds import BODY_SIGNALS, KINDS
 from affectune.core.text import printable
-from affectune.sources.live.lsl_channels import Channels, choose_channels, describe
 from affectune.sources.live.port import SILENCE_SECONDS, Port
 from affectune.sources.live.units import conversions
-from affectune.sources.names import identify
+from affectune.sources.names import find_axes, identify, split_unit
 from affectune.sources.recording.recorder import file_name
 from affectune.sources.spec import Spec
 
@@ -29,26 +29,30 @@ ANY_ID = "any"
 # None, or the hash that pylsl makes up anew at each start.
 MADE_UP_ID = re.compile(r"(-?\d{15,})?")
 MARKER_TYPES = ("marker", "markers")
+# One channel, several for a signal that has them, or all for a table.
+Channels = int | list[int] | slice
+# Infrared shows the pulse best. A Muse's first light is the ambient one.
+INFRARED = re.compile(r".*(\b|_)(ir|infrared)(\b|_).*", re.IGNORECASE)
+MUSE_LIGHTS = ("PPG1", "PPG2", "PPG3")
 
 
 def library() -> ModuleType:
+    """Import pylsl, or say what is missing."""
     try:
         return require("pylsl", "lsl")
     except RuntimeError as error:  # pylsl brings no library on ARM Linux.
-        raise AffectuneError(
-            "pylsl cannot find liblsl; install that library, and set PYLSL_LIB to the path of liblsl.so"
-        ) from error
+        remedy = "install that library, and set PYLSL_LIB to the path of liblsl.so"
+        raise AffectuneError(f"pylsl cannot find liblsl; {remedy}") from error
 
 
 def find(seconds: float = SEARCH_SECONDS) -> list[tuple[str, str]]:
+    """Search for so long, and give each stream's argument and description."""
     found = library().resolve_streams(seconds)
-    return sorted(
-        (
-            _argument(info, found),
-            f"{info.type()}, {info.channel_count()} channel(s), {info.nominal_srate():g} Hz",
-        )
-        for info in found
-    )
+    return sorted((_argument(info, found), _summary(info)) for info in found)
+
+
+def _summary(info: Any) -> str:
+    return f"{info.type()}, {info.channel_count()} channel(s), {info.nominal_srate():g} Hz"
 
 
 def _argument(info: Any, found: list[Any]) -> str:
@@ -61,10 +65,6 @@ def _argument(info: Any, found: list[Any]) -> str:
     return argument
 
 
-def _equals(field: str, value: str) -> str:
-    return f'{field}="{value}"' if "'" in value else f"{field}='{value}'"
-
-
 class Stamps:
     """Judges one connection's stamps: on LSL's clock, seconds on another clock, or of no use."""
 
@@ -74,43 +74,38 @@ class Stamps:
         self.trusted, self.in_seconds = True, True
 
     def usable(self, newest: float, sent: float) -> bool:
-        """`sent` is the newest stamp on the stream's clock, if it was taken from LSL's."""
-        now = self._port.now()
+        """Whether the stamps can place samples. `sent` is the `newest`, corrected as if it were LSL's."""
+        now, name = self._port.now(), self._port.name
         self.trusted = EARLIEST < sent - now < LATEST
         if self._first is None:
             self._first = newest, now
             if not self.trusted:
-                log.info(
-                    "%s: its stamps are not on LSL's clock, so their offset is estimated", self._port.name
-                )
+                log.info("%s: its stamps are not on LSL's clock, so their offset is estimated", name)
         advanced, elapsed = newest - self._first[0], now - self._first[1]
         if self.in_seconds and not self.trusted and not elapsed / 2 - SLACK < advanced < 2 * elapsed + SLACK:
             self.in_seconds = False
-            log.warning(
-                "%s: its stamps advanced by %.4g in %.2g s, so they are not seconds (milliseconds?); "
-                "samples are placed as they arrive",
-                *(self._port.name, advanced, elapsed),
-            )
+            cause = f"its stamps advanced by {advanced:.4g} in {elapsed:.2g} s, so they are not seconds"
+            log.warning("%s: %s (milliseconds?); samples are placed as they arrive", name, cause)
         if self.in_seconds:
             self._port.observe(newest, sent if self.trusted else None)
         return self.in_seconds
 
 
 class LslStream:
+    """Reads the LSL stream that a spec names, and after a dropout only that one."""
+
     def __init__(self, spec: Spec) -> None:
         if not spec.name:
             raise AffectuneError("lsl needs a stream's name, as in lsl:ECG; `affectune devices` lists them")
         self.name, self._spec = str(spec), spec
-        self._signal = spec.options.get("signal", "")
-        if not self._signal.endswith(TABLE_SUFFIX):
-            self._signal = self._signal.lower()
+        named = spec.options.get("signal", "")
+        self._signal = named if named.endswith(TABLE_SUFFIX) else named.lower()
         self.signals: tuple[str, ...] = () if self._signal in ("", "marker") else (self._signal,)
         for signal in self.signals:
             file_name(signal)
-        wanted = {"name": spec.name, "type": spec.options.get("type"), "source_id": spec.options.get("id")}
+        identity = None if spec.options.get("id") == ANY_ID else spec.options.get("id")
+        wanted = {"name": spec.name, "type": spec.options.get("type"), "source_id": identity}
         self._wanted = {field: value for field, value in wanted.items() if value}
-        if spec.options.get("id") == ANY_ID:
-            del self._wanted["source_id"]
         self._lsl = library()
 
     def capture(self, port: Port) -> None:
@@ -122,16 +117,16 @@ class LslStream:
             inlet.close_stream()
 
     def _resolve(self, port: Port) -> Any:
-        query = " and ".join(_equals(*pair) for pair in self._wanted.items())
+        """Find the one stream that is wanted."""
+        quoted = {field: f'"{text}"' if "'" in text else f"'{text}'" for field, text in self._wanted.items()}
+        query = " and ".join(f"{field}={value}" for field, value in quoted.items())
         certain = "source_id" in self._wanted and "type" in self._wanted
         found = self._lsl.resolve_bypred(query, 1 if certain else EVERY, SEARCH_SECONDS)
         found = [info for info in found if identify(info.type()) == self._signal] or found
         if not found:
             stays = f"; it stays with id={self._wanted.get('source_id')} unless you add ,id={ANY_ID}"
             pinned = "source_id" in self._wanted and "id" not in self._spec.options
-            raise OSError(
-                f"there is no such stream (`affectune devices` lists them{stays if pinned else ''})"
-            )
+            raise OSError(f"there is no such stream (`affectune devices` lists them{stays * pinned})")
         if len(found) > 1:
             listed = printable("; ".join(sorted(_argument(info, found) for info in found)))
             several = f"{len(found)} streams have that name; rename them, or give one of: {listed}"
@@ -178,7 +173,7 @@ class LslStream:
                 port.rest(timed=judge.trusted)
 
     def _channels(self, info: Any, labels: tuple[str, ...]) -> dict[str, Channels]:
-        """Nothing, for markers."""
+        """Choose the channels of each signal; none for a stream of markers."""
         text = info.channel_format() == self._lsl.cf_string
         if self._signal == "marker" or (not self._signal and (text or info.type().lower() in MARKER_TYPES)):
             return {}
@@ -186,3 +181,69 @@ class LslStream:
             raise AffectuneError(f"{self.name} carries text, not {self._signal}; leave out signal=")
         channel = self._spec.options.get("channel", "")
         return choose_channels(info.name(), info.type(), labels, self._signal, channel)
+
+
+def describe(info: Any) -> tuple[tuple[str, ...], list[str]]:
+    """Each channel's label and unit."""
+    labels, units, channel = [], [], info.desc().child("channels").child("channel")
+    for number in range(info.channel_count()):
+        labels.append(channel.child_value("label") or str(number))
+        units.append(channel.child_value("unit") or split_unit(labels[-1])[1])
+        channel = channel.next_sibling()
+    return tuple(labels), units
+
+
+def choose_channels(
+    name: str, kind: str, labels: tuple[str, ...], signal: str = "", channel: str = ""
+) -> dict[str, Channels]:
+    """Say which channels carry which signal, by the stream's own words and `signal=` and `channel=`."""
+    if not signal and (kind.lower() == "features" or name.endswith(TABLE_SUFFIX)):
+        signal = re.sub(r"[^\w -]", "_", name.removesuffix(TABLE_SUFFIX)) + TABLE_SUFFIX
+    if signal.endswith(TABLE_SUFFIX):
+        return {signal: slice(None)}
+    labelled = {found: at for found, at in _labelled(labels).items() if signal in ("", found)}
+    if labelled and not channel:
+        return {found: _one_signal(name, found, at, labels) for found, at in labelled.items()}
+    signal = signal or identify(kind) or identify(name) or ""
+    if signal in BODY_SIGNALS:
+        width = len(KINDS[signal].channels) or 1
+        first = 0 if len(labels) == width and not channel else _index(channel, labels)
+        if 0 <= first <= len(labels) - width:
+            return {signal: list(range(first, first + width)) if KINDS[signal].channels else first}
+    raise AffectuneError(
+        f"cannot tell what lsl:{name} carries (channels: {_listed(labels)}); add "
+        f",signal={'|'.join(BODY_SIGNALS)} and ,channel=NUMBER (from 1), or ,signal=NAME.features"
+    )
+
+
+def _labelled(labels: tuple[str, ...]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for index, label in enumerate(labels):
+        if (signal := identify(label)) and not KINDS[signal].channels:
+            found.setdefault(signal, []).append(index)
+    return {**found, "acc": axes} if (axes := find_axes(labels)) else found
+
+
+def _one_signal(name: str, signal: str, indices: list[int], labels: tuple[str, ...]) -> Channels:
+    kind = KINDS[signal]
+    if kind.channels:
+        return indices
+    if signal == "ppg" and "muse" in name.lower() and labels == MUSE_LIGHTS:
+        return 1
+    infrared = [index for index in indices if INFRARED.fullmatch(labels[index])]
+    # Any lead has the beats, but two skin or pulse sensors may be on two people.
+    if len(indices := infrared or indices) == 1 or signal == "ecg" or kind.auxiliary:
+        return indices[0]
+    raise AffectuneError(
+        f"lsl:{name} has {signal} in several channels ({_listed(tuple(labels[at] for at in indices))}); "
+        f"add ,signal={signal},channel={labels[indices[0]]} or another of them"
+    )
+
+
+def _index(channel: str, labels: tuple[str, ...]) -> int:
+    """The place of a channel that is named by its label, or by counting from 1; -1 if there is none."""
+    return int(channel) - 1 if channel.isdecimal() else labels.index(channel) if channel in labels else -1
+
+
+def _listed(labels: tuple[str, ...]) -> str:
+    return ", ".join(str(int(label) + 1) if label.isdecimal() else label for label in labels[:12])

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 import numpy as np
 
@@ -24,17 +25,23 @@ VALUE = re.compile(
 )
 
 
+def ports() -> list[Any]:
+    return sorted(require("serial.tools.list_ports", "serial").comports())
+
+
 def find() -> list[tuple[str, str]]:
-    ports = require("serial.tools.list_ports", "serial").comports()
-    return [(f"serial:{port.device},signal=SIGNAL", port.description) for port in sorted(ports)]
+    """Each port's argument and description."""
+    return [(f"serial:{port.device},signal=SIGNAL", port.description) for port in ports()]
 
 
 class SerialBoard:
+    """Reads lines of numbers from a port, in the order that `signal=` gives."""
+
     def __init__(self, spec: Spec) -> None:
         self.name, self._path = str(spec), spec.name
-        self.signals = tuple(spec.options.get("signal", "").lower().split("+"))
-        named = [signal for signal in self.signals if signal != "skip"]
-        if not (spec.name and named and len(set(named) & set(BODY_SIGNALS)) == len(named)):
+        named = spec.options.get("signal", "").lower().split("+")
+        self.signals = tuple(signal for signal in named if signal != "skip")
+        if not (spec.name and 0 < len(self.signals) == len(set(self.signals) & set(BODY_SIGNALS))):
             raise AffectuneError(
                 f"{spec}: name the port and its signal ({', '.join(BODY_SIGNALS)}), "
                 "as in serial:/dev/ttyACM0,signal=ppg,baud=115200"
@@ -42,15 +49,13 @@ class SerialBoard:
         # Where each signal stands in a line. Movement takes three numbers.
         self._places: dict[str, int | slice] = {}
         self._width = 0
-        for signal in self.signals:
+        for signal in named:
             width = len(KINDS[signal].channels) if signal in KINDS else 0
             self._places[signal] = slice(self._width, self._width + width) if width else self._width
             self._width += width or 1
-        self.signals = tuple(named)
         if "eda" in self.signals and "convert" not in spec.options:
-            raise AffectuneError(
-                f"{spec}: raw counts are not skin conductance; add ,convert= with {choices('eda')}"
-            )
+            remedy = f"add ,convert= with {choices('eda')}"
+            raise AffectuneError(f"{spec}: raw counts are not skin conductance; {remedy}")
         self._convert = conversions(spec, dict.fromkeys(self.signals, ""))
         self._baud = int(spec.number("baud", 9600))
         self._serial = require("serial", "serial")
@@ -62,10 +67,8 @@ class SerialBoard:
             reason = os.strerror(number) if (number := getattr(error, "errno", None)) else str(error)
             if port.was_connected:
                 raise OSError(reason) from error
-            raise AffectuneError(
-                f"cannot open {self._path} ({reason}); see `affectune devices`, close any serial monitor, "
-                "and on Linux join the dialout group"
-            ) from error
+            remedy = "see `affectune devices`, close any serial monitor, and on Linux join the dialout group"
+            raise AffectuneError(f"cannot open {self._path} ({reason}); {remedy}") from error
         with device:
             port.connected(f"{', '.join(self.signals)} at {self._baud} baud")
             pending, whole = b"", False
@@ -91,10 +94,10 @@ class SerialBoard:
 
 
 def _numbers(line: bytes) -> list[float]:
+    """The numbers in a line; none if it holds anything else."""
     numbers, at = [], 0
     while at < len(line) <= MAX_LINE_BYTES:
-        match = VALUE.match(line, at)
-        if not match:
+        if not (match := VALUE.match(line, at)):
             return []
         numbers.append(float(match[1]))
         at = match.end() + (line[match.end() : match.end() + 1] in b",;")

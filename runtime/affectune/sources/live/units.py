@@ -12,8 +12,10 @@ from affectune.sources.validator import Conversion, conversion
 
 
 def conversions(spec: Spec, stated: dict[str, str]) -> dict[str, Conversion]:
-    """`stated` holds each signal with the unit that its sender names. `convert=` overrides that for one."""
-    # The one that is likeliest to need it.
+    """Give each signal's conversion, from the unit that its sender has `stated` or from `convert=`.
+
+    That option is for one signal: the likeliest to need it. An auxiliary signal in a wrong unit is left out.
+    """
     order = ("eda", "rr", *(signal for signal in stated if not kind_of(signal).auxiliary), *stated)
     chosen = next((signal for signal in order if signal in stated), "")
     found = {}
@@ -46,24 +48,22 @@ def choices(signal: str) -> str:
 
 
 def grove_gsr(unworn: float, full: float) -> Conversion:
-    """Seeed's wiki gives ohms = (1024 + 2 x count) x 10000 / (the count when not worn - count)."""
+    """Convert a Grove GSR's counts to microsiemens. `unworn` is its count off the skin, `full` its range.
 
-    @cache
-    def warn_once() -> None:
-        log.warning(
-            "the Grove sensor gives counts of %g or more, so it is taken as not worn; if it is worn, "
-            "add ,open= with its count when not worn, and ,full=4096 for 12 bits",
-            unworn,
-        )
+    Seeed's wiki gives ohms = (1024 + 2 x count) x 10000 / (unworn - count).
+    """
+    if unworn > full:
+        remedy = "add ,full=4096 for 12 bits"
+        raise AffectuneError(f"open={unworn:g} is beyond a converter of {full:g} counts; {remedy}")
+    warn_once = cache(log.warning)
 
     def convert(counts: np.ndarray) -> np.ndarray:
         if (counts >= unworn).all():
-            warn_once()
+            warn_once(
+                f"the Grove sensor gives counts of {unworn:g} or more, so it is taken as not worn; "
+                "if it is worn, add ,open= with its count when not worn, and ,full=4096 for 12 bits"
+            )
         worn = np.where((counts >= 0) & (counts < unworn), counts, np.nan)
         return 100 * (unworn - worn) / (full + 2 * worn)
 
-    if unworn > full:
-        raise AffectuneError(
-            f"open={unworn:g} is beyond a converter of {full:g} counts; add ,full=4096 for 12 bits"
-        )
     return convert

@@ -1,15 +1,27 @@
-"""Polar's measurement service (PMD): ECG, movement and skin temperature, as polar-ble-sdk reads them."""
+"""A strap's Bluetooth (GATT) services: the standard one for heart rate, and Polar's for measurements.
+
+Polar's service (PMD) gives ECG, movement and skin temperature, and is read as polar-ble-sdk reads it.
+"""
 
 import asyncio
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from affectune.core.errors import log
+from affectune.sources.live.clock import Clock
 from affectune.sources.live.port import Port
 
+HEART_RATE_SERVICE = "0000180d-0000-1000-8000-00805f9b34fb"
+HEART_RATE_MEASUREMENT = "00002a37-0000-1000-8000-00805f9b34fb"
+# A strap that has given a rate this often without an interval has none to give.
+PACKETS_TO_JUDGE = 10
+
+# Polar's characteristics.
 CONTROL = "fb005c81-02e7-f387-1cad-8acd2d8df0c8"
 DATA = "fb005c82-02e7-f387-1cad-8acd2d8df0c8"
 # Each signal's measurement type, which is also its bit among the device's features.
@@ -26,12 +38,59 @@ ANSWER_SECONDS, STOP_SECONDS = 10.0, 1.0
 LEAST_MOVEMENT_RATE = 25
 
 
-class RefusedError(Exception):
-    """The device will not give a signal."""
+def decode_heart_rate(packet: bytes) -> tuple[float, list[float]]:
+    """A Heart Rate Measurement's rate and intervals in milliseconds; NaN and none when off the skin."""
+    flags = packet[0]
+    (rate,) = struct.unpack_from("<H" if flags & 1 else "<B", packet, 1)
+    if flags & 0b110 == 0b100 or not rate:
+        return np.nan, []
+    first = 2 + (flags & 1) + (2 if flags & 8 else 0)
+    ticks = struct.iter_unpack("<H", packet[first:]) if flags & 16 else ()
+    return rate, [tick * 1000 / 1024 for (tick,) in ticks if tick]
+
+
+class HeartRate:
+    """Turns one connection's heart-rate packets into samples of `hr` and `rr`."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+        # Packets carry no time, so the intervals themselves are the strap's clock.
+        self._beats = Clock()
+        self._last_beat = 0.0
+        self._last_packet = self._last_interval = port.now()
+        self._rates = 0
+
+    def on_packet(self, _: Any, packet: bytearray) -> None:
+        port, now = self._port, self._port.now()
+        try:
+            rate, intervals = decode_heart_rate(bytes(packet))
+        except (IndexError, struct.error):
+            return port.drop("malformed packets", 1)
+        port.send_few("hr", [now], [rate])
+        if intervals:
+            self._send_beats(intervals, now)
+        elif rate > 0 and "rr" not in port.ends:
+            self._rates += 1
+            if self._rates == PACKETS_TO_JUDGE:
+                caveat = "An optical sensor may report one even when it is not worn"
+                log.warning("%s sends no beat intervals, so only its rate is used. %s.", port.name, caveat)
+        self._last_packet = now
+
+    def _send_beats(self, intervals: list[float], now: float) -> None:
+        unexplained = now - self._last_interval - sum(intervals) / 1000
+        # Packets come each second, or with each beat. Missed beats must show as a gap.
+        if unexplained > (0.6 if now - self._last_packet > 1.6 else 1.2):
+            self._last_beat += unexplained
+        beats = [self._last_beat + elapsed / 1000 for elapsed in accumulate(intervals)]
+        self._last_beat, self._last_interval = beats[-1], now
+        self._beats.observe(beats[-1], now)
+        self._port.send_few("rr", [self._beats.times(beat) for beat in beats], intervals)
 
 
 @dataclass
 class Measurement:
+    """A signal that a Polar device sends: its rate in Hz, its scale, and its last frame's time."""
+
     signal: str
     rate: float
     factor: float = 1.0
@@ -87,7 +146,7 @@ def decode_frame(signal: str, layout: int, data: bytes, factor: float) -> np.nda
 
 
 class Polar:
-    """One connection's measurements."""
+    """Starts, reads and stops the measurements of one connection to a Polar device."""
 
     def __init__(self, client: Any, port: Port) -> None:
         self._client, self._port = client, port
@@ -95,6 +154,7 @@ class Polar:
         self.running: dict[int, Measurement] = {}
 
     async def offered(self) -> list[str]:
+        """Subscribe to the service, and give the signals that the device has."""
         features = await self._client.read_gatt_char(CONTROL)
         await self._client.start_notify(CONTROL, lambda _, answer: self._answers.put_nowait(answer))
         await self._client.start_notify(DATA, self.on_frame)
@@ -113,7 +173,7 @@ class Polar:
         return measurement
 
     async def stop(self) -> None:
-        """An H10 that is never told so goes on measuring until it is flat."""
+        """Stop every measurement. An H10 that is never told so goes on until it is flat."""
         for kind in self.running:
             with suppress(Exception):  # The link may be gone.
                 await asyncio.wait_for(self._ask(STOP, kind), STOP_SECONDS)
@@ -143,5 +203,5 @@ class Polar:
             await self._ask(STOP, kind)
             return await self._ask(START, kind, settings, retry=False)
         if answer[3]:
-            raise RefusedError(REFUSALS.get(answer[3], f"error {answer[3]}"))
+            raise OSError(REFUSALS.get(answer[3], f"error {answer[3]}"))
         return bytes(answer[5:])

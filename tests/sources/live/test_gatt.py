@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from affectune.sources.live import polar
-from affectune.sources.live.heart_rate import HeartRate, decode
+from affectune.sources.live import gatt
+from affectune.sources.live.gatt import HeartRate, decode_heart_rate
 from helpers.rigs import Bench, joined
 
 pytest.importorskip("bleak")
@@ -12,7 +12,7 @@ from helpers.bluez import heart_rate_packet, polar_frame
 
 
 def test_a_packet_from_the_specification():
-    assert decode(bytes.fromhex("1f 2c01 0a00 0004 0002")) == (300, [1000, 500])
+    assert decode_heart_rate(bytes.fromhex("1f 2c01 0a00 0004 0002")) == (300, [1000, 500])
 
 
 @given(
@@ -24,12 +24,12 @@ def test_a_packet_from_the_specification():
 )
 def test_every_layout_of_a_packet(rate, ticks, wide, contact, energy):
     packet = heart_rate_packet(rate, [tick / 1024 for tick in ticks], wide, contact, energy)
-    assert decode(packet) == (rate, pytest.approx([tick / 1.024 for tick in ticks]))
+    assert decode_heart_rate(packet) == (rate, pytest.approx([tick / 1.024 for tick in ticks]))
 
 
 def test_a_strap_off_the_skin_that_keeps_sending_gives_no_beats():
     for packet in (heart_rate_packet(70, [0.8], contact=False), heart_rate_packet(0)):
-        rate, intervals = decode(packet)
+        rate, intervals = decode_heart_rate(packet)
         assert np.isnan(rate) and not intervals
 
 
@@ -66,8 +66,8 @@ def test_beats_join_up_except_across_lost_packets(usual):
 @settings(max_examples=300)
 def test_no_polar_frame_raises(kind, layout, samples):
     bench = Bench("ble")
-    bench.now, signal = 50, {number: name for name, number in polar.TYPES.items()}[kind]
-    device = polar.Polar(None, bench.ports[0])
-    device.running[kind] = polar.Measurement(signal, 25)
+    bench.now, signal = 50, {number: name for name, number in gatt.TYPES.items()}[kind]
+    device = gatt.Polar(None, bench.ports[0])
+    device.running[kind] = gatt.Measurement(signal, 25)
     device.on_frame(None, polar_frame(kind, 9, layout, samples))
     assert bench.ports[0].dropped or len(joined(bench.hub.take(), signal, "values")) or signal != "ecg"
