@@ -3,7 +3,6 @@
 A draft is locked while its maker lives, so one that a kill or a power cut left is known at once.
 """
 
-import errno
 import os
 import shutil
 import tempfile
@@ -17,6 +16,8 @@ AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 class Draft:
+    """A new, private, hidden folder in `parent`. `discard`, or leaving its `with` block, deletes it."""
+
     def __init__(self, parent: Path) -> None:
         clear_abandoned(parent)
         while True:
@@ -41,6 +42,7 @@ class Draft:
 
 
 def clear_abandoned(parent: Path, pattern: str = f"{PREFIX}*") -> None:
+    """Delete the drafts in `parent` whose makers are gone."""
     for path in parent.glob(pattern):
         if (lock := _lock(path, wait=False)) is not None:
             shutil.rmtree(path, ignore_errors=True)
@@ -85,14 +87,12 @@ def publish(built: Path, path: Path, replace_folder: bool = False) -> None:
 
 
 def _exchange(built: Path, path: Path) -> None:
-    """A rename cannot replace a folder that holds files, but Linux can swap two in one step."""
+    """Swap two folders, since a rename cannot replace one that holds files. Linux does it in one step."""
     import ctypes
 
-    swap = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None) if os.name == "posix" else None
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if os.name == "posix" else None
     if swap and not swap(AT_FDCWD, bytes(built), AT_FDCWD, bytes(path), RENAME_EXCHANGE):
         return
-    if swap and (code := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS):
-        raise OSError(code, os.strerror(code), str(path))
     # Elsewhere it takes two. The old one waits in plain sight, where nothing clears it away.
     aside = path.with_name(f"{path.name}.replaced-{os.urandom(3).hex()}")
     try:

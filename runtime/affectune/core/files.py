@@ -15,6 +15,7 @@ OPEN_FILES = Path("/proc/self/fd")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a user's TOML file, with or without a byte order mark."""
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -27,6 +28,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def checksum(content: bytes | IO[bytes]) -> str:
+    """The SHA-256 of some bytes or of an open file, in hexadecimal."""
     if isinstance(content, bytes):
         return hashlib.sha256(content).hexdigest()
     digest = hashlib.sha256()
@@ -36,12 +38,14 @@ def checksum(content: bytes | IO[bytes]) -> str:
 
 
 def refuse_overwrite(path: Path, force: bool = False) -> None:
+    """Refuse a file or folder that holds anything, unless `force`."""
     holds_data = any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size > 0
     if holds_data and not force:
         raise AffectuneError(f"{path} already exists; choose another name, or add --force to replace it")
 
 
 def make_private(path: Path) -> None:
+    """Close a file, or a folder with all that it holds, to everyone but its owner."""
     for part in (path, *path.rglob("*")):
         part.chmod(0o700 if part.is_dir() else 0o600)
 
@@ -88,6 +92,6 @@ def write_atomic(path: Path, data: bytes, private: bool = False) -> None:
 
 
 def write_all(descriptor: int, data: bytes) -> None:
-    """Unbuffered, so that a thread stuck here holds no lock that Python needs in order to exit."""
+    """Write without a buffer, so that a thread stuck here holds no lock that Python needs to exit."""
     while data:
         data = data[os.write(descriptor, data) :]

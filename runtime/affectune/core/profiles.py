@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 100_000
 
 @dataclass(frozen=True)
 class Profile:
-    """`device_profiles/desktop.toml` explains each field."""
+    """A board's engine, precision and budgets. `device_profiles/desktop.toml` explains each field."""
 
     name: str = "desktop"
     boards: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Profile:
 
 
 def shipped() -> dict[str, Path]:
-    """A wheel holds the profiles inside the package, and a checkout at its top."""
+    """Our own profiles' files by name. A wheel holds them inside the package, and a checkout at its top."""
     inside = Path(__file__).parents[1] / "device_profiles"
     folder = inside if inside.is_dir() else Path(__file__).parents[3] / inside.name
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}

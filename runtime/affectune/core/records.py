@@ -13,11 +13,13 @@ WORDS = ("state", "marker", "person")
 
 
 def number_names(encoders: Sequence[str]) -> list[str]:
+    """The names of the estimates: the fused ones, then each encoder's own."""
     own = [f"{encoder}_{axis}" for encoder in encoders for axis in AXES]
     return [*AXES, "valence_sd", "arousal_sd", *own]
 
 
 def numbers(row: Estimate, encoders: Sequence[str]) -> list[float | None]:
+    """A row's estimates, in the order of `number_names`."""
     values = [row.valence, row.arousal, row.valence_sd, row.arousal_sd]
     for encoder in encoders:
         values += row.encoders.get(encoder, (None, None))
@@ -50,6 +52,7 @@ def _rounded(value: float | None) -> float | None:
 
 
 def iso_time(utc: float | None) -> str:
+    """Spell Unix seconds in ISO 8601, to the millisecond; empty for None."""
     if utc is None:
         return ""
     return datetime.fromtimestamp(round(utc, 3), timezone.utc).isoformat(timespec="milliseconds")[:-6] + "Z"

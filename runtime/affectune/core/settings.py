@@ -8,20 +8,25 @@ from affectune.core.errors import AffectuneError
 
 
 def number(default: Any, least: float, most: float) -> Any:
-    """A number, or a tuple of them. It must be whole if `least` is."""
+    """Declare a number from `least` to `most`, or a tuple of them. It must be whole if `least` is."""
     return field(default=default, metadata={"range": (least, most)})
 
 
 def numbers_by_name(least: float, most: float) -> Any:
+    """Declare a table of numbers, each from `least` to `most`."""
     return field(default_factory=dict, metadata={"range": (least, most)})
 
 
 def choice(default: Any, *choices: str) -> Any:
+    """Declare one of some words, in any letter case."""
     return field(default=default, metadata={"choices": choices})
 
 
 def checked(declared: Any, given: Mapping[str, Any], source: object) -> dict[str, Any]:
-    """The given values in their fields' types. Where the default is a tuple, one value stands for a list."""
+    """Check the `given` values against the dataclass `declared`, and convert them to their fields' types.
+
+    `source` names their file in a refusal. Where the default is a tuple, one value stands for a list.
+    """
     known = {setting.name: setting for setting in fields(declared)}
     values: dict[str, Any] = {}
     for name, value in given.items():

@@ -9,10 +9,9 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
-from affectune.core.drafts import PREFIX, Draft, clear_abandoned, publish
+from affectune.core.drafts import PREFIX, Draft, clear_abandoned, publish, sync
 from affectune.core.errors import AffectuneError
 from affectune.core.files import make_private, whole_file, write_atomic
 from affectune.people.recordings import merge_recording
@@ -21,8 +20,6 @@ from affectune.people.store import CALIBRATION, CORRECTION, FORMAT_VERSION, LABE
 MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_FILES = 100_000
 MAX_MARKER_BYTES = 200 * MAX_FILES
-# Among the people, where every command looks for abandoned drafts. No person can have this name.
-IMPORTS_FOLDER = ".imports"
 
 
 def export_person(person: Person, path: Path) -> None:
@@ -53,16 +50,18 @@ def import_person(path: Path, name: str | None, merge: bool) -> Person:
                 raise AffectuneError(f"{path} has format {marker['format']}; upgrade affectune to open it")
             person = Person(marker["name"] if name is None else name)
             if person.recordings() and not merge:
-                raise AffectuneError(
-                    f"{person.name} exists here; give --name for another name, or --merge to add"
-                )
-            with _draft_beside(person) as draft:
-                _unpack(archive, members, dict(marker.get("rated_at", {})), draft / "unpacked")
-                _swap_in(draft / "unpacked", draft / "merged", person)
+                raise AffectuneError(f"{person.name} exists here; give another --name, or --merge to add")
+            unpacked = person.draft()
+            try:
+                _unpack(archive, members, dict(marker.get("rated_at", {})), unpacked)
+                # Outside the person's folder, which is swapped whole.
+                with Draft(person.folder.resolve().parent) as draft:
+                    _swap_in(unpacked, draft / "merged", person.folder.resolve())
+            finally:
+                person.abandon(unpacked)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, RuntimeError) as error:
-        raise AffectuneError(
-            f"{path} is no whole `affectune people export` ({error}); export it again"
-        ) from error
+        cause = f"{path} is no whole `affectune people export` ({error})"
+        raise AffectuneError(f"{cause}; export it again") from error
     return person
 
 
@@ -75,12 +74,11 @@ def _visible_files(folder: Path) -> Iterator[Path]:
 
 
 def _checked_members(archive: zipfile.ZipFile, path: Path) -> list[zipfile.ZipInfo]:
-    if (
-        len(archive.infolist()) > MAX_FILES
-        or sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES
-    ):
+    """The files to unpack. Refuses too many, and any that is hidden or would land outside the folder."""
+    parts = archive.infolist()
+    if len(parts) > MAX_FILES or sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
         raise AffectuneError(f"{path} unpacks to over {MAX_FILES:,} files or {MAX_UNPACKED_BYTES:,} bytes")
-    members = [part for part in archive.infolist() if part.filename != MARKER and not part.is_dir()]
+    members = [part for part in parts if part.filename != MARKER and not part.is_dir()]
     for name in (member.filename for member in members):
         steps = name.replace("\\", "/").split("/")
         if any(not step or step.startswith(".") or PureWindowsPath(step).drive for step in steps):
@@ -90,55 +88,27 @@ def _checked_members(archive: zipfile.ZipFile, path: Path) -> list[zipfile.ZipIn
     return members
 
 
-@contextmanager
-def _draft_beside(person: Person) -> Iterator[Path]:
-    """Yield a draft on the person's disk but outside their folder, which is to be swapped whole."""
-    imports = person.folder.resolve().parent / IMPORTS_FOLDER
-    try:
-        imports.parent.mkdir(0o700, parents=True, exist_ok=True)
-        imports.mkdir(0o700, exist_ok=True)
-    except OSError as error:
-        raise AffectuneError(
-            f"cannot write to {imports.parent} ({error.strerror}); point AFFECTUNE_HOME elsewhere"
-        ) from error
-    try:
-        with Draft(imports) as draft:
-            yield draft
-    finally:
-        with suppress(OSError):  # Another import is under way.
-            imports.rmdir()
-
-
 def _unpack(
     archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], rated_at: dict[str, float], folder: Path
 ) -> None:
     for member in members:
-        file = folder / member.filename
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with archive.open(member) as packed, file.open("wb") as unpacked:
-            shutil.copyfileobj(packed, unpacked)
-            unpacked.flush()
-            os.fsync(unpacked.fileno())  # Now, so that the swap follows its look at the person closely.
+        file = Path(archive.extract(member, folder))
         changed = rated_at.get(member.filename) or time.mktime((*member.date_time, 0, 0, -1))
         os.utime(file, (min(changed, time.time()),) * 2)
+        sync(file)  # Now, so that little time passes between copying the person and swapping them.
     make_private(folder)
 
 
-def _swap_in(unpacked: Path, merged: Path, person: Person) -> None:
+def _swap_in(unpacked: Path, merged: Path, folder: Path) -> None:
     """Add what was unpacked to a linked copy of the person's folder, and swap the two in one step."""
-    folder = person.folder.resolve()
-    if person.recordings():
-        person.require()
-    if folder.is_dir():
-        shutil.copytree(folder, merged, True, shutil.ignore_patterns(f"{PREFIX}*"), _link_or_copy)
-    merged.mkdir(0o700, exist_ok=True)
+    shutil.copytree(folder, merged, True, shutil.ignore_patterns(f"{PREFIX}*"), _link_or_copy)
     copied = {part.name for part in merged.iterdir()}
     if MARKER not in copied:
         write_atomic(merged / MARKER, json.dumps({"format": FORMAT_VERSION}).encode(), private=True)
     for part in sorted(unpacked.iterdir()):
         _add(part, merged)
     publish(merged, folder, replace_folder=True)
-    # `merged` is now the old folder, where a run or a calibration may have stored something meanwhile.
+    # `merged` is now the old folder, with its drafts and whatever a run has stored meanwhile.
     for part in merged.glob("*"):
         if part.name not in copied and not (folder / part.name).exists():
             part.rename(folder / part.name)

@@ -57,6 +57,7 @@ def is_name(name: str) -> bool:
 def clear_drafts() -> None:
     """Delete what killed commands left unfinished, audio included, and the folder of nobody."""
     with contextlib.suppress(OSError, AffectuneError):
+        clear_abandoned(people_folder())
         for folder in {draft.parent for draft in people_folder().glob("*/.*draft-*")}:
             clear_abandoned(folder, ".*draft-*")
             with contextlib.suppress(OSError):
