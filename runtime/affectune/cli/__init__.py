@@ -71,7 +71,7 @@ class LazyCommands(click.Group):
 
 @click.group(
     cls=LazyCommands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True},
     epilog="\b\nFor tab completion (also zsh_source, fish_source):\n"
     f'  eval "$({COMPLETE}=bash_source affectune)"',
 )

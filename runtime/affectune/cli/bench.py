@@ -13,7 +13,7 @@ from affectune.core.profiles import board_name
 
 
 @click.command(cls=Command)
-@click.option("--seconds", type=float, default=10, help="how long to read in real time (default: 10)")
+@click.option("--seconds", default=10.0, help="how long to read in real time")
 @model_options
 def command(seconds: float, **model_choice: Any) -> None:
     """Measure this machine against its profile."""

@@ -12,15 +12,13 @@ TITLES = {"mic": "Microphones", "ble": "Bluetooth straps", "lsl": "LSL streams",
 
 
 @click.command(cls=Command)
-@click.argument("kinds", nargs=-1, metavar="[KIND]...")
+@click.argument("kinds", nargs=-1, type=click.Choice(list(TITLES)), metavar="[KIND]...")
 def command(kinds: tuple[str, ...]) -> None:
     """List the sensors that can be found. KIND is mic, ble, lsl or serial."""
     from concurrent.futures import ThreadPoolExecutor
 
     from affectune.sources.live.drivers import driver_of
 
-    for kind in set(kinds) - TITLES.keys():
-        raise AffectuneError(f"{kind!r} is no kind of sensor; choose from {', '.join(TITLES)}")
     with ThreadPoolExecutor() as pool:
         searches = {kind: pool.submit(driver_of(kind).find) for kind in kinds or TITLES}
         for kind, search in searches.items():

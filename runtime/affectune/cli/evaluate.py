@@ -17,7 +17,7 @@ COUNT = click.IntRange(min=1)
     type=PATH,
     default="evaluation",
     metavar="NAME",
-    help="write NAME.html, NAME.json and NAME-predictions/ (default: evaluation)",
+    help="write NAME.html, NAME.json and NAME-predictions/",
 )
 @force_option("a report")
 @click.option("--model", type=PATH, metavar="DIR", help="score this model (or `starter`), and train nothing")

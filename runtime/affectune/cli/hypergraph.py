@@ -16,13 +16,9 @@ OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".zip")
 
 learner_options = together(
     click.argument("path", type=PATH, metavar="DATA"),
-    click.option("-k", "--k", type=int, default=10, help="neighbours in a hyperedge (default: 10)"),
-    click.option(
-        "--lambda", "lam", type=float, default=0.1, metavar="X", help="weight of smoothness (default: 0.1)"
-    ),
-    click.option(
-        "--eta", type=float, default=100.0, metavar="X", help="stiffness of the weights (default: 100)"
-    ),
+    click.option("-k", "--k", default=10, help="neighbours in a hyperedge"),
+    click.option("--lambda", "lam", default=0.1, metavar="X", help="weight of smoothness"),
+    click.option("--eta", default=100.0, metavar="X", help="stiffness of the weights"),
     click.option("--seconds", type=float, metavar="S", help="cut a corpus into trials of this length"),
     force_option("an output"),
     file_options,
@@ -83,13 +79,13 @@ def predict(out: Path, force: bool, classes: bool, paper: bool, tune: bool, **op
 
 @command.command("evaluate")
 @click.option("--out", type=PATH, metavar="NAME", help="also write NAME.html and NAME.json")
-@click.option("--runs", type=int, default=10, metavar="N", help="random splits (default: 10)")
+@click.option("--runs", default=10, metavar="N", help="random splits")
 @click.option("--only", multiple=True, type=click.Choice(PARTS), help="run this part only; may be repeated")
 @click.option(
     "--median",
     type=click.Choice(["study", "person"]),
     default="study",
-    help="whose median splits the classes (default: study)",
+    help="whose median splits the classes",
 )
 @learner_options
 def run_experiments(out: Path | None, force: bool, runs: int, only: Any, median: str, **options: Any) -> None:

@@ -35,7 +35,6 @@ IDLE_SECONDS = 0.5
 # The columns and rows that hold the plane beside its text, with the heading and the keys.
 PLANE_NEEDS = (61, 17)
 MAX_COLUMNS, PROGRESS_WIDTH = 100, 30
-NO_TERMINAL = "guided calibration needs a terminal (over SSH: ssh -t); or add --web, or --labels FILE"
 
 
 def calibrate_in_terminal(stream: Stream, source: Source, calibration: Calibration) -> Verdict:
@@ -50,14 +49,14 @@ def calibrate_in_terminal(stream: Stream, source: Source, calibration: Calibrati
 @contextmanager
 def _keyboard() -> Iterator[int]:
     """Yield a descriptor that gives single keys: the terminal's own, as standard input may be a source."""
-    if not (sys.stdout.isatty() and os.name == "posix"):
-        raise AffectuneError(NO_TERMINAL)
-    import termios
-
     try:
+        import termios
+
+        os.get_terminal_size(sys.stdout.fileno())  # It fails unless the output is a terminal.
         keyboard = os.open("/dev/tty", os.O_RDONLY)
-    except OSError as error:
-        raise AffectuneError(NO_TERMINAL) from error
+    except (ImportError, OSError) as error:
+        remedy = "(over SSH: ssh -t); or add --web, or --labels FILE"
+        raise AffectuneError(f"guided calibration needs a terminal {remedy}") from error
     before, raw = termios.tcgetattr(keyboard), termios.tcgetattr(keyboard)
     # Ctrl-C comes as a key, and Ctrl-Z cannot leave the shell without its echo.
     raw[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG)
