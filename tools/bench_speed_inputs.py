@@ -10,7 +10,7 @@ import soxr
 
 from affectune import Labels
 from affectune.core.arrays import npz_bytes
-from affectune.core.drafts import drafting
+from affectune.core.files import drafting
 from affectune.core.items import Samples
 from affectune.core.labels import labels_csv
 from affectune.model.files import seal

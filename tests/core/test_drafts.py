@@ -7,16 +7,16 @@ from functools import partial
 
 import pytest
 
-from affectune.core import drafts
+from affectune.core import files
 from affectune.model.files import seal
 
 
 def interrupted_at(step, action):
-    """Run `action` with a Ctrl-C at one line of the drafts module. False if it ended before that line."""
+    """Run `action` with a Ctrl-C at one line of the files module. False if it ended before that line."""
     steps = iter(range(step, -1, -1))
 
     def trace(frame, event, _):
-        if frame.f_code.co_filename != drafts.__file__:
+        if frame.f_code.co_filename != files.__file__:
             return None
         if event == "line" and next(steps, None) == 0:
             raise KeyboardInterrupt
@@ -35,7 +35,7 @@ def interrupted_at(step, action):
 @pytest.mark.parametrize("can_swap", [True, False])
 def test_ctrl_c_at_any_line_leaves_the_old_model_or_the_new(tmp_path, monkeypatch, can_swap):
     if not can_swap:
-        monkeypatch.setattr(drafts, "RENAME_EXCHANGE", 1 << 20)
+        monkeypatch.setattr(files, "RENAME_EXCHANGE", 1 << 20)
     seen = set()
     for step in itertools.count():
         model = tmp_path / str(step) / "model"

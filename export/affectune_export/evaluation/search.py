@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from affectune.core.files import read_toml
-from affectune.core.settings import checked, choice, number
+from affectune.core.settings import checked, choice, number, read_toml
 
 DISTANCE_NAMES = {"dot": "centroid DP", "l2": "centroid L2", "cosine": "cosine"}
 # A distance, and how many pool segments join each of the person's own. None is plain fine-tuning.

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from affectune.core.errors import AffectuneError
-from affectune.core.files import read_toml
 from affectune.core.kinds import BODY, VOICE
-from affectune.core.settings import checked, number, numbers_by_name
+from affectune.core.settings import checked, number, numbers_by_name, read_toml
 
 
 @dataclass(frozen=True)

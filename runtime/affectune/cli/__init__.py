@@ -95,10 +95,8 @@ def limit_threads(argv: Sequence[str]) -> None:
 
 def dispatch(argv: Sequence[str]) -> int:
     """Run a command line, and give its exit status. Click's `main` mishandles Ctrl-C and a closed pipe."""
-    if instruction := os.environ.get(COMPLETE):
-        from click.shell_completion import shell_complete
-
-        return shell_complete(commands, {}, "affectune", COMPLETE, instruction)
+    if os.environ.get(COMPLETE):
+        commands.main(prog_name="affectune")  # It answers the shell, and exits.
     try:
         with commands.make_context("affectune", list(argv) or ["--help"]) as context:
             limit_threads(argv)

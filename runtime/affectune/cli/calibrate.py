@@ -42,7 +42,7 @@ def _is_address(word: str | None) -> bool:
 
 @click.command(cls=Calibrate, epilog=f"SOURCE is {SOURCES}.")
 @click.argument("name")
-@sources_argument()
+@sources_argument
 @labels_option
 @click.option("--web", metavar="[[HOST:]PORT]", help="give the prompts in a browser, not the terminal")
 @click.option("--features-only", is_flag=True, help="store no audio or other raw signal")

@@ -91,7 +91,7 @@ def _inspect(
     epilog="SOURCE is a recording, corpus, device export, audio file or SIGNAL[:UNIT]=FILE[:CHANNEL]. "
     f"A sensor is watched for {LISTEN_SECONDS} s.",
 )
-@sources_argument()
+@sources_argument
 @labels_option
 @click.option("--plot", type=PATH, metavar="FILE", help="draw signals and beats: .png, .svg or .pdf")
 @force_option("a plot")

@@ -54,20 +54,18 @@ def _rate(text: str) -> float:
     return float(text)
 
 
-def sources_argument() -> Decorator:
-    return click.argument(
-        "sources", nargs=-1, required=True, type=click.Path(readable=False), metavar="SOURCE..."
-    )
-
-
 def force_option(what: str) -> Decorator:
     return click.option("--force", is_flag=True, help=f"replace {what} that exists")
 
 
 def rated_sources(sources: Sequence[str], labels: Path | None) -> list[str]:
+    """The sources, with the file of `--labels` as one more."""
     return [f"labels={labels}", *sources] if labels else list(sources)
 
 
+sources_argument = click.argument(
+    "sources", nargs=-1, required=True, type=click.Path(readable=False), metavar="SOURCE..."
+)
 labels_option = click.option(
     "--labels", type=PATH, metavar="FILE", help="ratings (default: the recording's labels.csv)"
 )

@@ -13,8 +13,8 @@ from affectune.sources.spec import SOURCES
 
 @click.command(cls=Command, epilog=f"SOURCE is {SOURCES}.")
 @click.argument("folder", type=PATH, metavar="DIR")
-@sources_argument()
-@click.option("--seconds", type=float, default=math.inf, help="stop after this long, not at Ctrl-C")
+@sources_argument
+@click.option("--seconds", default=math.inf, show_default="until Ctrl-C", help="how long to record")
 @click.option("--realtime", is_flag=True, help="play files at their own speed")
 @file_options
 @span_option

@@ -23,7 +23,7 @@ from affectune.cli.options import (
     epilog="SOURCE is a recording, a device export, SIGNAL=FILE, a study (a folder or zip for each "
     "participant), or the CSV files that `run` wrote.",
 )
-@sources_argument()
+@sources_argument
 @click.option("--out", type=PATH, required=True, metavar="FILE.html", help="the page to write")
 @click.option(
     "--table", type=PATH, metavar="FILE.csv", help="also write each participant's mean in each condition"

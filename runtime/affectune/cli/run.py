@@ -31,7 +31,7 @@ def _commands(_context: click.Context, _option: click.Parameter, given: tuple[st
 
 
 reading_options = together(
-    sources_argument(),
+    sources_argument,
     click.option("--person", metavar="NAME", help="a calibrated person (default: the generic model)"),
     click.option("--out", multiple=True, metavar="TARGET", help=f"{TARGETS}; for a corpus, a folder"),
     click.option("--record", type=PATH, metavar="DIR", help="also save the signals, audio included"),

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError
-from affectune.core.files import read_toml
-from affectune.core.settings import checked, choice, number
+from affectune.core.settings import checked, choice, number, read_toml
 
 FORMAT_VERSION = 1
 CPU = "CPUExecutionProvider"

@@ -1,10 +1,25 @@
 """Settings from a user's file, checked against the dataclass that declares them."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import Field, field, fields
+from pathlib import Path
 from typing import Any
 
 from affectune.core.errors import AffectuneError
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a user's TOML file, with or without a byte order mark."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise AffectuneError(f"{path} is not TOML: {error}") from error
 
 
 def number(default: Any, least: float, most: float) -> Any:

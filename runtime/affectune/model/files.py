@@ -5,9 +5,8 @@ import weakref
 from pathlib import Path
 from typing import IO, Any
 
-from affectune.core.drafts import drafting
 from affectune.core.errors import AffectuneError
-from affectune.core.files import checksum, refuse_overwrite
+from affectune.core.files import checksum, drafting, refuse_overwrite
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"

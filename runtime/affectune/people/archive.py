@@ -11,9 +11,17 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from affectune.core.drafts import PREFIX, Draft, clear_abandoned, publish, sync
 from affectune.core.errors import AffectuneError
-from affectune.core.files import make_private, whole_file, write_atomic
+from affectune.core.files import (
+    PREFIX,
+    Draft,
+    clear_abandoned,
+    make_private,
+    publish,
+    sync,
+    whole_file,
+    write_atomic,
+)
 from affectune.people.recordings import merge_recording
 from affectune.people.store import CALIBRATION, CORRECTION, FORMAT_VERSION, LABELS_FILE, MARKER, Person
 

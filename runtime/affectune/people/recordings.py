@@ -11,9 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from affectune.core.drafts import publish
 from affectune.core.errors import AffectuneError
-from affectune.core.files import make_private, write_atomic
+from affectune.core.files import make_private, publish, write_atomic
 from affectune.core.labels import Labels, labels_csv
 from affectune.features.bank import feature_tables
 from affectune.features.catalogue import EXTRACTORS, extractor_of, version_of

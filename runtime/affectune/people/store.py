@@ -7,9 +7,8 @@ import shutil
 import unicodedata
 from pathlib import Path
 
-from affectune.core.drafts import PREFIX, Draft, clear_abandoned, publish
 from affectune.core.errors import AffectuneError, log
-from affectune.core.files import make_private, write_atomic
+from affectune.core.files import PREFIX, Draft, clear_abandoned, make_private, publish, write_atomic
 from affectune.core.text import name_key
 
 FORMAT_VERSION = 1

@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from affectune.core.drafts import sync
 from affectune.core.errors import AffectuneError
-from affectune.core.files import write_atomic
+from affectune.core.files import sync, write_atomic
 from affectune.core.items import TABLE_SUFFIX, Audio, Event, Item, Samples, Tick
 from affectune.core.kinds import BODY_SIGNALS, kind_of
 from affectune.core.labels import Labels, labels_csv

@@ -6,7 +6,6 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Generator, Sequence
-from itertools import takewhile
 from typing import Any
 
 from affectune.core.errors import AffectuneError
@@ -49,8 +48,7 @@ class Trace:
 
     def since(self, number: int) -> list[tuple[Any, ...]]:
         """The point of that number and the later ones. The last is still growing."""
-        newest_first = takewhile(lambda point: point[0] >= number, reversed(self._finished))
-        return [*reversed(list(newest_first)), self._point()]
+        return [*(point for point in self._finished if point[0] >= number), self._point()]
 
     def _begin(self, number: int) -> None:
         self.number, self._sums, self._counts, self._states = number, [0.0] * 4, [0] * 4, Counter[str]()
