@@ -44,7 +44,7 @@ def test_the_runtime_obeys_a_users_own_file(tmp_path):
     with Stream(device=str(path)) as stream:
         assert (stream.model.engine, stream.model.precision) == ("tflite", "int8")
         pool = stream.model.pool("voice")
-    assert 15_000 < sum(array.nbytes for array in pool.arrays().values()) - pool.step.nbytes <= 20_000
+    assert 15_000 < sum(array.nbytes for array in vars(pool).values()) - pool.step.nbytes <= 20_000
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="counts Linux's threads")

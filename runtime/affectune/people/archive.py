@@ -12,16 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
 from affectune.core.errors import AffectuneError
-from affectune.core.files import (
-    PREFIX,
-    Draft,
-    clear_abandoned,
-    make_private,
-    publish,
-    sync,
-    whole_file,
-    write_atomic,
-)
+from affectune.core.files import PREFIX, Draft, clear_abandoned, make_private, publish, sync, whole_file
 from affectune.people.recordings import merge_recording
 from affectune.people.store import CALIBRATION, CORRECTION, FORMAT_VERSION, LABELS_FILE, MARKER, Person
 
@@ -37,7 +28,7 @@ def export_person(person: Person, path: Path) -> None:
     # A zip's own times are local and coarse, and these decide which ratings are newer.
     rated_at = {name: file.stat().st_mtime for name, file in files.items() if file.name == LABELS_FILE}
     marker = {"format": FORMAT_VERSION, "name": person.name, "rated_at": rated_at}
-    clear_abandoned(path.parent)
+    clear_abandoned(path.parent)  # 0.2.0 built its exports in a draft.
     with (
         whole_file(path, private=True) as out,
         zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
@@ -99,12 +90,12 @@ def _checked_members(archive: zipfile.ZipFile, path: Path) -> list[zipfile.ZipIn
 def _unpack(
     archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], rated_at: dict[str, float], folder: Path
 ) -> None:
+    """Extract the files, dated by `rated_at` (Unix seconds) or else by the zip, and never in the future."""
     for member in members:
         file = Path(archive.extract(member, folder))
         changed = rated_at.get(member.filename) or time.mktime((*member.date_time, 0, 0, -1))
         os.utime(file, (min(changed, time.time()),) * 2)
         sync(file)  # Now, so that little time passes between copying the person and swapping them.
-    make_private(folder)
 
 
 def _swap_in(unpacked: Path, merged: Path, folder: Path) -> None:
@@ -112,7 +103,8 @@ def _swap_in(unpacked: Path, merged: Path, folder: Path) -> None:
     shutil.copytree(folder, merged, True, shutil.ignore_patterns(f"{PREFIX}*"), _link_or_copy)
     copied = {part.name for part in merged.iterdir()}
     if MARKER not in copied:
-        write_atomic(merged / MARKER, json.dumps({"format": FORMAT_VERSION}).encode(), private=True)
+        (unpacked / MARKER).write_text(json.dumps({"format": FORMAT_VERSION}))
+    make_private(unpacked)
     for part in sorted(unpacked.iterdir()):
         _add(part, merged)
     publish(merged, folder, replace_folder=True)

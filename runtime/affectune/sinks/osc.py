@@ -3,7 +3,6 @@
 import re
 import socket
 from collections.abc import Sequence
-from typing import Any
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import Estimate
@@ -56,7 +55,7 @@ class OscSink:
 
     def _values(self, row: Estimate) -> dict[str, float | str]:
         """What is sent of a row. An empty word clears a receiver's last one; a marker is only a moment."""
-        values: dict[str, Any] = {
+        values: dict[str, float | str | None] = {
             "time": row.time,
             "usable": int(bool(row.encoders)),
             **dict(zip(number_names(()), numbers(row, ()), strict=True)),

@@ -96,6 +96,7 @@ class Page:
         self._changed = threading.Condition()
 
     def write(self, rows: Sequence[Estimate]) -> None:
+        """Take new rows, and wake the viewers. With none, it only has them redraw."""
         with self._changed:
             run = self._present_run()
             # The model's opinion must not lead a person's own rating, so a calibration is sent none of it.
@@ -105,6 +106,7 @@ class Page:
             self._changed.notify_all()
 
     def close(self) -> None:
+        """Tell the viewers that the run has ended, and give that a moment to reach them."""
         with self._changed:
             self._ended = True
             self._changed.notify_all()
