@@ -21,12 +21,16 @@ FORMAT_VERSION = 2
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#999999")
 TIME = re.compile(r"[\d:]+")
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">"""
 STYLE = Path(__file__).with_name("style.css")
 
 
 @dataclass(frozen=True)
 class ResultTable:
+    """A table, for the terminal, the page and JSON."""
+
     title: str
     columns: Sequence[str]
     # Text, whole numbers or floats. None and NaN show as a dash, and are null in JSON.
@@ -35,7 +39,7 @@ class ResultTable:
     formats: str | Sequence[str] = ".2f"
 
     def cells(self) -> list[list[str]]:
-        """The header and the rows, as shown."""
+        """Spell the header and the rows."""
         formats = [self.formats] * len(self.columns) if isinstance(self.formats, str) else self.formats
         rows = [[_shown(*pair) for pair in zip(row, formats, strict=True)] for row in _plain(self.rows)]
         return [list(self.columns), *rows]
@@ -49,10 +53,8 @@ class ResultTable:
     def html(self) -> str:
         # Words go to the left, and numbers, times among them, to the right.
         first = self.rows[0] if self.rows else self.columns
-        words = [
-            at == 0 or (isinstance(cell, str) and not TIME.fullmatch(cell)) for at, cell in enumerate(first)
-        ]
-        styles = [' class="words"' if left else "" for left in words]
+        words = [isinstance(cell, str) and not TIME.fullmatch(cell) for cell in first]
+        styles = [' class="words"' if left else "" for left in (True, *words[1:])]
         rows = []
         for number, row in enumerate(self.cells()):
             tag = "td" if number else "th"
@@ -63,7 +65,7 @@ class ResultTable:
 
 @dataclass(frozen=True)
 class Plot:
-    """Shown in HTML and kept in JSON; the terminal skips it."""
+    """Series of numbers, drawn on the page and kept in JSON. The terminal skips it."""
 
     title: str
     kind: Literal["line", "bar", "scatter"]
@@ -113,45 +115,56 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Chart:
+    """A picture that is already drawn, as SVG."""
+
+    title: str
+    svg: str
+
+    def html(self) -> str:
+        return f'<div class="chart">{self.svg}</div>'
+
+
+class Bold(str):
+    """A paragraph that a page shows in bold."""
+
+
+# A string is a paragraph.
+Part = str | ResultTable | Plot | Chart
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    # In the order shown. A string is a paragraph.
-    parts: Sequence[str | ResultTable | Plot]
+    parts: Sequence[Part]
 
 
 @dataclass(frozen=True)
 class Report:
+    """Sections under a title."""
+
     title: str
     sections: Sequence[Section]
 
     def text(self) -> str:
         blocks = [printable(self.title)]
         for section in self.sections:
-            parts = [part for part in section.parts if not isinstance(part, Plot)]
-            if parts:
-                blocks.append(f"== {printable(section.title)} ==")
-            blocks += [
-                p.text() if isinstance(p, ResultTable) else textwrap.fill(printable(p), 100) for p in parts
-            ]
+            parts = [part for part in section.parts if isinstance(part, str | ResultTable)]
+            blocks += [f"== {printable(section.title)} =="] if parts else []
+            blocks += [textwrap.fill(printable(p), 100) if isinstance(p, str) else p.text() for p in parts]
         return "\n\n".join(blocks)
 
     def json(self) -> str:
-        return (
-            json.dumps(
-                {"version": FORMAT_VERSION, "affectune": __version__, **_plain(self)},
-                indent=1,
-                ensure_ascii=False,
-            )
-            + "\n"
-        )
+        content = {"version": FORMAT_VERSION, "affectune": __version__, **_plain(self)}
+        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
-    def html(self) -> str:
-        body = []
+    def html(self, style: str = "") -> str:
+        """Give the page, with `style` as further CSS. It runs no script and loads nothing."""
+        lines = [HEAD, f"<title>{escape(self.title)}</title><style>{STYLE.read_text()}{style}</style>"]
+        lines.append(f"<h1>{escape(self.title)}</h1>")
         for section in self.sections:
-            body.append(f"<h2>{escape(section.title)}</h2>")
-            for part in section.parts:
-                body.append(f"<p>{escape(part)}</p>" if isinstance(part, str) else figure_html(part))
-        return page_html(self.title, body)
+            lines += [f"<h2>{escape(section.title)}</h2>", *map(_html, section.parts)]
+        return "\n".join([*lines, "</html>\n"])
 
     def save(self, paths: tuple[Path, Path]) -> None:
         """Write to the paths from `report_paths`."""
@@ -159,28 +172,15 @@ class Report:
         write_atomic(paths[0], self.html().encode(errors="replace"))
 
 
-def page_html(title: str, body: Sequence[str], style: str = "") -> str:
-    """The page runs no script and loads nothing, and tells the browser so."""
-    head = (
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{STYLE.read_text()}{style}</style>"
-    )
-    return "\n".join([head, f"<h1>{escape(title)}</h1>", *body, "</html>\n"])
-
-
-def figure_html(part: ResultTable | Plot) -> str:
+def _html(part: Part) -> str:
+    """Give a paragraph, or a figure under its title."""
+    if isinstance(part, str):
+        return f"<p><b>{escape(part)}</b></p>" if isinstance(part, Bold) else f"<p>{escape(part)}</p>"
     return f"<figure><figcaption>{escape(part.title)}</figcaption>{part.html()}</figure>"
 
 
-def facts_html(facts: Mapping[str, str]) -> str:
-    entries = (f"<dt>{escape(name)}</dt><dd>{escape(fact)}</dd>" for name, fact in facts.items())
-    return f"<dl>{''.join(entries)}</dl>"
-
-
 def report_paths(name: Path, force: bool = False) -> tuple[Path, Path]:
-    """NAME.html and NAME.json, checked to be free. Call it before the work: a refusal then costs nothing."""
+    """Give NAME.html and NAME.json, checked to be free. Call it first, so that a refusal costs no work."""
     require("matplotlib", "plot")
     if name.is_dir():
         name /= "report"
@@ -192,7 +192,7 @@ def report_paths(name: Path, force: bool = False) -> tuple[Path, Path]:
 
 
 def _plain(value: Any) -> Any:
-    """The same data in JSON's types."""
+    """Give the same data in JSON's types."""
     if dataclasses.is_dataclass(value):
         return {"type": type(value).__name__.lower().removeprefix("result"), **_plain(vars(value))}
     if hasattr(value, "tolist"):

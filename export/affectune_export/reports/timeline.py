@@ -1,151 +1,206 @@
-"""One recording's rows as arrays, with all that is known about each."""
+"""One recording's rows as arrays, whether a stream has just made them or `run` saved them."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from affectune.core.errors import AffectuneError
 from affectune.core.items import AXES, MEASURES, NO_SIGNAL, ROW_SECONDS, Estimate
 from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
+from affectune.core.records import number_names
+from affectune.core.text import spreadsheet_text
 from affectune.running.conditions import Marker, conditions_of
+from affectune.sources.files.tables.dates import parse_unix
+from affectune.sources.files.tables.reader import Table
+from affectune.sources.recording.journal import LONGEST_SECONDS
 
 RATINGS = tuple(f"rated_{axis}" for axis in AXES)
-DEVIATIONS = tuple(f"{axis}_sd" for axis in AXES)
+# Every table of `run` has these.
+SAVED = ("time", *number_names(()))
+NUMBERS = (*SAVED, *MEASURES, "utc")
+# `signals` holds a tuple of those used, and `reasons` one of (signal, why it was not).
+WORDS = ("state", "person", "signals", "reasons")
+ROW = np.dtype([(name, float) for name in NUMBERS] + [(name, object) for name in WORDS])
+# One row's NUMBERS, and its WORDS.
+Cells = tuple[tuple[float | None, ...], tuple[Any, ...]]
 # More than a chart has bins, so that each bin of a long gap gets a row.
 GAP_PARTS = 1000
+NOT_SAVED = "the reason is not saved with the rows"
 
 
 @dataclass
 class Timeline:
-    times: np.ndarray
+    """Rows without gaps between them, and all else that is known of their recording."""
+
+    # Of the type ROW. What is unknown is NaN, or empty.
+    rows: np.ndarray
     # How long before its time each row began. In a long gap, one row stands for many.
     seconds: np.ndarray
-    # The reading, its deviations and the measures, by the names of their columns. NaN where unknown.
-    columns: dict[str, np.ndarray]
-    # For each row, its state, and why it has no reading; otherwise "".
-    states: np.ndarray
-    reasons: np.ndarray
-    # The rows for which each signal was used, and for which each (signal, reason) kept it out.
-    used: Counter[str]
-    unusable: Counter[tuple[str, str]]
-    # Whose heads gave the reading; None is the generic model.
-    heads: list[str | None]
     # Unix seconds at time 0.
     utc: float | None
-    labels: Labels | None = None
-    markers: list[Marker] = field(default_factory=list)
-    # The ratings in this recording that the head was fitted on. None if that cannot be known.
-    calibration: np.ndarray | None = None
+    labels: Labels | None
+    markers: Sequence[Marker]
+    # The ratings of this recording that the head was fitted on. None for saved rows, which do not tell.
+    fitted: Sequence[Labels] | None = ()
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.rows["time"]
 
     @property
     def usable(self) -> np.ndarray:
-        return np.isfinite(self.columns["valence"]) | np.isfinite(self.columns["arousal"])
+        return np.isfinite(self.rows["valence"]) | np.isfinite(self.rows["arousal"])
 
-    def fill_gaps(self, end: float) -> None:
-        """Add empty rows for the gaps up to `end` that a stream passed over, as few as will do."""
-        marked = [(marker.time, marker.time + (marker.duration or 0)) for marker in self.markers]
-        edges = [np.linspace(0, end, GAP_PARTS), self.times - ROW_SECONDS, np.ravel(marked)]
-        if self.labels:
-            edges += [self.labels.start, self.labels.end]
-        wanted = np.floor(np.concatenate(edges) / ROW_SECONDS + 1e-6) * ROW_SECONDS
-        added = np.setdiff1d(wanted[(wanted > 0) & (wanted <= end)], self.times)
-        missing = round(end / ROW_SECONDS) - len(self.times)
-        signals = [*self.used, *(signal for signal, _ in self.unusable)]
-        self.unusable += Counter({(signal, NO_SIGNAL): missing for signal in signals})
-        at = np.searchsorted(self.times, added)
-        self.times = np.insert(self.times, at, added)
-        self.seconds = np.diff(self.times, prepend=0)
-        self.columns = {name: np.insert(values, at, np.nan) for name, values in self.columns.items()}
-        self.states, self.reasons = np.insert(self.states, at, ""), np.insert(self.reasons, at, NO_SIGNAL)
+    @property
+    def calibration(self) -> np.ndarray:
+        """Tell for each row whether the head was fitted on its rating."""
+        rated = [np.isfinite(each.at(self.times)).any(axis=1) for each in self.fitted or ()]
+        return np.any([np.zeros(len(self.rows), bool), *rated], axis=0)
 
-    def ratings(self) -> dict[str, np.ndarray]:
-        values = self.labels.at(self.times) if self.labels else np.full((len(self.times), 2), np.nan)
-        return dict(zip(RATINGS, values.T, strict=True))
+    def values(self, name: str) -> np.ndarray:
+        """Give one of NUMBERS or RATINGS at each row."""
+        if name not in RATINGS:
+            return self.rows[name]
+        return self.labels.at(self.times)[:, RATINGS.index(name)] if self.labels else self.times * np.nan
 
     def conditions(self) -> Labels | None:
         return conditions_of(self.labels, self.markers, self.times[-1])
 
+    def reasons(self) -> np.ndarray:
+        """Say for each row why it has no reading; "" where it has one."""
+        found, codes = codes_of(self.rows["reasons"])
+        worded = [NOT_SAVED if self.fitted is None else _in_words(reasons) for reasons in found]
+        return np.where(self.usable, "", np.array(worded, object)[codes])
 
-def gather(batches: Iterable[Sequence[Estimate]]) -> Timeline | None:
-    """None without a row. Only one batch of rows is held as objects, so a day takes a few megabytes."""
-    numbers, states, reasons = [], [], []
-    used: Counter[str] = Counter()
-    unusable: Counter[tuple[str, str]] = Counter()
-    heads: dict[str | None, None] = {}
-    worded: dict[str, str] = {}
-    utc = None
-    for rows in filter(None, batches):
-        cells = [
-            (
-                row.time,
-                row.valence,
-                row.arousal,
-                row.valence_sd,
-                row.arousal_sd,
-                *map(row.measures.get, MEASURES),
-            )
-            for row in rows
-        ]
-        numbers.append(np.array(cells, float))
-        states += [row.state or "" for row in rows]
-        reasons += [worded.setdefault(reason, reason) for reason in map(_reason, rows)]
-        used.update(chain.from_iterable(row.signals for row in rows))
-        unusable.update(chain.from_iterable(row.reasons.items() for row in rows))
-        heads |= {row.person: None for row in rows}
-        if utc is None and rows[0].utc is not None:
-            utc = rows[0].utc - rows[0].time
-    if not numbers:
-        return None
-    times, *values = np.concatenate(numbers).T
-    columns = dict(zip((*AXES, *DEVIATIONS, *MEASURES), values, strict=True))
-    words = np.array(states, object), np.array(reasons, object)
-    return Timeline(
-        times, np.full(len(times), ROW_SECONDS), columns, *words, used, unusable, list(heads), utc
-    )
+    def shares(self, column: str) -> Counter[Any]:
+        """Give the share of the time, 0 to 1, that each of the `signals` or `reasons` holds for."""
+        found, codes = codes_of(self.rows[column])
+        shares: Counter[Any] = Counter()
+        for together, seconds in zip(found, np.bincount(codes, self.seconds), strict=True):
+            shares.update(dict.fromkeys(together, seconds / self.seconds.sum()))
+        return shares
 
 
-def _reason(row: Estimate) -> str:
-    if row.valence is not None or row.arousal is not None:
-        return ""
+def _in_words(reasons: Sequence[tuple[str, str]]) -> str:
     signals: dict[str, list[str]] = {}
-    for signal, reason in row.reasons.items():
+    for signal, reason in reasons:
         signals.setdefault(reason, []).append(kind_of(signal).title.lower())
     if len(signals) < 2:
         return next(iter(signals), NO_SIGNAL)
     return "; ".join(f"{reason} ({', '.join(titles)})" for reason, titles in signals.items())
 
 
-def codes_of(names: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The names in the order of their first rows, after "" as number 0, and each row's number."""
+def cells_of(row: Estimate) -> Cells:
+    reading = row.time, row.valence, row.arousal, row.valence_sd, row.arousal_sd
+    words = row.state or "", row.person or "", tuple(row.signals), tuple(row.reasons.items())
+    return (*reading, *map(row.measures.get, MEASURES), row.utc), words
+
+
+def gather(rows: Iterable[Cells]) -> np.ndarray:
+    """Make an array of the type ROW. Rows share their words, so that a day takes 20 MB."""
+    seen: dict[Any, Any] = {}
+    found = np.fromiter((numbers + seen.setdefault(words, words) for numbers, words in rows), ROW)
+    if not len(found):
+        raise AffectuneError("the recording is shorter than one row; give a longer one")
+    return found
+
+
+def start_of(rows: np.ndarray) -> float | None:
+    """Give the Unix seconds of time 0, if the rows are dated."""
+    dated = np.flatnonzero(np.isfinite(rows["utc"]))
+    return float(rows["utc"][dated[0]] - rows["time"][dated[0]]) if len(dated) else None
+
+
+def timeline_of(
+    rows: np.ndarray, labels: Labels | None = None, markers: Sequence[Marker] = (), end: float = 0.0
+) -> Timeline:
+    """Add empty rows for the long gaps that a stream passes over: as few as keep each span's length.
+
+    `end` is the recording's length in seconds, where it ends in such a gap.
+    """
+    times = rows["time"]
+    start, end = times[0] - ROW_SECONDS, max(end, times[-1])
+    marked = [(marker.time, marker.time + (marker.duration or 0)) for marker in markers]
+    edges = [np.linspace(start, end, GAP_PARTS), times - ROW_SECONDS, np.ravel(marked)]
+    edges += [labels.start, labels.end] if labels else []
+    wanted = np.floor(np.concatenate(edges) / ROW_SECONDS + 1e-6) * ROW_SECONDS
+    added = np.setdiff1d(wanted[(wanted > start) & (wanted <= end)], times)
+    if len(added):
+        signals = dict.fromkeys(chain(*set(rows["signals"]), *map(dict, set(rows["reasons"]))), NO_SIGNAL)
+        empty = (Estimate(time, None, None, None, None, {}, {}, reasons=signals) for time in added)
+        rows = np.insert(rows, np.searchsorted(times, added), gather(map(cells_of, empty)))
+    return Timeline(rows, np.diff(rows["time"], prepend=start), start_of(rows), labels, markers)
+
+
+def is_saved_rows(path: Path) -> bool:
+    """Tell whether a file is a CSV table that `run` wrote."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.readline(10_000)
+    return all(name.encode() in header for name in SAVED)
+
+
+def saved_rows(table: Table, markers: list[Marker]) -> Iterator[Cells]:
+    """Read back the rows that `run` wrote, and add their markers to the list."""
+    places = {name: at for at, name in enumerate(table.header)}
+    if missing := [name for name in SAVED if name not in places]:
+        raise AffectuneError(f"{table.path} has no column {missing[0]}; give the rows as `run` wrote them")
+    # A column that is not there reads as the empty cell after the last.
+    numeric = [places.get(name, -1) for name in (*SAVED, *MEASURES)]
+    texts = itemgetter(*(places.get(name, -1) for name in ("utc", "state", "person", "signals", "marker")))
+    before, start = -math.inf, math.nan
+    for line, cells in table.rows():
+        cells.append("")
+        time, *values = [table.number(cells[at], line, at) if cells[at] else math.nan for at in numeric]
+        utc, state, person, signals, marker = texts(cells)
+        if not before < time <= LONGEST_SECONDS:
+            cause = f"no run lasts {time:.0f} s" if time > before else "time does not rise"
+            raise AffectuneError(f"{table.path}, line {line}: {cause}; keep one run to a file")
+        before = time
+        if utc and math.isnan(start):
+            start = table.number(utc, line, places["utc"], parse_unix) - time
+        markers += [Marker(time, label) for label in _unescaped(marker).split("; ")] if marker else []
+        yield (time, *values, start + time), (state, person, tuple(signals.split("+") if signals else ()), ())
+
+
+def _unescaped(cell: str) -> str:
+    """Undo `spreadsheet_text`."""
+    return cell[1:] if spreadsheet_text(cell[1:]) == cell else cell
+
+
+def codes_of(names: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """Number the names in the order of their first rows, after "" as 0. Give them, and each row's number."""
     numbers = {name: number for number, name in enumerate(dict.fromkeys(chain([""], names)))}
     return list(numbers), np.fromiter(map(numbers.get, names), int, len(names))
 
 
-def means_by(
-    groups: np.ndarray, values: np.ndarray, count: int, weights: np.ndarray | None = None
-) -> np.ndarray:
-    """The mean of each group's known values; NaN for a group that has none."""
+def means_by(groups: np.ndarray, values: np.ndarray, count: int, weights: Any = 1.0) -> np.ndarray:
+    """Average the known values of each of `count` groups; NaN for a group that has none."""
     known = np.isfinite(values)
-    shares = np.ones(known.sum()) if weights is None else weights[known]
-    sizes = np.bincount(groups[known], shares, count)
-    return np.bincount(groups[known], shares * values[known], count) / np.where(sizes, sizes, np.nan)
+    sizes = np.bincount(groups, weights * known, count)
+    return np.bincount(groups, weights * np.where(known, values, 0), count) / np.where(sizes, sizes, np.nan)
 
 
-def commonest_by(groups: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:
-    """Each group's most frequent code other than 0; 0 for a group that has none."""
-    width = codes.max(initial=0) + 1
-    pairs, sizes = np.unique((groups * width + codes)[codes > 0], return_counts=True)
-    commonest = np.zeros(count, int)
+def commonest_by(groups: np.ndarray, known: list[str], codes: np.ndarray, count: int) -> np.ndarray:
+    """Give each group's most frequent name, from those of `codes_of`; "" for a group that has none."""
+    pairs, sizes = np.unique((groups * len(known) + codes)[codes > 0], return_counts=True)
+    commonest = np.full(count, "", object)
     for pair in pairs[np.argsort(sizes, kind="stable")].tolist():
-        commonest[pair // width] = pair % width
+        commonest[pair // len(known)] = known[pair % len(known)]
     return commonest
 
 
-def stretches(codes: np.ndarray) -> list[tuple[int, int, int]]:
-    """Each run of one code other than 0: its first place, the place after its last, and the code."""
-    edges = np.flatnonzero(np.diff(codes, prepend=-1, append=-1))
-    runs = zip(edges[:-1].tolist(), edges[1:].tolist(), codes[edges[:-1]].tolist(), strict=True)
-    return [run for run in runs if run[2]]
+def stretches(*columns: np.ndarray) -> list[tuple[int, int]]:
+    """Find the runs in which no column changes and the first is not empty or False, as (first, after)."""
+    changes = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    edges = [0, *(np.flatnonzero(changes) + 1).tolist(), len(columns[0])]
+    return [(first, after) for first, after in pairwise(edges) if columns[0][first]]

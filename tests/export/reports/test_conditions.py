@@ -15,10 +15,10 @@ from affectune_export.reports.conditions import (
     reference_of,
     student_975,
 )
-from affectune_export.reports.timeline import gather
+from affectune_export.reports.timeline import cells_of, gather, timeline_of
 
 
-def timeline_of(arousal):
+def rows_of(arousal):
     rows = [
         Estimate(
             (at + 1) / 2,
@@ -32,7 +32,7 @@ def timeline_of(arousal):
         )
         for at, value in enumerate(arousal)
     ]
-    return gather([rows[:3], [], rows[3:]])
+    return timeline_of(gather(map(cells_of, rows)))
 
 
 def arousal_of(lines):
@@ -40,19 +40,19 @@ def arousal_of(lines):
 
 
 def test_a_marker_opens_a_condition_until_the_next_or_for_its_duration():
-    timeline = timeline_of([9, 9, 0.1, 0.3, None, 0.5, 9, 9, 0.5, 0.7])
+    timeline = rows_of([9, 9, 0.1, 0.3, None, 0.5, 9, 9, 0.5, 0.7])
     timeline.markers = [Marker(1, "rest"), Marker(2, "task", 1), Marker(4, "rest")]
-    assert arousal_of(condition_means(timeline, "", "")) == [
+    assert arousal_of(condition_means(timeline)) == [
         ("rest", 2, 1, pytest.approx(0.4)),
         ("task", 1, 0.5, 0.5),
     ]
 
 
 def test_labels_name_the_conditions_before_markers_and_one_outside_the_signals_keeps_its_line():
-    timeline = timeline_of([0.1, 0.3, 0.5, 0.7])
+    timeline = rows_of([0.1, 0.3, 0.5, 0.7])
     timeline.markers = [Marker(0, "tag 1")]
     timeline.labels = Labels([1, 50], [2, 60], [[0.5, np.nan]] * 2, conditions=("film", "late"))
-    film, late = condition_means(timeline, "", "")
+    film, late = condition_means(timeline)
     assert (
         arousal_of([film]) == [("film", 1, 1, 0.6)] and film.means[QUANTITIES.index("rated_valence")] == 0.5
     )
@@ -60,10 +60,10 @@ def test_labels_name_the_conditions_before_markers_and_one_outside_the_signals_k
 
 
 def lines_of(person, **conditions):
-    timeline = timeline_of([value for own in conditions.values() for value in own])
+    timeline = rows_of([value for own in conditions.values() for value in own])
     starts = np.cumsum([0, *map(len, conditions.values())]) / 2
     timeline.markers = list(map(Marker, starts, conditions))
-    return condition_means(timeline, person, "")
+    return [(person, line) for line in condition_means(timeline)]
 
 
 def test_differences_pair_each_person_with_themselves_over_all_their_rows():
@@ -94,11 +94,11 @@ def test_students_t_is_the_tables(freedom, point):
 
 @given(st.lists(st.none() | st.floats(-1, 1), min_size=1, max_size=60), st.integers(1, 50))
 def test_any_rows_make_a_chart(arousal, bins):
-    chart = timeline_chart(timeline_of(arousal), bins)
+    chart = timeline_chart(rows_of(arousal), bins).svg
     assert "nan" not in chart and ("stuck" in chart) == (None in arousal)
     assert ('class="reading"' in chart) == any(value is not None for value in arousal)
 
 
 def test_a_chart_does_not_grow_with_the_recording():
-    hour, day = (timeline_chart(timeline_of([0.5, None, -0.5] * count), 400) for count in (2400, 24_000))
+    hour, day = (timeline_chart(rows_of([0.5, None, -0.5] * count), 400).svg for count in (2400, 24_000))
     assert len(day) < 1.1 * len(hour)
