@@ -22,12 +22,12 @@ arm: .venv/ready
 
 # The tests of what touches a dependency, on the oldest releases that are declared.
 lowest: .venv/ready
-	.venv/bin/python tools/check_versions.py lowest -- tests/test_format1.py tests/model tests/running \
+	.venv/bin/python tools/check_versions.py lowest -- tests/test_format?.py tests/model tests/running \
 		tests/sources tests/sinks tests/cli/test_options.py
 
 # The tests of files and engines, on the newest Python and the newest releases.
 newest: .venv/ready
-	.venv/bin/python tools/check_versions.py newest -- tests/test_format1.py tests/model tests/running \
+	.venv/bin/python tools/check_versions.py newest -- tests/test_format?.py tests/model tests/running \
 		tests/sources/files tests/sources/recording
 
 versions: .venv/ready
@@ -35,7 +35,7 @@ versions: .venv/ready
 
 speed: .venv/ready
 	.venv/bin/python $(INSTALL) -e ".[rivals]"
-	.venv/bin/python tools/bench_speed.py $(DATA)
+	.venv/bin/python -m tools.bench speed --data $(DATA)
 
 .venv-demo/ready: pyproject.toml
 	@echo "Setting up .venv-demo, once."

@@ -1,34 +1,45 @@
 """What the starter makes of a body, on people that it never saw."""
 
 import numpy as np
+import pandas
+from scipy.stats import mannwhitneyu
 
-from accuracy import readings
-from affectune import Stream, open_sources
+from affectune import Stream, read
 from affectune.core.items import Tick
-from affectune.model.folder import Model
+from affectune.head.scores import ccc
 from affectune.sources.sim import Wearer
-from bench_body import wristband_scores
 from helpers.bodies import held
 
 
-def arousal(*chunks):
-    return readings(None, None, [*chunks, Tick(chunks[0].end)])[0, :, 1]
+def arousal(samples):
+    return read({samples.signal: (samples.values, samples.times)}).arousal.to_numpy()
+
+
+def auc(high, low):
+    return mannwhitneyu(high, low).statistic / (len(high) * len(low))
 
 
 def test_a_stress_test_stays_visible_on_a_real_wrist(data):
     scores = []
     for path in sorted((data / "wesad").glob("*/recording"))[:2]:
-        with open_sources([path]) as source:
-            scores.append(wristband_scores(Model(), path, list(source.items()), source.labels(), "stress"))
-    means = {name: np.mean([own[name] for own in scores]) for name in scores[0]}
-    assert means["stress, AUC"] > 0.85 and means["its second half, AUC"] > 0.8
-    assert means["arousal, CCC"] > 0.3 and means["rated rows withheld"] < 0.1
+        rows = read(path).dropna(subset="rated_arousal")
+        estimates, stressed = rows.arousal.fillna(0), rows.condition == "stress"
+        stress, calm = estimates[stressed], estimates[~stressed]
+        scores.append(
+            {
+                "whole": auc(stress, calm),
+                "second_half": auc(stress.tail(len(stress) // 2), calm),
+                "concordance": ccc(estimates.to_numpy(), rows.rated_arousal.to_numpy()),
+                "withheld": rows.arousal.isna().mean(),
+            }
+        )
+    means = pandas.DataFrame(scores).mean()
+    assert means.whole > 0.85 and means.second_half > 0.8
+    assert means.concordance > 0.3 and means.withheld < 0.1
 
 
 def test_real_cycling_is_not_read_as_arousal(data):
-    with open_sources([data / "cycling" / "S16" / "recording"]) as source:
-        estimates = readings(None, None, list(source.items()))[0, :, 1]
-    assert np.mean(estimates > 0.3) < 0.1
+    assert (read(data / "cycling" / "S16" / "recording").arousal > 0.3).mean() < 0.1
 
 
 def test_a_strap_steady_at_130_reads_higher_than_at_55():

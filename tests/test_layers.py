@@ -6,6 +6,11 @@ from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
+import pytest
+
+import affectune
+import affectune_export
+
 PROJECT = Path(__file__).parents[1]
 # Lowest first. Those in one set do not know each other.
 LAYERS = [
@@ -34,22 +39,41 @@ FILES = {
     for top in ("runtime", "export")
     for path in (PROJECT / top).rglob("*.py")
 }
+# The packages hand out their public names lazily, each from a module.
+PUBLIC = {
+    f"{package.__name__}.{name}": f"{package.__name__}.{module}"
+    for package in (affectune, affectune_export)
+    for name, module in package._MODULES.items()
+}
+# These take a module's name as text.
+IMPORTING_CALLS = {"require", "import_module", "__import__", "importorskip"}
 
 
-def imports_of(module):
-    """Every import, be it relative, inside a function or for types only."""
-    path = FILES[module]
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), package)
-            for alias in node.names:
-                yield f"{origin}.{alias.name}" if f"{origin}.{alias.name}" in FILES else origin
+def imports_in(source, package=""):
+    """Every module imported: be it relatively, inside a function, for types only, or by its name as text."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Import():
+                yield from (alias.name for alias in node.names)
+            case ast.ImportFrom():
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                for name in (f"{origin}.{alias.name}" for alias in node.names):
+                    yield PUBLIC.get(name, name if name in FILES else origin)
+            case ast.Call(ast.Name(call) | ast.Attribute(attr=call), [ast.Constant(str(name)), *_]):
+                if call in IMPORTING_CALLS:
+                    yield resolve_name(name, package)
 
 
-IMPORTS = {module: set(imports_of(module)) for module in FILES}
+def libraries(modules):
+    return {module.partition(".")[0] for module in modules}
+
+
+IMPORTS = {
+    module: set(
+        imports_in(path.read_text(), module if path.stem == "__init__" else module.rpartition(".")[0])
+    )
+    for module, path in FILES.items()
+}
 
 
 def part_of(module):
@@ -70,8 +94,35 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_the_device_never_imports_torch():
-    users = {module for module, used in IMPORTS.items() if "torch" in used}
+    users = {module for module, used in IMPORTS.items() if libraries(used) & {"torch", "transformers"}}
     assert users and all(module.startswith("affectune_export.") for module in users)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import torch.nn as layers",
+        "from torch.nn import GRU",
+        "def later():\n    from torch import nn",
+        "require('torch.nn', 'train')",
+        "importlib.import_module('torch')",
+    ],
+)
+def test_every_way_of_importing_a_library_is_seen(source):
+    assert libraries(imports_in(source)) == {"torch"}
+
+
+def test_a_public_name_counts_as_the_module_that_holds_it():
+    assert list(imports_in("from .. import Stream", "affectune.core")) == [affectune.Stream.__module__]
+
+
+@pytest.mark.parametrize(("folder", "other"), [("tests", "tools"), ("tools", "tests")])
+def test_tests_and_tools_do_not_import_each_other(folder, other):
+    used = {
+        name for path in (PROJECT / folder).rglob("*.py") for name in imports_in(path.read_text(), folder)
+    }
+    names = {other} | {path.stem for path in (PROJECT / other).iterdir()}
+    assert "affectune" in libraries(used) and not libraries(used) & names
 
 
 def test_no_class_name_is_defined_twice():

@@ -1,6 +1,14 @@
-"""VM2HL as the paper writes it, with dense matrices and an inverse: the reference for the sparse learner."""
+"""VM2HL as the paper writes it, with dense matrices and an inverse: the reference for the sparse learner.
+
+In tests/, `python -m helpers.dense_hypergraph TABLE [AXIS...]` prints the relevances of each axis's classes.
+"""
+
+import sys
 
 import numpy as np
+
+from affectune_export.hypergraph.inputs import load_trials
+from affectune_export.hypergraph.study import Study
 
 FLOOR, MAX_ROUNDS, MAX_HALVINGS, TOLERANCE = 0.01, 20, 12, 1e-6
 
@@ -96,3 +104,11 @@ def solve(Hs, Y, lam, eta):
         if history[-2] - history[-1] <= TOLERANCE * (history[-2] - constant):
             break
     return R, weights, alpha, history
+
+
+if __name__ == "__main__":
+    table = load_trials(sys.argv[1])
+    for axis in sys.argv[2:]:
+        ratings = table.ratings[axis]
+        classes = 1.0 * (ratings[:, None] == np.unique(ratings[np.isfinite(ratings)]))
+        print(solve(incidences(Study(table.trials).view, k=10), classes, lam=0.1, eta=100)[0])

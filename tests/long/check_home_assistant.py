@@ -1,6 +1,6 @@
 """The `homeassistant://` output against a real Home Assistant and Mosquitto, through a restart of each.
 
-Usage: python tools/check_home_assistant.py PYTHON [--install]
+Usage, in tests/: python -m long.check_home_assistant PYTHON [--install]
 PYTHON is that of an environment of its own with `homeassistant`; --install adds what its parts need.
 Everything runs where loopback is the only network, with no discovery and no analytics.
 """
@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers import rigs
 from helpers.brokers import Mosquitto
 

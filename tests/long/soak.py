@@ -1,6 +1,6 @@
 """A day of failing sensors, sped up, through the real clocks and model; and recordings killed at random.
 
-Usage: python tools/soak.py [--hours 24] [--kills 200]
+Usage, in tests/: python -m long.soak [--hours 24] [--kills 200]
 """
 
 import argparse
@@ -22,8 +22,6 @@ from affectune.sources.live.mic import AudioClock
 from affectune.sources.open import open_sources
 from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
 from affectune.stream.stream import Stream
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from helpers.bluez import ECG, ecg_frame, heart_rate_packet
 from helpers.rigs import Bench, joined, wait_for
 
