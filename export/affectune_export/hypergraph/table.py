@@ -13,9 +13,8 @@ import numpy as np
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import AXES
 from affectune.core.text import name_key, spreadsheet_text
-from affectune.sources.files.sheet import NAMES
-from affectune.sources.files.tables.dates import DATE
-from affectune.sources.files.tables.layout import is_value
+from affectune.sources.files.ratings import NAMES
+from affectune.sources.files.tables.cells import DATE, is_value
 from affectune.sources.files.tables.reader import Table
 from affectune_export.hypergraph.strays import strays
 from affectune_export.hypergraph.trials import Trials, check_size, varies

@@ -13,15 +13,19 @@ from affectune.core.text import spreadsheet_text
 
 @dataclass(frozen=True)
 class Labels:
-    """Ratings of the spans start < time <= end. Where spans overlap, the one listed later holds."""
+    """Ratings of the spans start < time <= end. Where spans overlap, the one listed later holds.
+
+    start, end: for each span, in seconds from the recording's start.
+    values: shape (spans, 2), valence and arousal from -1 to 1, NaN where unrated.
+    encoders: for each span, the one encoder that it may teach, or "" for all. Acted speech says nothing of
+        the body.
+    conditions: for each span, what the person was doing, or "". A span may have a condition and no rating.
+    """
 
     start: np.ndarray
     end: np.ndarray
-    # Shape (n, 2): valence and arousal from -1 to 1, NaN where unrated.
     values: np.ndarray
-    # For each span, the one encoder that it may teach (acted speech says nothing of the body), or "" for all.
     encoders: tuple[str, ...] = ()
-    # For each span, what the person was doing, or "". A span may have a condition and no rating.
     conditions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -35,7 +39,7 @@ class Labels:
             raise AffectuneError(f"a rating of {outside[0]:g} lies outside -1 to 1; rescale the ratings")
 
     def then(self, later: "Labels") -> "Labels":
-        """Both sets of ratings; where they overlap, `later` holds. A span that is repeated stands once."""
+        """Join two sets of ratings; where they overlap, `later` holds. A repeated span stands once."""
         spans = [*self._spans(), *later._spans()]
         # By their text, since NaN equals nothing.
         last = {repr(span): number for number, span in enumerate(spans)}
@@ -51,18 +55,18 @@ class Labels:
         )
 
     def _spans(self) -> list[tuple[list[float], str, str]]:
-        """Each one's start, end and rating; its encoder; and its condition."""
+        """List each span's start, end and rating; its encoder; and its condition."""
         numbers = np.column_stack([self.start, self.end, self.values]).tolist()
         unnamed = [""] * len(numbers)
         return list(zip(numbers, self.encoders or unnamed, self.conditions or unnamed, strict=True))
 
     def settled(self) -> "Labels":
-        """Without the first row of each long span, whose features still describe what came before."""
+        """Drop the first row of each long span, whose features still describe what came before."""
         start = self.start + ROW_SECONDS * (self.end - self.start > 2 * ROW_SECONDS + 1e-3)
         return replace(self, start=start)
 
     def at(self, times: np.ndarray, encoder: str = "") -> np.ndarray:
-        """The ratings at rising times, shape (len(times), 2); with `encoder`, only those meant for it."""
+        """Give the ratings at rising times, shape (len(times), 2); with `encoder`, only those for it."""
         rated = np.full((len(times), 2), np.nan)
         first, last = self._rows(times)
         known = ~np.isnan(self.values)
@@ -81,7 +85,7 @@ class Labels:
         return [(start, end) for start, end in zip(starts, ends, strict=True) if end > start + 1e-6]
 
     def conditions_at(self, times: np.ndarray) -> np.ndarray:
-        """The condition at each of these rising times: the shortest of several, or else an empty name."""
+        """Name the condition at each of these rising times: the shortest of several, or an empty name."""
         names = np.full(len(times), "", object)
         first, last = self._rows(times)
         for span in np.lexsort((self.start, self.start - self.end)) if self.conditions else ():
@@ -90,7 +94,7 @@ class Labels:
         return names
 
     def condition_rows(self, times: np.ndarray) -> dict[str, np.ndarray]:
-        """Each condition's places among these rising times, in order of onset. Conditions may overlap."""
+        """Find each condition's places among these rising times, in order of onset. They may overlap."""
         parts: dict[str, list[np.ndarray]] = {}
         first, last = self._rows(times)
         reached: dict[str, int] = {}
@@ -103,11 +107,12 @@ class Labels:
         return {name: np.concatenate(own) for name, own in parts.items()}
 
     def _rows(self, times: np.ndarray) -> list[np.ndarray]:
-        """Where each span begins and ends among these times."""
+        """Find where each span begins and ends among these times."""
         return [np.searchsorted(times, edge + 1e-6, "right") for edge in (self.start, self.end)]
 
 
 def labels_csv(labels: Labels) -> bytes:
+    """Write ratings as the content of a `labels.csv`."""
     texts = {"encoder": labels.encoders, "condition": labels.conditions}
     texts = {name: column for name, column in texts.items() if column}
     content = io.StringIO()

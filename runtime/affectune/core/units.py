@@ -30,6 +30,7 @@ OHMS = {
 BEATS_A_MINUTE = dict.fromkeys(("bpm", "/min", "1/min", "beats/min", "count/min"), 1.0)
 GRAVITIES = {
     **dict.fromkeys(("g", "gs"), 1.0),
+    "g/64": 1 / 64,
     **dict.fromkeys(("mg", "millig"), 1e-3),
     **dict.fromkeys(("m/s2", "m/s^2", "m/(s^2", "m/s/s", "ms-2"), 1 / 9.80665),
 }
@@ -38,13 +39,13 @@ FAHRENHEIT = ("f", "°f", "degf", "fahrenheit")
 
 
 def clean_unit(unit: str) -> str:
-    """The spelling that the tables above use."""
+    """Spell a unit as the tables above do."""
     plain = unicodedata.normalize("NFKC", unit).lower().replace("\u03bc", "u")
     return plain.replace("\u03c9", "ohm").strip("()[] ").removeprefix("in ").replace(" ", "")
 
 
 def parse_scale(given: str | Sequence[float]) -> tuple[float, float]:
-    """A rating scale's two ends, from a pair or as typed."""
+    """Parse a rating scale's two ends, from a pair or as typed."""
     text = ":".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
     ends = re.fullmatch(rf"{NUMBER}\s*(?:\.\.|to|[:,-])\s*{NUMBER}", text.strip())
     if not ends or float(ends[1]) == float(ends[2]):
@@ -53,7 +54,7 @@ def parse_scale(given: str | Sequence[float]) -> tuple[float, float]:
 
 
 def parse_span(given: str | float) -> float:
-    """Seconds, from a number of them or as typed with a unit."""
+    """Parse a length of time into seconds, from a number of them or as typed with a unit."""
     span = re.fullmatch(rf"{NUMBER}\s*([a-z]*)", str(given).strip().lower())
     if not span or span[2] not in ("", *SECONDS) or not 0 < float(span[1]) < 1e9:
         raise ValueError(f"{given!r} is no span: give seconds, or a unit as in 10min")

@@ -9,7 +9,7 @@ from affectune.core.errors import AffectuneError, log
 from affectune.core.items import TABLE_SUFFIX
 from affectune.core.kinds import KINDS, kind_of
 from affectune.core.units import SECONDS
-from affectune.sources.files.tables.dates import CLOCK, UNIX_SECONDS, parse_clock, parse_unix
+from affectune.sources.files.tables.cells import CLOCK, UNIX_SECONDS, parse_clock, parse_unix
 from affectune.sources.names import (
     as_names,
     column_key,

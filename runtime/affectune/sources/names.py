@@ -41,11 +41,13 @@ ELAN_SECONDS = re.compile(r"(.+) - (ss\.msec|hh:mm:ss\.ms)")
 AXIS = re.compile(
     rf"(?:{KINDS['acc'].aliases}|a)(?P<after>[xyz])(?:axis)?|(?P<before>[xyz])(?:axis)?(?:{KINDS['acc'].aliases})"
 )
+# A Biopac channel's name often ends in its amplifier's: `EDA - GSR100C`, `ECG100C`, `RSP, X, RSPEC-R`.
+AMPLIFIER = re.compile(r"( - [A-Z]+)? ?100[A-D](-MRI)?$|, [XYZ], [A-Z0-9]+-R$")
 MOST_LISTED = 30
 
 
 def split_unit(name: str) -> tuple[str, str]:
-    """`Heart Rate (bpm)` or `heartRate_bpm` becomes ("heart rate", "bpm")."""
+    """Split a name from its unit: `Heart Rate (bpm)` or `heartRate_bpm` becomes ("heart rate", "bpm")."""
     name = unicodedata.normalize("NFKC", name[:200]).strip()
     if bracketed := re.fullmatch(r"(.+?)[(\[]([^()\[\]]*)[)\]]", name):
         name, unit = bracketed[1], clean_unit(bracketed[2])
@@ -68,19 +70,24 @@ def _plain(name: str) -> str:
 
 
 def identify(name: str) -> str | None:
-    """The body signal that a name stands for, if it is a usual one."""
+    """Find the body signal that a name stands for, if it is a usual one."""
     word = _plain(name)
     return next((signal for signal in BODY_SIGNALS if re.fullmatch(KINDS[signal].aliases, word)), None)
 
 
 def identify_lead(name: str) -> str | None:
-    """As `identify`, for clinical formats, which name an ECG by its lead."""
+    """Identify a signal in clinical formats, which name an ECG by its lead."""
     lead = r"(e[ck]g\W*)?((ml)?i{1,3}|av[rlf]|v[1-6]?|mcl[1-6]?)"
     return "ecg" if re.fullmatch(lead, name.strip().lower()) else identify(name)
 
 
+def without_amplifier(name: str) -> str:
+    """Take the amplifier's name off a Biopac channel's."""
+    return AMPLIFIER.sub("", name[:200])
+
+
 def find_axes(names: Sequence[str], expected: bool = False) -> list[int]:
-    """Where an accelerometer's x, y and z are among these names, if all three are.
+    """Find an accelerometer's x, y and z among these names; empty unless all three are there.
 
     Where acceleration is `expected`, a bare x, y and z will do, and so will three numbered columns.
     """
@@ -95,23 +102,23 @@ def find_axes(names: Sequence[str], expected: bool = False) -> list[int]:
 
 
 def listed(names: Sequence[str]) -> str:
-    """Names for a message."""
+    """List names for a message, quoted and cut short."""
     shown = ", ".join(repr(name[:60]) for name in names[:MOST_LISTED])
     return shown + (f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else "")
 
 
 def as_names(given: Sequence[str] | int | None) -> tuple[str, ...]:
-    """An option that may be repeated, as a program gives it: nothing, one name or number, or a list."""
+    """Make a tuple of a repeatable option, which a program may give as nothing, one value or a list."""
     return (str(given),) if isinstance(given, str | int) else tuple(map(str, given or ()))
 
 
 def column_key(name: str) -> str:
-    """The same for a column's name in any letter case and spacing."""
+    """Give the same for a column's name in any letter case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def split_time(given: str) -> tuple[str, str]:
-    """COLUMN[:UNIT], where the column's name may hold a colon."""
+    """Split COLUMN[:UNIT], where the column's name may hold a colon."""
     column, _, unit = given.rpartition(":")
     return (column, clean_unit(unit)) if column and clean_unit(unit) in SECONDS else (given, "")
 

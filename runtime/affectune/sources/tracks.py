@@ -15,7 +15,7 @@ EMPTY_ROUND_SECONDS = 3600.0
 
 
 class Track:
-    """One signal's samples, handed out up to a time, and no more than `limit` in all."""
+    """Hands out one signal's samples up to a time, and no more than `limit` of them in all."""
 
     def __init__(self, chunks: Iterator[Chunk]) -> None:
         self._chunks = chunks
@@ -47,7 +47,10 @@ def rounds(
     markers: Iterable[Event] = (),
     seconds: float = ROUND_SECONDS,
 ) -> Iterator[Item]:
-    """From the time `reached` to `until`, or else to the last sample."""
+    """Yield the tracks' samples and the markers in rounds of `seconds`, each closed by a Tick.
+
+    The rounds run from the time `reached` to `until`, or else to the last sample. All are in seconds.
+    """
     waiting = deque(sorted(markers, key=lambda marker: marker.time))
     while reached < until:
         first = min([until, reached + EMPTY_ROUND_SECONDS, *(track.start for track in tracks)])

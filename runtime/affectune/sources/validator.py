@@ -30,7 +30,7 @@ RARE_CONDUCTANCE = 40.0
 
 
 def conversion(signal: str, unit: str, source: str, remedy: str) -> Conversion:
-    """From a stated unit to the signal's own. A unit that is not known is refused, never passed as ours."""
+    """Make the function from a stated unit to the signal's own. A unit that is not known is refused."""
     kind, unit = kind_of(signal), clean_unit(unit)
     if not kind.unit or unit in NO_UNIT:
         return lambda values: values
@@ -44,7 +44,7 @@ def conversion(signal: str, unit: str, source: str, remedy: str) -> Conversion:
 
 
 def possible(signal: str, values: np.ndarray) -> np.ndarray:
-    """The values, with NaN for those that no body gives.
+    """Replace values that no body gives with NaN.
 
     Low ones stay, since they tell an extractor that the sensor is off the skin.
     """
@@ -54,7 +54,7 @@ def possible(signal: str, values: np.ndarray) -> np.ndarray:
 
 
 def misfit(signal: str, values: np.ndarray) -> float:
-    """A typical value if these cannot be the signal in its unit, 0 if they can, NaN if they say nothing."""
+    """Judge values in the signal's unit: 0 if they can be it, NaN if they say nothing, else a typical one."""
     kind = kind_of(signal)
     if not kind.plausible:
         return 0.0
@@ -75,7 +75,7 @@ def misfit_message(signal: str, typical: float, source: str, remedy: str) -> str
 
 
 def looks_like_resistance(times: np.ndarray, values: np.ndarray) -> bool:
-    """A skin response raises conductance fast and recovers slowly. Resistance does the opposite."""
+    """Tell resistance from conductance by its shape: a skin response lowers it fast, and recovers slowly."""
     there = np.isfinite(values)
     if not there.any():
         return False
@@ -116,6 +116,6 @@ def check_stamps(signal: str, stamps: np.ndarray, source: str, remedy: str) -> N
 
 
 def median(values: np.ndarray) -> float:
-    """The lower median, without the slow import that NumPy's own sets off."""
+    """Give the lower median, without the slow import that NumPy's own sets off."""
     middle = (len(values) - 1) // 2
     return float(np.partition(values, middle)[middle])

@@ -9,8 +9,7 @@ import pytest
 import wfdb
 from fitdecode.utils import compute_crc
 
-from affectune.sources.files.devices import edf as edf_reader
-from affectune.sources.files.devices import wfdb as wfdb_reader
+from affectune.sources.files.devices import binary
 from affectune.sources.files.open import open_files
 from helpers.reading import START, e4_files, e4_folder, markers, read, refusal, write, zipped
 
@@ -120,7 +119,7 @@ def edf_file(path):
 
 def test_edf_in_blocks_and_cut(tmp_path, zone, monkeypatch):
     zone("UTC0")
-    monkeypatch.setattr(edf_reader, "BLOCK_SAMPLES", 777)
+    monkeypatch.setattr(binary, "BLOCK_SAMPLES", 777)
     path = edf_file(tmp_path / "night.EDF")
     signals = read(path)
     assert open_files([path]).utc == START and set(signals) == {"ecg", "eda"}
@@ -136,7 +135,7 @@ def wfdb_record(folder):
 
 
 def test_wfdb_by_any_of_its_names_in_segments_and_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr(wfdb_reader, "BLOCK_SAMPLES", 2048)
+    monkeypatch.setattr(binary, "BLOCK_SAMPLES", 2048)
     header = wfdb_record(tmp_path)
     for spec in (header, tmp_path / "r", tmp_path / "r.dat", tmp_path):
         np.testing.assert_allclose(read(spec)["ppg"], [np.arange(3000) / 100, -WAVE], atol=1e-4)

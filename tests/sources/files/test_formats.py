@@ -233,7 +233,7 @@ def test_a_missing_library_is_named(tmp_path, monkeypatch, caplog):
     write(tmp_path / "lab.acq", "")
     assert "affectune[files]" in refusal(tmp_path)
     table(tmp_path / "eda.csv", "time,eda", TIMES, ONES)
-    assert "eda" in read(tmp_path) and "lab.acq is left out" in caplog.text
+    assert "eda" in read(tmp_path) and "going on without lab.acq" in caplog.text
 
 
 def test_a_gap_takes_few_rounds(tmp_path):

@@ -53,9 +53,9 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
         "huge/hr.csv": ("time (h),hr\n0,60\n1e308,60\n", "14 days"),
         "rate/EDA.csv": (f"{START}\n1e9\n1\n", "outside the limits"),
         "apart/hr.csv": (f"time,hr\n{START},60\n", "days after"),
-        "late/hr.csv": ("time,hr\n2024-03-15 10:00:00,60\n31/12/9999 23:59:60,60\n0,0\n", "no date of a"),
+        "late/hr.csv": ("time,hr\n2024-03-15 10:00:00,60\n31/12/9999 23:59:60,60\n0,0\n", "no real date"),
         "later/labels.csv": (f"time,valence\n{START},0\n253402300799,0\n", "after 2127"),
-        "latest/EDA.csv": ("9999-12-30 10:00:00\n4\n1\n", "no date of a"),
+        "latest/EDA.csv": ("9999-12-30 10:00:00\n4\n1\n", "no real date"),
         "ratings/labels.csv": ("time,valence\n" + "1,0\n" * 2_000_001, "2,000,000 ratings"),
     }
     causes = {write(tmp_path / name, text).parent: cause for name, (text, cause) in texts.items()}

@@ -13,10 +13,9 @@ import soundfile
 
 from affectune.core.errors import AffectuneError, install_command, log, require
 from affectune.core.items import Audio
-from affectune.sources.files.devices import reading
-from affectune.sources.files.paths import File, seekable, size_of
+from affectune.sources.files.paths import File, reading, seekable, size_of
 from affectune.sources.files.roles import PACKED_SOUND
-from affectune.sources.files.tables.dates import parse_unix
+from affectune.sources.files.tables.cells import parse_unix
 from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
 
 BLOCK_SAMPLES = 1 << 16
@@ -32,10 +31,12 @@ OPPOSITE = -0.5
 GAP_SECONDS, RESTART_SECONDS = 0.05, 0.25
 # A file is cut off if it holds this much less than it states. An MP3's length may be an estimate.
 CUT_SECONDS, CUT_SHARE = 0.5, 0.05
-# What a WAV that is written to a pipe states as its length, at least.
-ENDLESS_BYTES = 0x7FFF0000
+# What a WAV that is written to a pipe states as its bytes, and what libsndfile gives as unknown frames.
+ENDLESS_BYTES, ENDLESS_FRAMES = 0x7FFF0000, 1 << 40
 # FFmpeg also follows playlists, which name other files and addresses. These formats hold their own sound.
 CONTAINERS = "wav,w64,aiff,flac,ogg,mp3,aac,caf,amr,asf,mov,matroska,avi"
+OWN_SOUND_ONLY = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
+DAMAGED = "%s is cut off or damaged; it is read up to that point"
 
 
 class _Forward(soundfile.SoundFile):
@@ -44,23 +45,8 @@ class _Forward(soundfile.SoundFile):
         return False
 
 
-def _check_layout(path: File, rate: int, channels: int) -> None:
-    if not AUDIO_RATES[0] <= rate <= AUDIO_RATES[1] or channels > MAX_AUDIO_CHANNELS:
-        raise AffectuneError(
-            f"{path} has {channels} channels at {rate:,} Hz; convert it to at most "
-            f"{MAX_AUDIO_CHANNELS} channels at {AUDIO_RATES[0]:,} to {AUDIO_RATES[1]:,} Hz"
-        )
-
-
-def _checked(path: File, block: np.ndarray) -> np.ndarray:
-    block[~np.isfinite(block)] = 0
-    if (peak := np.abs(block).max(initial=0)) > LOUDEST:
-        raise AffectuneError(f"{path} has samples of {peak:.3g}; scale the sound to lie within -1 and 1")
-    return block
-
-
 def mono(block: np.ndarray) -> np.ndarray:
-    """The channels' mean, with those in opposite phase turned over so that they do not cancel."""
+    """Mix (samples, channels) to one, with channels in opposite phase turned over so that none cancels."""
     if block.shape[1] == 1:
         return block[:, 0]
     products = block.T @ block
@@ -70,16 +56,22 @@ def mono(block: np.ndarray) -> np.ndarray:
     return block @ (signs * signs[0] / len(signs)).astype(np.float32)
 
 
-def _one_channel(path: File, block: np.ndarray, part: str) -> np.ndarray:
-    """The channel that the user names, counted from 1, or else the mix of all."""
-    if not part:
-        return mono(block)
-    number = {"left": "1", "right": "2"}.get(part.lower(), part)
-    if number not in map(str, range(1, block.shape[1] + 1)):
-        raise AffectuneError(
-            f"{path} has no channel {part!r}; give its number, from 1 to {block.shape[1]}: audio={path}:1"
-        )
-    return np.ascontiguousarray(block[:, int(number) - 1])
+def _heard(path: File, block: np.ndarray, part: str, floats: bool = True) -> np.ndarray:
+    """Give the channel that `part` names, counted from 1, or else the mix of all."""
+    if floats:
+        block[~np.isfinite(block)] = 0
+        if (peak := np.abs(block).max(initial=0)) > LOUDEST:
+            raise AffectuneError(f"{path} has samples of {peak:.3g}; scale the sound to lie within -1 and 1")
+    number, count = {"left": "1", "right": "2"}.get(part.lower(), part), block.shape[1]
+    if part and number not in map(str, range(1, count + 1)):
+        raise AffectuneError(f"{path} has no channel {part!r}; give one from 1 to {count}: audio={path}:1")
+    return np.ascontiguousarray(block[:, int(number) - 1]) if part else mono(block)
+
+
+def _check_layout(path: File, rate: int, channels: int) -> None:
+    if not AUDIO_RATES[0] <= rate <= AUDIO_RATES[1] or channels > MAX_AUDIO_CHANNELS:
+        limits = f"at most {MAX_AUDIO_CHANNELS} channels at {AUDIO_RATES[0]:,} to {AUDIO_RATES[1]:,} Hz"
+        raise AffectuneError(f"{path} has {channels} channels at {rate:,} Hz; convert it to {limits}")
 
 
 def _warn_if_cut(path: File, seconds: float, stated: float) -> None:
@@ -87,8 +79,101 @@ def _warn_if_cut(path: File, seconds: float, stated: float) -> None:
         log.warning("%s says that it lasts %.1f s, but its sound is cut off at %.1f s", path, stated, seconds)
 
 
+def open_source(path: File) -> IO[bytes]:
+    """Open a file so that libsndfile or PyAV can seek in it."""
+    opened = seekable(path)
+    return opened.open("rb", 0) if isinstance(opened, Path) else opened
+
+
+def open_container(path: File, source: IO[bytes], unfinished: bool = False) -> Any:
+    """Open a sound or video file with PyAV. An `unfinished` WAV is read past its stated length."""
+    av = require("av", "files")
+    options = {**OWN_SOUND_ONLY, "ignore_length": str(int(unfinished))}
+    # Older releases refuse a title that is not UTF-8, and newer ones have no such option.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+    source.seek(0)
+    with reading(path, "sound", "save it as WAV or FLAC"):
+        return av.open(source, "r", container_options=options, **lenient)
+
+
+def creation_time(path: File) -> float | None:
+    """Give the Unix seconds at which a container says that it was made."""
+    with suppress(AffectuneError, KeyError, ValueError), open_source(path) as source:
+        return parse_unix(open_container(path, source).metadata["creation_time"], utc=True)
+    return None
+
+
+def decoded_frames(path: File, track: Any) -> Iterator[Any]:
+    """Decode a PyAV stream. A damaged packet, as where two files were joined, is passed over."""
+    failure = require("av", "files").FFmpegError
+    try:
+        for packet in track.container.demux(track):
+            try:
+                yield from packet.decode()
+            except failure:
+                continue
+    except failure:
+        log.warning(DAMAGED, path)
+
+
+def _choose_track(path: File, container: Any, part: str) -> tuple[Any, str]:
+    """Find the track that `part` names by number or title. With one track, `part` is left for a channel."""
+    if not (tracks := [track for track in container.streams.audio if track.codec_context]):
+        raise AffectuneError(f"{path} holds no sound; check the export")
+    titles = [each.metadata.get("title") or each.metadata.get("name", "untitled") for each in tracks]
+    for number, (track, title) in enumerate(zip(tracks, titles, strict=True), 1):
+        if part and (part.lower() == title.lower() or (part == str(number) and len(tracks) > 1)):
+            return track, ""
+    if len(tracks) == 1:
+        return tracks[0], part
+    names = ", ".join(f"{number} {title[:40]!r}" for number, title in enumerate(titles[:16], 1))
+    remedy = f"name the person's by its number or title, as in audio={path}:{len(tracks)}"
+    raise AffectuneError(f"{path} has {len(tracks)} sound tracks: {names}; {remedy}")
+
+
+def _decoded(path: File, track: Any, rate: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield blocks of shape (samples, channels), each with its first sample, counted at `rate` with gaps."""
+    av, setup = require("av", "files"), None
+    held: list[np.ndarray] = []
+    origin, expected, first, end = (track.container.start_time or 0) / av.time_base, 0.0, 0, 0
+    for frame in decoded_frames(path, track):
+        time = expected if frame.time is None else frame.time - origin
+        if time < expected - RESTART_SECONDS:  # As where two files were joined.
+            origin, time = origin + time - expected, expected
+        expected = time + frame.samples / frame.sample_rate
+        before, setup = setup, (frame.sample_rate, frame.format.name, frame.layout.name)
+        gap, changed = time - end / rate > GAP_SECONDS, setup != before
+        if held and (gap or changed or (end - first) * len(held[0]) >= BLOCK_SAMPLES):
+            yield first, np.concatenate(held, axis=1).T
+            held, first = [], end
+        if gap:
+            first = end = round(time * rate)
+        if changed:
+            _check_layout(path, frame.sample_rate, len(frame.layout.channels))
+            resampler = av.AudioResampler("fltp", rate=rate)
+        for resampled in resampler.resample(frame):
+            held.append(resampled.to_ndarray())
+            end += resampled.samples
+    if held:
+        yield first, np.concatenate(held, axis=1).T
+
+
+def _by_pyav(path: File, source: IO[bytes], part: str, rate: int = 0, skip: int = 0) -> Iterator[Audio]:
+    """Read the sound after the first `skip` samples at `rate`, which libsndfile has given."""
+    with open_container(path, source, unfinished=bool(rate)) as container:
+        track, part = _choose_track(path, container, part)
+        rate, end = rate or track.codec_context.sample_rate or 0, 0
+        _check_layout(path, rate, 1)
+        stated = track.duration * track.time_base if track.duration else (container.duration or 0) / 1e6
+        for first, block in _decoded(path, track, rate):
+            end = first + len(block)
+            if len(values := _heard(path, block, part)[max(skip - first, 0) :]):
+                yield Audio(max(first, skip) / rate, rate, values)
+        _warn_if_cut(path, end / rate, float(stated))
+
+
 def _by_libsndfile(path: File, file: _Forward, part: str) -> Generator[Audio, None, tuple[int, bool]]:
-    """Returns the frames that it gave, and whether it met damage."""
+    """Read as far as libsndfile can. Return the frames that it gave, and whether it met damage."""
     _check_layout(path, file.samplerate, file.channels)
     frames, done, damaged = BLOCK_SAMPLES // file.channels, 0, False
     while True:
@@ -99,199 +184,59 @@ def _by_libsndfile(path: File, file: _Forward, part: str) -> Generator[Audio, No
             damaged = True
             block = block[: min(np.flatnonzero((block != 0).any(axis=1)).max(initial=-1) + 1, frames - 1)]
         if len(block):
-            values = _checked(path, block) if file.subtype in ("FLOAT", "DOUBLE") else block
-            yield Audio(done / file.samplerate, file.samplerate, _one_channel(path, values, part))
+            values = _heard(path, block, part, floats=file.subtype in ("FLOAT", "DOUBLE"))
+            yield Audio(done / file.samplerate, file.samplerate, values)
         done += len(block)
         if len(block) < frames:
             return done, damaged
 
 
-def _frames(av: Any, path: File, track: Any) -> Iterator[Any]:
-    """A packet that cannot be decoded, as where two files were joined, is passed over."""
-    try:
-        for packet in track.container.demux(track):
-            try:
-                yield from packet.decode()
-            except av.FFmpegError:
-                continue
-    except av.FFmpegError:
-        log.warning("%s is cut off or damaged; it is read up to that point", path)
-
-
-def _decoded(av: Any, path: File, track: Any, rate: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Each frame's first sample, counted at `rate` with the gaps before it, and its channels' samples."""
-    setup: tuple[int, str, str] | None = None
-    origin, expected, position = (track.container.start_time or 0) / av.time_base, 0.0, 0
-    for frame in _frames(av, path, track):
-        if setup != (frame.sample_rate, frame.format.name, frame.layout.name):
-            setup = frame.sample_rate, frame.format.name, frame.layout.name
-            _check_layout(path, frame.sample_rate, len(frame.layout.channels))
-            resampler = av.AudioResampler("fltp", rate=rate)
-        time = expected if frame.time is None else frame.time - origin
-        if time < expected - RESTART_SECONDS:  # As where two files were joined.
-            origin, time = origin + time - expected, expected
-        if time - position / rate > GAP_SECONDS:
-            position = round(time * rate)
-        expected = time + frame.samples / frame.sample_rate
-        for part in resampler.resample(frame):
-            yield position, part.to_ndarray()
-            position += part.samples
-
-
-def _gathered(frames: Iterator[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
-    """Frames that follow each other, joined into blocks of shape (samples, channels)."""
-    held: list[np.ndarray] = []
-    first = end = 0
-    for position, frame in frames:
-        if held and (
-            position != end or len(frame) != len(held[0]) or (end - first) * len(frame) >= BLOCK_SAMPLES
-        ):
-            yield first, np.concatenate(held, axis=1).T
-            held = []
-        if not held:
-            first = position
-        held.append(frame)
-        end = position + frame.shape[1]
-    if held:
-        yield first, np.concatenate(held, axis=1).T
-
-
-def open_container(path: File, source: IO[bytes], unfinished: bool = False) -> Any:
-    """Open a sound or video file with PyAV. An `unfinished` WAV is read past its stated length."""
-    av = require("av", "files")
-    options = {
-        "format_whitelist": CONTAINERS,
-        "protocol_whitelist": "none",
-        "ignore_length": str(int(unfinished)),
-    }
-    # Older releases refuse a title that is not UTF-8, and newer ones have no such option.
-    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-    source.seek(0)
-    with reading(path, "sound", "save it as WAV or FLAC"):
-        return av.open(source, "r", container_options=options, **lenient)
-
-
-def creation_time(path: File) -> float | None:
-    """When a container says that it was made, in Unix seconds."""
-    with (
-        suppress(AffectuneError, KeyError, ValueError),
-        _open(path) as source,
-        open_container(path, source) as container,
-    ):
-        return parse_unix(container.metadata["creation_time"], zone="Z")
-    return None
-
-
-def _choose_track(path: File, container: Any, part: str) -> tuple[Any, str]:
-    """The track that `part` names by number or title. With only one track, `part` is left for a channel."""
-    tracks = [track for track in container.streams.audio if track.codec_context]
-    titles = [
-        next((track.metadata[key] for key in ("title", "TITLE", "name") if key in track.metadata), "")
-        for track in tracks
-    ]
-    if not tracks:
-        raise AffectuneError(f"{path} holds no sound; check the export")
-    for number, (track, title) in enumerate(zip(tracks, titles, strict=True), 1):
-        if part and (part.lower() == title.lower() or (part == str(number) and len(tracks) > 1)):
-            return track, ""
-    if len(tracks) == 1:
-        return tracks[0], part
-    names = ", ".join(
-        f"{number} {title[:40]!r}".removesuffix(" ''") for number, title in enumerate(titles[:16], 1)
-    )
-    raise AffectuneError(
-        f"{path} has {len(tracks)} sound tracks: {names}; "
-        f"name the one with the person's voice by its number or title, as in audio={path}:{len(tracks)}"
-    )
-
-
-def _by_pyav(
-    path: File, source: IO[bytes], part: str, rate: int | None = None, skip: int = 0
-) -> Iterator[Audio]:
-    """The sound after the first `skip` samples at `rate`, which libsndfile has given."""
-    av = require("av", "files")
-    with open_container(path, source, unfinished=bool(rate)) as container:
-        track, part = _choose_track(path, container, part)
-        rate, end = rate or track.codec_context.sample_rate or 0, 0
-        _check_layout(path, rate, 1)
-        stated = (
-            track.duration * track.time_base if track.duration else (container.duration or 0) / av.time_base
-        )
-        for first, block in _gathered(_decoded(av, path, track, rate)):
-            end = first + len(block)
-            if len(values := _one_channel(path, _checked(path, block), part)[max(skip - first, 0) :]):
-                yield Audio(max(first, skip) / rate, rate, values)
-        _warn_if_cut(path, end / rate, float(stated))
-
-
-def _open(path: File) -> IO[bytes]:
-    opened = seekable(path)
-    return opened.open("rb", 0) if isinstance(opened, Path) else opened
-
-
-def _stated_seconds(source: IO[bytes], file: _Forward) -> float:
-    """The length in a file's header. libsndfile gives a cut WAV's as what is left of it."""
-    source.seek(0)
+def _wav_end(source: IO[bytes]) -> tuple[int, bytes]:
+    """Give the length that a WAV's header states, 0 for another format, and the first bytes past it."""
     start = source.read(8)
-    stated, size = 8 + int.from_bytes(start[4:], "little"), source.seek(0, os.SEEK_END)
-    whole = stated / size if start[:4] == b"RIFF" and stated < ENDLESS_BYTES else 1
-    return whole * file.frames / file.samplerate if file.frames < 1 << 40 else 0.0
-
-
-def _after_wav(source: IO[bytes]) -> bytes | None:
-    """The first bytes past the length that a WAV's header states; None for another format."""
+    stated = 8 + int.from_bytes(start[4:], "little") if start[:4] == b"RIFF" else 0
+    source.seek(stated)
+    following = source.read(4)
     source.seek(0)
-    start, following = source.read(8), None
-    if start[:4] == b"RIFF":
-        source.seek(8 + int.from_bytes(start[4:], "little"))
-        following = source.read(4)
-    source.seek(0)
-    return following
-
-
-def _has_more(source: IO[bytes], size: int, file: _Forward, frames: int) -> bool:
-    """Whether sound follows the `frames` that libsndfile gave."""
-    if file.subtype not in SAMPLE_BYTES or file.format == "FLAC":
-        return size - source.tell() > TAG_BYTES
-    # A recorder that is stopped short leaves a WAV's header with a length of zero, or with an old one.
-    following = _after_wav(source)
-    if following is None or size - frames * file.channels * SAMPLE_BYTES[file.subtype] <= TAG_BYTES:
-        return False
-    return not frames or bool(following and not following.upper().startswith(TAGS))
+    return stated, following
 
 
 def read_audio(path: File, part: str = "") -> Iterator[Audio]:
-    """All of a file's sound, from time 0. `part` names one track, or one channel of the only track."""
-    with _open(path) as source:
-        if path.suffix.lower() in PACKED_SOUND:
-            yield from _by_pyav(path, source, part)
-            return
+    """Read all of a file's sound, from time 0. `part` names one track, or one channel of the only track."""
+    with open_source(path) as source:
+        wav_bytes, following = _wav_end(source)
+        size, file = size_of(path), None
         # Each part may have another rate or width, and the libraries would give only the first.
-        if _after_wav(source) == b"RIFF":
+        if following == b"RIFF" and path.suffix.lower() not in PACKED_SOUND:
             raise AffectuneError(f"{path} is several WAV files end to end; join the parts in a sound editor")
         try:
-            file = _Forward(source if isinstance(source, io.BytesIO) else os.dup(source.fileno()))
-        except soundfile.SoundFileError as error:
-            if not find_spec("av"):
-                cause = getattr(error, "error_string", "no header").rstrip(".")
-                raise AffectuneError(
-                    f"cannot read {path} ({cause}); "
-                    f"save it as WAV or FLAC, or run: {install_command('files')}"
-                ) from None
+            if path.suffix.lower() not in PACKED_SOUND:
+                file = _Forward(source if isinstance(source, io.BytesIO) else os.dup(source.fileno()))
+        except soundfile.SoundFileError:
+            _require_pyav(f"cannot read {path}; save it as WAV or FLAC, or")
+        if file is None:
             yield from _by_pyav(path, source, part)
             return
         with file:
             done, damaged = yield from _by_libsndfile(path, file, part)
-            more, rate = _has_more(source, size_of(path), file, done), file.samplerate
-            stated = _stated_seconds(source, file)
+            rate, stated = file.samplerate, file.frames if file.frames < ENDLESS_FRAMES else 0
+            if file.subtype in SAMPLE_BYTES and file.format != "FLAC":
+                # A recorder that is stopped short leaves a WAV's header with a length of zero, or an old one.
+                unread = size - done * file.channels * SAMPLE_BYTES[file.subtype] if wav_bytes else 0
+                tagged = not following or following.upper().startswith(TAGS)
+                more = unread > TAG_BYTES and not (done and tagged)
+            else:
+                more = size - source.tell() > TAG_BYTES
         if more:
-            if not find_spec("av"):
-                raise AffectuneError(
-                    f"{path} is joined, unfinished or damaged after {done / rate:.1f} s; "
-                    f"to read the rest, run: {install_command('files')}"
-                )
+            _require_pyav(f"{path} is joined, unfinished or damaged after {done / rate:.1f} s; to read on,")
             yield from _by_pyav(path, source, part, rate, done)
         elif damaged:
-            log.warning("%s is cut off or damaged; it is read up to that point", path)
-        else:
-            _warn_if_cut(path, done / rate, stated)
+            log.warning(DAMAGED, path)
+        else:  # libsndfile gives a cut WAV's length as what is left of it.
+            share = size / wav_bytes if size < wav_bytes < ENDLESS_BYTES else 1
+            _warn_if_cut(path, done / rate, stated / rate / share)
+
+
+def _require_pyav(cause: str) -> None:
+    if not find_spec("av"):
+        raise AffectuneError(f"{cause} run: {install_command('files')}") from None

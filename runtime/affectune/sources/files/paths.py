@@ -2,42 +2,43 @@
 
 import gzip
 import io
+import warnings
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, TextIO
+from typing import IO, Any, TextIO
 
 from affectune.core.errors import AffectuneError
+from affectune.core.text import printable
 from affectune.sources.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS
 
 # What operating systems and editors leave in folders.
 HIDDEN = (".", "__MACOSX", "~$", "Thumbs.db", "desktop.ini")
-TOP = PurePosixPath()
 DEEPEST = 16
 ZIP_ENTRY = b"PK\1\2"
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+# Other methods than these can expand a few bytes without bound in a single read.
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 class LimitError(AffectuneError):
-    """A whole zip is over a limit, so leaving out one of its files would not help."""
+    """A zip is over a limit. Unpacked it would be read whole, so none of its files is left out instead."""
 
 
 @dataclass(frozen=True)
 class Zipped:
-    """As much of a Path as reading needs. Nothing is unpacked to disk, so a member's name leads nowhere."""
+    """A path inside a zip. Nothing is unpacked to disk, so a member's name leads nowhere."""
 
     holder: "File"
     inner: PurePosixPath
     archive: zipfile.ZipFile = field(compare=False)
-    members: Mapping[PurePosixPath, zipfile.ZipInfo] = field(compare=False)
-    folders: Mapping[PurePosixPath, set[str]] = field(compare=False)
-    # Shared with the zips inside it: the files that each lists, and the bytes of each member held in memory.
-    listed: dict[str, int] = field(compare=False)
-    loaded: dict[str, int] = field(compare=False)
+    members: dict[PurePosixPath, zipfile.ZipInfo] = field(compare=False)
+    folders: dict[PurePosixPath, set[str]] = field(compare=False)
+    # For each limit, what each file has taken of it. The zips inside a zip share this.
+    taken: dict[str, dict[str, int]] = field(compare=False)
 
     def __str__(self) -> str:
         return "/".join([str(self.holder), *self.inner.parts])
@@ -45,17 +46,9 @@ class Zipped:
     def __truediv__(self, name: str) -> "Zipped":
         return replace(self, inner=self.inner / name)
 
-    @property
-    def name(self) -> str:
-        return self.inner.name
-
-    @property
-    def stem(self) -> str:
-        return self.inner.stem
-
-    @property
-    def suffix(self) -> str:
-        return self.inner.suffix
+    def __getattr__(self, part: str) -> Any:
+        """Give `name`, `stem` and `suffix` as a Path does."""
+        return getattr(self.inner, part)
 
     @property
     def parent(self) -> "Zipped":
@@ -67,9 +60,6 @@ class Zipped:
     def is_dir(self) -> bool:
         return self.inner in self.folders
 
-    def exists(self) -> bool:
-        return self.is_file() or self.is_dir()
-
     def iterdir(self) -> Iterator["Zipped"]:
         return (self / name for name in self.folders.get(self.inner, ()))
 
@@ -77,50 +67,58 @@ class Zipped:
 File = Path | Zipped
 
 
+@contextmanager
+def reading(path: File, kind: str, remedy: str = "export it again") -> Iterator[None]:
+    """Turn whatever a damaged file makes a library raise or warn into one line for the user."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except AffectuneError:
+        raise
+    except Exception as error:
+        cause = printable(str(error)[:200]) or type(error).__name__
+        raise AffectuneError(f"cannot read {path} as {kind} ({cause}); {remedy}") from error
+
+
+def _take(taken: dict[str, dict[str, int]], path: File, amount: int, limit: int, what: str) -> None:
+    taken[what][str(path)] = amount
+    if sum(taken[what].values()) > limit:
+        raise LimitError(f"{on_disk(path)} is over the limit of {what}; unpack it and name the folder")
+
+
 def open_zip(path: File) -> Zipped:
-    """The zip's top folder."""
+    """Open a zip, within the limits, and give its top folder."""
     if isinstance(path, Zipped) and isinstance(path.holder, Zipped):
         raise AffectuneError(f"{path} is a zip in a zip in a zip; unpack it and name the folder")
-    listed, loaded = (path.listed, path.loaded) if isinstance(path, Zipped) else ({}, {})
-    content = seekable(path)
+    taken = path.taken if isinstance(path, Zipped) else defaultdict(dict)
+    content, most_files = seekable(path), f"{MAX_ZIP_MEMBERS:,} files"
     if isinstance(content, io.BytesIO):  # Listing a file takes ten times the bytes of its entry.
-        _count_files(path, listed, content.getvalue().count(ZIP_ENTRY))
-    try:
+        _take(taken, path, content.getvalue().count(ZIP_ENTRY), MAX_ZIP_MEMBERS, most_files)
+    with reading(path, "a zip", "download it again"):
         archive = zipfile.ZipFile(content)
-    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
-        raise AffectuneError(f"cannot read {path} as a zip ({error}); download it again") from error
-    _count_files(path, listed, len(archive.filelist))
-    if (
-        sum(info.file_size for info in archive.filelist if info.filename.lower().endswith(".zip"))
-        > MAX_UNPACKED_BYTES
-    ):
-        raise AffectuneError(
-            f"the zips in {path} are over the limit of {MAX_UNPACKED_BYTES >> 20} MB; unpack it"
-        )
-    members, folders = {}, defaultdict(set, {TOP: set[str]()})
+    _take(taken, path, len(archive.filelist), MAX_ZIP_MEMBERS, most_files)
+    zips = sum(info.file_size for info in archive.filelist if info.filename.lower().endswith(".zip"))
+    _take(taken, path, zips, MAX_UNPACKED_BYTES, f"{MAX_UNPACKED_BYTES >> 20} MB of zips")
+    members, folders = {}, {PurePosixPath(): set[str]()}
     for info in archive.filelist:
         parts = [part for part in info.filename.replace("\\", "/").split("/") if part not in ("", ".", "..")]
         if parts and len(parts) <= DEEPEST and not info.is_dir():
             members[inner := PurePosixPath(*parts)] = info
             for each in (inner, *inner.parents[:-1]):
-                folders[each.parent].add(each.name)
-    return Zipped(path, TOP, archive, members, dict(folders), listed, loaded)
-
-
-def _count_files(path: File, listed: dict[str, int], count: int) -> None:
-    listed[str(path)] = count
-    if sum(listed.values()) > MAX_ZIP_MEMBERS:
-        raise LimitError(f"{on_disk(path)} is over the limit of {MAX_ZIP_MEMBERS:,} files; unpack it")
+                folders.setdefault(each.parent, set()).add(each.name)
+    return Zipped(path, PurePosixPath(), archive, members, folders, taken)
 
 
 def on_disk(path: File) -> Path:
-    """The file itself, or the zip that holds it."""
+    """Give the file itself, or the zip that holds it."""
     return on_disk(path.holder) if isinstance(path, Zipped) else path
 
 
 def visible(folder: File) -> list[File]:
-    entries: list[File] = [path for path in folder.iterdir() if not path.name.startswith(HIDDEN)]
-    return sorted(entries, key=lambda path: path.name)
+    """List a folder by name, without hidden files. A file lists nothing."""
+    entries: list[File] = [*folder.iterdir()] if folder.is_dir() else []
+    return sorted((path for path in entries if not path.name.startswith(HIDDEN)), key=lambda path: path.name)
 
 
 def size_of(path: File) -> int:
@@ -128,84 +126,60 @@ def size_of(path: File) -> int:
 
 
 def check_file(path: File, limit: int = MAX_FILE_BYTES) -> None:
+    """Refuse anything but a plain file of at most `limit` bytes."""
     if not path.is_file():
-        problem = "is not a plain file" if path.exists() else "does not exist"
+        problem = "is not a plain file" if isinstance(path, Path) and path.exists() else "does not exist"
         raise AffectuneError(f"{path} {problem}; check the name")
-    # Other methods than these can expand a few bytes without bound in a single read.
-    if isinstance(path, Zipped) and (
-        size_of(path) > MAX_UNPACKED_BYTES
-        or path.members[path.inner].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-    ):
-        raise AffectuneError(
-            f"{path} is over the limit of {MAX_UNPACKED_BYTES >> 20:,} MB, "
-            "or packed in an unusual way; unpack the archive and name the folder"
-        )
+    if isinstance(path, Zipped) and path.members[path.inner].compress_type not in ZIP_METHODS:
+        raise AffectuneError(f"{path} is packed in an unusual way; unpack the archive and name the folder")
+    if isinstance(path, Zipped) and size_of(path) > MAX_UNPACKED_BYTES:
+        raise LimitError(f"{path} is over the limit of {MAX_UNPACKED_BYTES >> 20} MB; unpack the archive")
     if size_of(path) > limit:
         raise AffectuneError(f"{path} is over the limit of {limit >> 20:,} MB; split it")
 
 
 @contextmanager
 def open_bytes(path: File) -> Iterator[IO[bytes]]:
+    """Open a file for reading, and unpack it on the way if it ends in .gz."""
     check_file(path)
     try:
         with path.open("rb") if isinstance(path, Path) else _open_member(path) as file:
-            if path.suffix.lower() == ".gz":
-                with gzip.open(file) as unpacked:
-                    yield unpacked  # type: ignore[misc]
-            else:
-                yield file
+            yield gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file  # type: ignore[misc]
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise AffectuneError(f"{path} is damaged ({error}); download it again") from error
 
 
 def _open_member(path: Zipped) -> IO[bytes]:
-    try:
+    with reading(path, "part of a zip", "if that is encrypted, unpack it yourself"):
         return path.archive.open(path.members[path.inner])
-    except (RuntimeError, ValueError, OSError) as error:
-        raise AffectuneError(f"{path} is encrypted or damaged; unpack the archive yourself") from error
 
 
 def seekable(path: File) -> Path | io.BytesIO:
-    """For a library that moves about in a file, which is slow inside a zip."""
+    """Give a file to a library that moves about in it. One in a zip is loaded, where seeking is slow."""
     with open_bytes(path) as file:
         if isinstance(path, Path):
             return path
-        path.loaded[str(path)] = size_of(path)
-        if sum(path.loaded.values()) > 2 * MAX_UNPACKED_BYTES:
-            raise LimitError(
-                f"{on_disk(path)} is over the limit of {MAX_UNPACKED_BYTES >> 19} MB of sound and "
-                "device files; unpack it and name the folder"
-            )
+        limit = 2 * MAX_UNPACKED_BYTES
+        _take(path.taken, path, size_of(path), limit, f"{limit >> 20} MB of sound and device files")
         return io.BytesIO(file.read())
 
 
 @contextmanager
 def open_text(path: File) -> Iterator[TextIO]:
+    """Open a file as UTF-8, and refuse other bytes."""
     try:
         with open_bytes(path) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
             yield text
     except UnicodeDecodeError as error:
-        raise AffectuneError(
-            f"{path} is not UTF-8 text (it holds the byte {error.object[error.start]:#04x}); "
-            'save it again as "CSV UTF-8"'
-        ) from None
+        cause = f"{path} is not UTF-8 text (it holds the byte {error.object[error.start]:#04x})"
+        raise AffectuneError(f'{cause}; save it again as "CSV UTF-8"') from None
 
 
-def first_bytes(path: File, count: int = 4096) -> bytes:
-    with open_bytes(path) as file:
-        return file.read(count).removeprefix(b"\xef\xbb\xbf")
-
-
-def first_lines(
-    path: File,
-    count: int,
-    room: int = MAX_LINE_CHARS,
-    opener: Callable[[File], AbstractContextManager[TextIO]] = open_text,
-) -> list[str]:
-    """Up to `count` lines; fewer, once they fill `room` characters."""
-    with opener(path) as file:
-        lines: list[str] = []
-        while len(lines) < count and room > 0 and (line := file.readline(MAX_LINE_CHARS)):
-            lines.append(line)
+def first_lines(path: File, count: int) -> list[str]:
+    """Read up to `count` lines, without their ends, from a file's first megabyte."""
+    lines, room = list[str](), MAX_LINE_CHARS
+    with open_text(path) as file:
+        while len(lines) < count and (line := file.readline(room)):
+            lines.append(line.removesuffix("\n"))
             room -= len(line)
     return lines

@@ -8,16 +8,16 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import TABLE_SUFFIX
 from affectune.core.kinds import BODY_SIGNALS, KINDS
 from affectune.sources.files.channels import MARKERS
-from affectune.sources.files.paths import SPREADSHEETS, File, visible
+from affectune.sources.files.paths import File, visible
+from affectune.sources.files.tables.workbook import WORKBOOKS
 from affectune.sources.names import identify
 
 LABELS = "labels"
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *SPREADSHEETS)
-# libsndfile reads the first kind, and PyAV the second.
-PLAIN_SOUND = (".wav", ".flac", ".ogg", ".oga", ".mp3", ".opus", ".aif", ".aiff")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 VIDEO = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi")
+# PyAV reads these, and libsndfile the other sound files.
 PACKED_SOUND = (".m4a", ".aac", ".caf", ".amr", ".3gp", ".wma", ".mka", *VIDEO)
-SOUND_SUFFIXES = PLAIN_SOUND + PACKED_SOUND
+SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".mp3", ".opus", ".aif", ".aiff", *PACKED_SOUND)
 # Names of sound that was played to the person.
 PLAYED = re.compile(r"(?<![a-z])(stim|instruction|prompt|music|song|noise|beep)", re.IGNORECASE)
 # What the recorder, a calibration and a corpus keep beside the signals.
@@ -28,24 +28,28 @@ def is_sound(path: File) -> bool:
     return path.suffix.lower() in SOUND_SUFFIXES
 
 
+def is_zip(path: File) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
 def is_ours(path: File) -> bool:
     return bool(OURS.fullmatch(path.name))
 
 
 def split_start(text: str) -> tuple[str, str]:
-    """`audio@90` becomes ("audio", "90"): an undated file's name may end in the time when it began."""
+    """Split `audio@90` into ("audio", "90"): an undated file's name may end in the time when it began."""
     stated = re.fullmatch(r"(.+)@(\d[\d.:+ TZ-]*)", text)
     return (stated[1], stated[2]) if stated else (text, "")
 
 
-def start_in_name(path: File, among_others: bool) -> str:
-    """The start that a file's own name states. The 2 of `take@2.wav` is one only in a folder of signals."""
+def start_in_name(path: File, in_company: bool) -> str:
+    """Give the start that a file's name states. The 2 of `take@2.wav` is one only in a folder of signals."""
     name, start = split_start(path.stem)
-    return start if among_others or not start.replace(".", "").isdigit() or name.lower() in KINDS else ""
+    return start if in_company or not start.replace(".", "").isdigit() or name.lower() in KINDS else ""
 
 
 def split_file(text: str) -> tuple[Path, str | None]:
-    """FILE[:PART], where both may hold a colon."""
+    """Split FILE[:PART], where both may hold a colon."""
     cuts = (cut.start() for cut in re.finditer(":", text))
     cut = next((at for at in cuts if Path(text[:at]).expanduser().is_file()), None)
     if not text[:cut].strip() or (cut is not None and not text[cut + 1 :].strip()):
@@ -54,7 +58,7 @@ def split_file(text: str) -> tuple[Path, str | None]:
 
 
 def role(path: File) -> str | None:
-    """What a file in a recording holds: a signal, LABELS or MARKERS."""
+    """Tell what a file in a recording holds: a signal, LABELS or MARKERS."""
     name, suffix = split_start(path.stem)[0], path.suffix.lower()
     if is_sound(path):
         return "audio" if name.lower() == "audio" else None
@@ -66,7 +70,7 @@ def role(path: File) -> str | None:
 
 
 def lone_sound(folder: File) -> File | None:
-    """A folder's only sound file is the person's voice under any name, unless it may be a stimulus."""
+    """Find a folder's only sound file, which is the person's voice unless it may be a stimulus."""
     sounds = [path for path in visible(folder) if is_sound(path) and path.is_file()]
     if len(sounds) != 1 or role(sound := sounds[0]) or sound.suffix.lower() in VIDEO:
         return None
@@ -74,11 +78,10 @@ def lone_sound(folder: File) -> File | None:
 
 
 def unread_line(paths: Sequence[File]) -> str:
-    """Names files that lie in one folder."""
+    """Name unread files that lie in one folder, and say how to have one read."""
     names = ", ".join(path.name + ("/" if path.is_dir() else "") for path in paths)
-    remedy = (
-        f"to read one, name it as SIGNAL=FILE, where SIGNAL is one of {', '.join(BODY_SIGNALS)} or {LABELS}"
-    )
+    signals = f"{', '.join(BODY_SIGNALS)} or {LABELS}"
+    remedy = f"to read one, name it as SIGNAL=FILE, where SIGNAL is one of {signals}"
     if sound := next(filter(is_sound, paths), None):
         remedy = f"if {sound.name} is this person's voice, name it audio{sound.suffix}, or as audio=FILE"
     return f"not read in {paths[0].parent}: {names}; {remedy}"

@@ -44,6 +44,7 @@ def _close_up(axes: Any, signal: Signal) -> None:
 
 
 def plot_survey(survey: Survey, labels: Labels | None, file_format: str) -> bytes:
+    """Draw a survey as the content of a png, svg or pdf file."""
     count = len(survey.signals) + bool(labels)
     figure = require("matplotlib.figure", "plot").Figure((13, 0.6 + 1.8 * count), layout="constrained")
     grid = figure.subplots(count, 2, squeeze=False, width_ratios=(2, 1))

@@ -17,7 +17,7 @@ GAP_SECONDS, SOUND_GAP_SECONDS = 1.0, 0.04
 
 
 class Signal:
-    """One signal's figures, gathered in one pass. In a bank of its own, no other stands in for it."""
+    """Gathers one signal's figures in one pass. In a bank of its own, no other stands in for it."""
 
     def __init__(self, first: Chunk) -> None:
         self.name = first.signal
@@ -74,7 +74,7 @@ class Signal:
 
     @property
     def times(self) -> np.ndarray:
-        """Of its rows. A long gap has none."""
+        """The times of its rows, in seconds. A long gap has none."""
         return np.concatenate(self._times)
 
     @property
@@ -94,12 +94,12 @@ class Signal:
 
     @property
     def gaps(self) -> list[tuple[float, float]]:
-        """The start and length of each."""
+        """Each gap's start and length, in seconds."""
         least = max(3 * self.step, self._least_gap)
         return [gap for gap in (*self._breaks, (self._valid_at, self.end - self._valid_at)) if gap[1] > least]
 
     def lines(self, rows: int) -> Iterator[str]:
-        """`rows` is their number in the whole recording."""
+        """Describe the signal. `rows` is their number in the whole recording."""
         rate = f" at {1 / self.step:.5g} Hz" if self.step and self.name != "rr" else ""
         columns = f" of {self.columns} columns" if self.columns else ""
         yield f"{self.count:,} samples{columns}{rate}, from {self.start:.1f} to {self.end:.1f} s"
@@ -139,7 +139,7 @@ def _share(count: int, rows: int) -> str:
 
 
 def trace(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-    """Times, and one value at each: the length of a vector, or a feature table's first column."""
+    """Give times and one value at each: the length of a vector, or a feature table's first column."""
     if isinstance(chunk, Audio):
         return chunk.start + np.arange(len(chunk.values)) / chunk.rate, chunk.values
     if kind_of(chunk.signal).channels:
@@ -148,6 +148,8 @@ def trace(chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Survey:
+    """Gathers every signal's figures from a source's items, for at most `seconds`."""
+
     def __init__(self, items: Iterable[Item], seconds: float = np.inf) -> None:
         self.signals: dict[str, Signal] = {}
         self.seconds = 0.0
@@ -176,10 +178,11 @@ class Survey:
 
     @property
     def times(self) -> np.ndarray:
-        """Of the rows, without those of long gaps."""
+        """The times of the rows, without those of long gaps."""
         return np.unique(np.concatenate([signal.times for signal in self.signals.values()]))
 
     def coverage(self, labels: Labels) -> Iterator[str]:
+        """Describe how much of the recording is rated, and how much of that has a usable signal."""
         yield f"{len(labels.start):,} ratings, from {labels.start.min():.1f} to {labels.end.max():.1f} s"
         times = self.times
         ratings, usable = labels.at(times), np.zeros(len(times), bool)

@@ -1,79 +1,68 @@
-"""Files that devices and their programs export. Each module's `channels(path)` lists what one holds."""
+"""Files that devices and their programs export, and how each is recognised.
 
-import importlib
+A reader takes a path and lists the file's channels. It runs inside `paths.reading`, so whatever a damaged
+file makes it raise becomes one line.
+"""
+
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import NamedTuple
 
-from affectune.core.errors import AffectuneError
-from affectune.core.text import printable
 from affectune.sources.files.channels import Channel
-from affectune.sources.files.paths import File, check_file, first_bytes
+from affectune.sources.files.devices import binary, text
+from affectune.sources.files.paths import File, open_bytes
 
-# The module for each end of a file's name. Such a file can be a whole recording.
-BY_NAME = {
-    ".edf": "edf",
-    ".bdf": "edf",
-    ".xdf": "xdf",
-    ".hea": "wfdb",
-    ".acq": "biopac",
-    ".fit": "fit",
-    "_physio.tsv.gz": "bids",
-    "_physio.tsv": "bids",
-}
-# The module for each way that a text file can begin.
-BY_CONTENT = {
-    rb"# OpenSignals": "opensignals",
-    rb"Phone (Data RX )?timestamp;|duration,offline\s": "polar",
-    rb"(?is).*?_Timestamp\w{,20}_CAL\W{1,3}\w+_CAL": "shimmer",
-    rb"(?s).*?EmotiBitTimestamp\W{1,3}PacketNumber": "emotibit",
-    rb"(?is)(?=.*\bSport\W)(?=.*\WStart time\W).*Sample rate\W.{,400}HR \(bpm\)": "polar_flow",
-    rb"(.*\n){1,4}[\d.,]+ msec/sample": "biopac_text",
-    rb"(.*\n){,12}Sample Rate,.*\s+Lead,": "apple",
-}
-# These keep a whole recording in one text file.
-ONE_FILE = ("opensignals", "shimmer", "polar_flow", "biopac_text", "apple")
-E4_NAME = re.compile(r"(?:.*[^a-z])?(bvp|eda|hr|ibi|acc|temp|tags)(?:[^a-z].*)?\.csv", re.IGNORECASE)
+
+class Format(NamedTuple):
+    name: str
+    reader: Callable[[File, str], list[Channel]]
+    # How its files' names end; or for text under any name, a regular expression for how it begins.
+    endings: tuple[str, ...] = ()
+    start: bytes = b""
+    # A recording in this format is one file.
+    whole: bool = True
+
+
+E4 = Format("Empatica E4", text.empatica, whole=False)
+FLOW_SESSION = rb"(?is)(?=.*\bSport\W)(?=.*\WStart time\W).*Sample rate\W.{,400}HR \(bpm\)"
+FORMATS = (
+    Format("EDF", binary.edf, (".edf",)),
+    Format("BDF", binary.edf, (".bdf",)),
+    Format("XDF", binary.xdf, (".xdf",)),
+    Format("WFDB", binary.wfdb, (".hea",)),
+    Format("AcqKnowledge", binary.biopac, (".acq",)),
+    Format("FIT", binary.fit, (".fit",)),
+    Format("BIDS", text.bids, ("_physio.tsv", "_physio.tsv.gz")),
+    Format("OpenSignals", text.opensignals, start=rb"# OpenSignals"),
+    Format("Polar Sensor Logger", text.polar_logger, start=rb"Phone (Data RX )?timestamp;", whole=False),
+    Format("Polar Flow", text.polar_intervals, start=rb"duration,offline\s", whole=False),
+    Format("Polar Flow session", text.polar_session, start=FLOW_SESSION),
+    Format("Shimmer", text.shimmer, start=rb"(?is).*?_Timestamp\w{,20}_CAL\W{1,3}\w+_CAL"),
+    Format("EmotiBit", text.emotibit, start=rb"(?s).*?EmotiBitTimestamp\W{1,3}PacketNumber", whole=False),
+    Format("AcqKnowledge text", text.biopac, start=rb"(.*\n){1,4}[\d.,]+ msec/sample"),
+    Format("Apple Watch ECG", text.apple, start=rb"(.*\n){,12}Sample Rate,.*\s+Lead,"),
+)
 E4_START = re.compile(r"(1\d{9}(\.\d*)?|\d{4}-\d\d-\d\d [\d:.]+)(, ?IBI|(, ?\1){1,2})?\s*")
 
 
-def _by_name(path: File) -> str | None:
-    return next((module for end, module in BY_NAME.items() if path.name.lower().endswith(end)), None)
+def first_bytes(path: File) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(4096).removeprefix(b"\xef\xbb\xbf")
 
 
-def stands_alone(path: File) -> bool:
-    return bool(_by_name(path))
+def named_format(path: File) -> Format | None:
+    """Find the format that a file's name shows."""
+    return next((each for each in FORMATS if path.name.lower().endswith(each.endings)), None)
 
 
-def export_format(path: File) -> str | None:
-    """The module that reads this file, if a device wrote it."""
-    if stands_alone(path) or path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        return _by_name(path)
+def export_format(path: File) -> Format | None:
+    """Find the format of a file that a device wrote, by its name or its first bytes."""
+    if named_format(path) or path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return named_format(path)
     start = first_bytes(path)
-    if named := E4_NAME.fullmatch(path.name):
+    if named := text.E4_NAME.fullmatch(path.name):
         first, second = [*start.decode("latin-1").splitlines(), "", ""][:2]
-        if named[1].lower() == "tags" and (not first or E4_START.fullmatch(first)):
-            return "empatica"
-        if E4_START.fullmatch(first) and ":" not in second:
-            return "empatica"
-    return next((module for pattern, module in BY_CONTENT.items() if re.match(pattern, start)), None)
-
-
-def export_channels(path: File, module: str) -> list[Channel]:
-    check_file(path)
-    return importlib.import_module(f"{__name__}.{module}").channels(path)
-
-
-@contextmanager
-def reading(path: File, kind: str, remedy: str = "export it again") -> Iterator[None]:
-    """A damaged file can make a library raise or warn anything; the user gets one line."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    except AffectuneError:
-        raise
-    except Exception as error:
-        cause = printable(str(error)[:200]) or type(error).__name__
-        raise AffectuneError(f"cannot read {path} as {kind} ({cause}); {remedy}") from error
+        tags = named[1].lower() == "tags"
+        if (tags and not first) or (E4_START.fullmatch(first) and (tags or ":" not in second)):
+            return E4
+    return next((each for each in FORMATS if each.start and re.match(each.start, start)), None)

@@ -7,12 +7,11 @@ is skipped but units, descriptions or a ruled line. A ValueError says why no hea
 
 import csv
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from affectune.core.units import clean_unit
-from affectune.sources.files.tables.cells import NUMBER, ONE_GROUP, is_missing
-from affectune.sources.files.tables.dates import CLOCK, DATE
+from affectune.sources.files.tables.cells import NUMBER, ONE_GROUP, is_missing, is_value
 from affectune.sources.limits import MAX_COLUMNS
 from affectune.sources.names import UNITS, split_unit
 
@@ -21,10 +20,13 @@ GLANCE = 32
 RULED = re.compile(r"(:?([%=_*~-])\2{2,}:?)?")
 # Excel's way to state the separator.
 SEPARATOR_HINT = re.compile(r'"?sep=')
+# How a line begins that is no row.
+REMARKS = ("# ", "```")
 
 
 class Layout(NamedTuple):
-    # Without a header row, the columns are named 1, 2 and so on.
+    """Where a table's cells are. Without a header row, its columns are named 1, 2 and so on."""
+
     header: tuple[str, ...]
     separator: str
     # Lines above the data.
@@ -34,17 +36,8 @@ class Layout(NamedTuple):
     units: tuple[str, ...] = ()
 
 
-def is_remark(line: str) -> bool:
-    return line.startswith(("# ", "```"))
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell looks like a number or a time, and so not like a name."""
-    return bool(NUMBER.fullmatch(cell) or CLOCK.fullmatch(cell) or DATE.fullmatch(cell))
-
-
 def _separator(lines: list[str]) -> str:
-    lines = [line.strip() for line in lines if not is_remark(line)]
+    lines = [line.strip() for line in lines if not line.startswith(REMARKS)]
     votes = {mark: sum(mark in line for line in lines) for mark in "\t;,|"}
     spaced = (line.split(maxsplit=2)[:2] for line in lines if not any(mark in line for mark in votes))
     votes[" "] = sum(len(cells) == 2 and all(map(is_value, cells)) for cells in spaced)
@@ -58,25 +51,21 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _is_units(cells: list[str]) -> bool:
     units = [clean_unit(cell) for cell in cells[:GLANCE]]
-    stated = sum(unit in UNITS or unit == "-" for unit in units)
-    empty = sum(map(is_missing, units))
+    stated, empty = sum(unit in UNITS or unit == "-" for unit in units), sum(map(is_missing, units))
     return stated > 0 and 2 * (stated + empty) >= len(units) and not any(map(is_value, units))
 
 
 def _describes(cells: list[str], data: list[str]) -> bool:
-    """Whether a row has no number, and words wherever the data have theirs, as a survey's questions do."""
+    """Tell whether a row has words in place of all of the data's numbers, as a survey's questions do."""
     above = [cell for cell, value in zip(cells[:GLANCE], data, strict=False) if is_value(value)]
-    return (
-        len(above) > 1
-        and not any(map(is_value, cells[:GLANCE]))
-        and all(re.search(r"[^\W\d]", cell) for cell in above)
-    )
+    worded = all(re.search(r"[^\W\d]", cell) for cell in above)
+    return len(above) > 1 and worded and not any(map(is_value, cells[:GLANCE]))
 
 
 def _header_line(
-    rows: Mapping[int, list[str]], remarks: set[int], known: Callable[[str], bool], lone_column: bool
+    rows: dict[int, list[str]], remarks: set[int], known: Callable[[str], bool], lone_column: bool
 ) -> int | None:
-    """None for a table that has no header."""
+    """Choose the row that names the columns; None for a table that has none."""
     values, words = {}, {}
     for at, cells in rows.items():
         filled = {column for column, cell in enumerate(cells[:GLANCE]) if not is_missing(cell)}
@@ -88,54 +77,46 @@ def _header_line(
         names = [cell for cell in cells if cell[:1] not in "-0123456789" and clean_unit(cell) not in UNITS]
         return sum(known(split_unit(name)[0]) for name in names)
 
-    body = [at for at in rows if at not in remarks and values[at]]
-    if not body:
-        return max(rows, key=lambda at: (known_names(at), len(words[at])))
-    numeric = values[body[-1]]
-    first = next(
-        at for at in body if not words[at] & numeric and 2 * len(values[at] & numeric) > len(numeric)
-    )
-
     def names_each_column(at: int) -> bool:
-        """pandas leaves the first column without a name."""
+        # pandas leaves the first column without a name.
         return numeric <= words[at] or (not rows[at][0] and {0} < numeric <= words[at] | {0})
 
-    def likeness(at: int) -> tuple[int, bool, bool, bool, int]:
-        return known_names(at), names_each_column(at), not values[at], not _is_units(rows[at]), at
+    def likeness(at: int) -> tuple[int, bool, bool, bool]:
+        return known_names(at), names_each_column(at), not values[at], not _is_units(rows[at])
 
-    above = [at for at in rows if at < first]
+    if not (body := [at for at in rows if at not in remarks and values[at]]):
+        return max(rows, key=lambda at: (known_names(at), len(words[at])))
+    numeric = values[body[-1]]
+    unworded = (at for at in body if not words[at] & numeric)
+    first = next(at for at in unworded if 2 * len(values[at] & numeric) > len(numeric))
+    above = [at for at in reversed(rows) if at < first]
     plain = [at for at in above if not rows[at][0].startswith("#") and at not in remarks]
-    if any(names_each_column(at) and not _is_units(rows[at]) and at == above[-1] for at in plain):
-        above = plain  # The lines marked # describe the table.
+    if above and above[:1] == plain[:1] and all(likeness(above[0])[1:]):
+        above = plain  # The lines marked # only describe the table.
     top = max(above, key=likeness, default=None)
     if top is not None and known_names(top):
         return top
     if later := next((at for at in rows if at > first and not values[at] and known_names(at)), None):
-        raise ValueError(
-            f"line {first + 1} looks like data, but the columns are named in line {later + 1}; "
-            "remove the lines above the names"
-        )
-    if top is None:
-        return None
-    if values[top] and top not in remarks and len(rows[top]) > 1:
+        cause = f"line {first + 1} looks like data, but the columns are named in line {later + 1}"
+        raise ValueError(f"{cause}; remove the lines above the names")
+    if top is None or top in remarks:
+        return top if top is not None and len(rows[top]) == len(rows[first]) else None
+    if values[top] and len(rows[top]) > 1:
         raise ValueError(f"line {top + 1} may be data or names; put the columns' names in the first line")
     twin = top - 1 in rows.keys() - remarks and len(rows[top - 1]) == len(rows[top])
-    if twin and likeness(top - 1)[:-1] == likeness(top)[:-1] and names_each_column(top):
+    if twin and likeness(top - 1) == likeness(top) and names_each_column(top):
         raise ValueError(f"line {top} or line {top + 1} may name the columns; correct or remove the other")
-    if top in remarks:
-        return top if len(rows[top]) == len(rows[first]) else None
     return top if len(rows[top]) > 1 or lone_column else None
 
 
 def find_layout(lines: list[str], known: Callable[[str], bool]) -> Layout:
-    """Of several rows that could be the header, it is the one with the most `known` names."""
+    """Find a table's layout. Of rows that could be the header, it is the one with the most `known` names."""
     separator = _separator(lines)
     rows = {at: _split(line, separator) for at, line in enumerate(lines) if not SEPARATOR_HINT.match(line)}
     rows = {at: cells for at, cells in rows.items() if not all(map(RULED.fullmatch, cells[:MAX_COLUMNS]))}
     if not rows:
         return Layout((), separator, len(lines))
-    remarks = {at for at in rows if is_remark(lines[at])}
-    last = rows[max(rows)]
+    remarks, last = {at for at in rows if lines[at].startswith(REMARKS)}, rows[max(rows)]
     lone_column = len(last) == 1 or (separator in ", " and bool(NUMBER.fullmatch(separator.join(last))))
     top = _header_line(rows, remarks, known, lone_column)
     below = [at for at in rows if (top is None or at > top) and at not in remarks]
@@ -146,13 +127,11 @@ def find_layout(lines: list[str], known: Callable[[str], bool]) -> Layout:
     else:
         header = rows[top]
         if len(header) == 1 and separator in ", ":  # In a lone column, a comma is a decimal mark.
-            separator = ";"
-            rows = {at: _split(lines[at], separator) for at in below}
+            separator, rows = ";", {at: _split(lines[at], ";") for at in below}
         if below and _is_units(rows[below[0]]):
             units = tuple(map(clean_unit, rows[below.pop(0)][:MAX_COLUMNS]))
         while len(below) > 1 and _describes(rows[below[0]], rows[below[-1]]):
             del below[0]
     commas = (cell for at in below for cell in rows[at][:GLANCE] if "," in cell)
     decimal = any(re.fullmatch(r"-?[\d.]*\d,\d+", cell) and not ONE_GROUP.fullmatch(cell) for cell in commas)
-    skip = below[0] if below else len(lines)
-    return Layout(tuple(header), separator, skip, "," if decimal else ".", units)
+    return Layout(tuple(header), separator, below[0] if below else len(lines), "," if decimal else ".", units)

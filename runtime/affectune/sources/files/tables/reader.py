@@ -1,21 +1,20 @@
 """Tables as people save them, read in blocks."""
 
 import csv
+import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple, cast
+from typing import Any, TextIO
 
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.sources.files.paths import File, first_lines
-from affectune.sources.files.spreadsheet import open_table
-from affectune.sources.files.tables.cells import is_missing, parse_number
-from affectune.sources.files.tables.dates import DAY_ALONE
-from affectune.sources.files.tables.decimals import parse_decimals
-from affectune.sources.files.tables.layout import Layout, find_layout, is_remark, is_value
+from affectune.sources.files.paths import File, open_text
+from affectune.sources.files.tables.cells import DAY_ALONE, is_missing, is_value, parse_number
+from affectune.sources.files.tables.layout import REMARKS, Layout, find_layout
+from affectune.sources.files.tables.workbook import WORKBOOKS, workbook_text
 from affectune.sources.limits import MAX_BLANK_LINES, MAX_COLUMNS, MAX_FILE_BYTES, MAX_LINE_CHARS
 from affectune.sources.names import STARTS, column_key, identify, is_time, listed, split_time, split_unit
 
@@ -24,18 +23,20 @@ HEAD_LINES, HEAD_ROWS = 100, 20
 # Empty cells at the end of a row need no separators, up to this many.
 MOST_LEFT_OUT = 64
 Parser = Callable[[str], float]
-
-
-class NamedTime(NamedTuple):
-    """A column of times that the user has named."""
-
-    given: str
-    at: int
-    unit: str
+_load = partial(np.loadtxt, encoding="utf-8", comments=None, quotechar='"', ndmin=2)
 
 
 class Table:
-    """`header` has the names as written, `keys` their lower-case words, and `units` what followed them."""
+    """A table in a text file or a workbook.
+
+    `header` has its columns' names as written, `keys` their lower-case words, and `units` what followed them.
+
+    path: the file.
+    expect: the keys that its header should have; by default, those of a time and of signals.
+    layout: for a format whose layout is known; otherwise it is found.
+    recorded: the recorder wrote it, which ends every line, so a line without its end was cut off.
+    time: what the user gave as --time. The first that fits becomes `named_time`, and its column `time`.
+    """
 
     def __init__(
         self,
@@ -45,62 +46,59 @@ class Table:
         recorded: bool = False,
         time: Sequence[str] = (),
     ) -> None:
-        """The header is the row that names the `expect`ed keys, or else a time and signals.
-
-        `time` has what the user gave as --time. The first that this table has becomes its `named_time`.
-
-        The recorder ends every line, so in a `recorded` table a line without its end was cut off.
-        """
         self.path, self._recorded, self._warned = path, recorded, False
         # For each column of clock times that has one, the column of its dates.
         self.day_of: dict[int, int] = {}
-        if layout is None:
-            head = self._whole("".join(first_lines(path, HEAD_LINES, BLOCK_CHARS, open_table)), 1)
-            named = {split_unit(split_time(given)[0])[0] for given in time}
-
-            def known(key: str) -> bool:
-                return key in named or (key in expect if expect else is_time(key) or bool(identify(key)))
-
-            try:
-                layout = find_layout(head.removesuffix("\n").split("\n"), known)
-            except csv.Error as error:
-                raise AffectuneError(f"{path} is no table ({error}); save it as CSV") from None
-            except ValueError as error:
-                raise AffectuneError(f"{path}: {error}") from None
-        if len(layout.header) > MAX_COLUMNS:
-            raise AffectuneError(f"{path} is over the limit of {MAX_COLUMNS:,} columns; leave some out")
-        self.layout, self.header = layout, layout.header
+        self.layout = layout or self._find_layout(expect, time)
+        self.header = self.layout.header
+        if len(self.header) > MAX_COLUMNS:
+            raise self.error(f"is over the limit of {MAX_COLUMNS:,} columns; leave some out")
         names = [split_unit(name) for name in self.header]
-        below = dict(enumerate(layout.units))
+        below = {at: unit for at, unit in enumerate(self.layout.units) if not is_missing(unit)}
         self.keys = tuple(key for key, _ in names)
-        self.units = tuple(
-            unit or ("" if is_missing(below.get(at, "")) else below[at]) for at, (_, unit) in enumerate(names)
-        )
-        self.named_time: NamedTime | None = None
-        for given in time:
-            column, unit = split_time(given)
-            if (at := self._time_column(column)) is not None:
-                self.named_time = NamedTime(given, at, unit)
-                break
+        self.units = [unit or below.get(at, "") for at, (_, unit) in enumerate(names)]
+        self.named_time = next(filter(self._has_time, time), "")
+        usual = [at for at, key in enumerate(self.keys) if is_time(key)]
+        usual.sort(key=lambda at: (self.keys[at] != "time", self.keys[at] == "date"))
+        self.time = self.column(split_time(self.named_time)[0]) if self.named_time else [*usual, None][0]
+
+    def _find_layout(self, expect: Collection[str], time: Sequence[str]) -> Layout:
+        named = {split_unit(split_time(given)[0])[0] for given in time}
+
+        def known(key: str) -> bool:
+            return key in named or (key in expect if expect else is_time(key) or bool(identify(key)))
+
+        with self._open() as file:
+            lines = (file.read(BLOCK_CHARS) + file.readline(MAX_LINE_CHARS)).split("\n", HEAD_LINES)
+        head = self._whole("\n".join(lines[:HEAD_LINES]) + "\n" * len(lines[HEAD_LINES:]), 1)
+        try:
+            return find_layout(head.removesuffix("\n").split("\n"), known)
+        except csv.Error as error:
+            raise self.error(f"is no table ({error}); save it as CSV") from None
+        except ValueError as error:
+            raise AffectuneError(f"{self.path}: {error}") from None
+
+    def _has_time(self, given: str) -> bool:
+        """Tell whether a --time fits. A number is not meant for a table whose times are in another column."""
+        name = split_time(given)[0]
+        own = [at for at, key in enumerate(self.keys) if is_time(key) or key in STARTS]
+        at = self.column(name)
+        return at is not None and (not name.isdecimal() or not own or at in own)
+
+    def error(self, problem: str, line: int = 0) -> AffectuneError:
+        """Make the error that names this file, and perhaps a line of it."""
+        return AffectuneError(f"{self.path}, line {line}: {problem}" if line else f"{self.path} {problem}")
+
+    def column(self, name: str) -> int | None:
+        """Find the column with this name, or else with this number, counted from 1."""
+        names = [*map(column_key, self.header), *map(str, range(1, len(self.header) + 1))]
+        return names.index(column_key(name)) % len(self.header) if column_key(name) in names else None
 
     def name_spans(self) -> None:
         """Name the columns of a list without a header whose rows are a start, an end and a text."""
-        texts = (row[-1] for row in self.head)
-        if self.header == ("1", "2", "3") and not all(map(is_value, texts)) and not self.named_time:
+        unnamed = self.header == ("1", "2", "3") and self.time is None
+        if unnamed and not all(is_value(row[2]) for row in self.head):
             self.header = self.keys = ("start", "end", "condition")
-
-    def column(self, name: str) -> int | None:
-        """The place of the column with this name, or else with this number, counted from 1."""
-        names = list(map(column_key, self.header))
-        if column_key(name) in names:
-            return names.index(column_key(name))
-        return int(name) - 1 if name.isdecimal() and 0 < int(name[:9]) <= len(names) else None
-
-    def _time_column(self, name: str) -> int | None:
-        """Every table has a column 2, so a number is not meant for one whose times are in another."""
-        at = self.column(name)
-        own = [place for place, key in enumerate(self.keys) if is_time(key) or key in STARTS]
-        return None if name.isdecimal() and own and at not in own else at
 
     @cached_property
     def head(self) -> list[list[str]]:
@@ -108,10 +106,11 @@ class Table:
         return [cells for _, cells in islice(self.rows(), HEAD_ROWS)]
 
     def names(self) -> str:
+        """List the columns for a message."""
         return listed([name for name in self.header if name])
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not blank: its line number, and a cell for each column."""
+        """Yield each row that is not blank: its line number, and a cell for each column."""
         blank = 0
         for line, text in self._texts():
             count = 0
@@ -119,17 +118,8 @@ class Table:
                 yield row
             blank = self._count_blank(blank, text, count)
 
-    def _count_blank(self, before: int, text: str, rows: int) -> int:
-        """The lines without a row so far, where a long one counts as several."""
-        blank = before + max(text.count("\n") - rows, 0 if rows else len(text) // 64)
-        if blank > MAX_BLANK_LINES:
-            raise AffectuneError(
-                f"{self.path} is over the limit of {MAX_BLANK_LINES:,} blank lines; remove them"
-            )
-        return blank
-
     def number(self, cell: str, line: int, column: int, parser: Parser | None = None) -> float:
-        """NaN for an empty cell."""
+        """Parse one cell, or give NaN for an empty one. An error names its line and column."""
         try:
             return parser(cell) if parser else parse_number(cell, self.layout.decimal)
         except ValueError as error:
@@ -139,26 +129,36 @@ class Table:
     def blocks(
         self, columns: Sequence[int], parsers: Mapping[int, Parser] | None = None, logged: bool = False
     ) -> Iterator[np.ndarray]:
-        """These columns as numbers, never empty. A `logged` table may have been cut off in its last row."""
-        read = partial(self._numbers, columns=list(columns), parsers=dict(parsers or {}))
+        """Yield these columns as numbers, shape (rows, columns), never empty.
+
+        `parsers` are for columns that hold no plain numbers. A `logged` table may be cut off in its last row.
+        """
         blank = 0
         for line, text in self._texts():
-            last = ""
-            if logged and not text.endswith("\n"):
-                whole, end, last = text.rpartition("\n")
-                text = whole + end
-            block = read(text, line)
+            end = text.rfind("\n") + 1 if logged else len(text)
+            block, last = self._numbers(text[:end], line, columns, parsers or {}), text[end:]
             blank = self._count_blank(blank, text, len(block))
             if last.strip():
                 line += text.count("\n")
                 try:
                     if len(self.header) > 1 and self.layout.separator not in last:
                         raise AffectuneError("only the first cell was written")
-                    block = np.concatenate([block, read(last, line)])
+                    block = np.concatenate([block, self._numbers(last, line, columns, parsers or {})])
                 except AffectuneError:
                     self._warn_cut(line)
             if len(block):
                 yield block
+
+    def _open(self) -> AbstractContextManager[TextIO]:
+        is_workbook = self.path.suffix.lower() in WORKBOOKS
+        return io.StringIO(workbook_text(self.path)) if is_workbook else open_text(self.path)
+
+    def _count_blank(self, before: int, text: str, rows: int) -> int:
+        """Add up the lines without a row, where a long one counts as several."""
+        blank = before + max(text.count("\n") - rows, 0 if rows else len(text) // 64)
+        if blank > MAX_BLANK_LINES:
+            raise self.error(f"is over the limit of {MAX_BLANK_LINES:,} blank lines; remove them")
+        return blank
 
     def _warn_cut(self, line: int) -> None:
         if not self._warned:
@@ -166,63 +166,53 @@ class Table:
         self._warned = True
 
     def _whole(self, text: str, line: int) -> str:
-        """The text without a last line that a power cut filled with zero bytes. Any others are refused."""
-        if text.endswith("\0") or (self._recorded and text[-1:] not in "\n"):
-            whole, end, last = text.rpartition("\n")
-            if "\0" not in last.rstrip("\0"):
-                text = whole + end
-                self._warn_cut(line + text.count("\n"))
+        """Drop a last line that a power cut filled with zero bytes, and refuse any others."""
+        cut, end = text.endswith("\0") or (self._recorded and text[-1:] not in "\n"), text.rfind("\n") + 1
+        if cut and "\0" not in text[end:].rstrip("\0"):
+            text = text[:end]
+            self._warn_cut(line + text.count("\n"))
         if (zero := text.find("\0")) >= 0:
+            remedy = 'remove that line, or save the file again as "CSV UTF-8"'
             line += text.count("\n", 0, zero)
-            raise AffectuneError(
-                f"{self.path}, line {line}: a zero byte, so this is damaged or no UTF-8 text; "
-                'remove that line, or save the file again as "CSV UTF-8"'
-            )
+            raise self.error(f"a zero byte, so this is damaged or no UTF-8 text; {remedy}", line)
         return text
 
     def _texts(self) -> Iterator[tuple[int, str]]:
-        """Runs of whole rows, each with the number of its first line."""
-        with open_table(self.path) as file:
+        """Yield runs of whole rows, each with the number of its first line."""
+        with self._open() as file:
             for _ in range(self.layout.skip):
                 file.readline(MAX_LINE_CHARS)
             line, done = self.layout.skip + 1, 0
-            while text := file.read(BLOCK_CHARS):
-                text += file.readline(MAX_LINE_CHARS)
+            while text := file.read(BLOCK_CHARS) + file.readline(MAX_LINE_CHARS):
                 if '"' in text and text.count('"') % 2:  # A quoted cell may hold line ends.
                     for _ in range(HEAD_LINES):
                         text += (more := file.readline(BLOCK_CHARS))
                         if more.count('"') % 2:
                             break
                 if len(text) > MAX_LINE_CHARS and max(map(len, text.split("\n"))) >= MAX_LINE_CHARS:
-                    raise AffectuneError(
-                        f"{self.path} has a line over the limit of {MAX_LINE_CHARS:,} characters; "
-                        "save one row on each line"
-                    )
+                    raise self.error(f"has a line of over {MAX_LINE_CHARS:,} characters; save a row a line")
                 if (done := done + len(text)) > MAX_FILE_BYTES:
-                    raise AffectuneError(f"{self.path} unpacks to over {MAX_FILE_BYTES >> 20:,} MB; split it")
+                    raise self.error(f"unpacks to over {MAX_FILE_BYTES >> 20:,} MB; split it")
                 yield line, self._whole(text, line)
                 line += text.count("\n")
 
     def _split(self, text: str, first: int) -> Iterator[tuple[int, list[str]]]:
-        width, separator = len(self.header), self.layout.separator
         if text.isspace():
             return
-        lines = ("" if is_remark(line) else line.strip(" ") + "\n" for line in text.split("\n"))
+        width, separator, line = len(self.header), self.layout.separator, first
+        lines = ("" if each.startswith(REMARKS) else each.strip(" ") + "\n" for each in text.split("\n"))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        line = first
         try:
             for row in reader:
                 cells = [cell.strip() for cell in row]
                 if any(cells[width:]) or (any(cells) and width - len(cells) > MOST_LEFT_OUT):
-                    raise AffectuneError(
-                        f"{self.path}, line {line}: {len(cells)} cells under {width} column names; "
-                        f"give each column a name and a cell, and quote any cell that holds {separator!r}"
-                    )
+                    remedy = f"give each column a name and a cell, and quote cells that hold {separator!r}"
+                    raise self.error(f"{len(cells)} cells under {width} column names; {remedy}", line)
                 if any(cells):
                     yield line, self._dated(cells[:width] + [""] * (width - len(cells)))
                 line = first + reader.line_num
         except csv.Error as error:
-            raise AffectuneError(f"{self.path}, line {line}: {error}; check its quotation marks") from None
+            raise self.error(f"{error}; check its quotation marks", line) from None
 
     def _dated(self, cells: list[str]) -> list[str]:
         for clock, day in self.day_of.items():
@@ -231,9 +221,7 @@ class Table:
                 cells[clock] = f"{date[1] if date else cells[day]} {cells[clock]}"
         return cells
 
-    def _numbers(self, text: str, first: int, columns: list[int], parsers: dict[int, Parser]) -> np.ndarray:
-        if not text.strip():
-            return np.empty((0, len(columns)))
+    def _numbers(self, text: str, first: int, columns: Sequence[int], parsers: Any) -> np.ndarray:
         with suppress(ValueError):
             return self._clean_numbers(text, columns, parsers)
         rows = [
@@ -242,25 +230,16 @@ class Table:
         ]
         return np.array(rows, float).reshape(-1, len(columns))
 
-    def _clean_numbers(self, text: str, columns: list[int], parsers: dict[int, Parser]) -> np.ndarray:
-        """NumPy's parser, many times faster. A ValueError where it could differ from reading cell by cell."""
+    def _clean_numbers(self, text: str, columns: Sequence[int], parsers: Any) -> np.ndarray:
+        """Parse with NumPy, many times faster. A ValueError where that could differ from cell by cell."""
         separator, comma = self.layout.separator, self.layout.decimal == ","
-        marked = any(mark in text for mark in ("# ", "```", ' "'))
-        if self.day_of or marked or (comma and ("." in text or separator == ",")):
+        # Looking for one character is many times faster than for two.
+        marked = any(mark[0] in text and mark in text for mark in (*REMARKS, ' "'))
+        if self.day_of or marked or not text.strip() or (comma and ("." in text or separator == ",")):
             raise ValueError
         text = text.replace(",", ".") if comma else text
-        if not parsers and (plain := parse_decimals(text, separator, len(self.header))) is not None:
-            return plain[:, columns]
-        block = np.loadtxt(
-            text.split("\n"),
-            delimiter=None if separator == " " else separator,
-            usecols=columns,
-            converters=cast(Any, parsers),
-            encoding="utf-8",
-            comments=None,
-            quotechar='"',
-            ndmin=2,
-        )
+        lines, delimiter = text.split("\n"), separator.strip(" ") or None
+        block = _load(lines, delimiter=delimiter, usecols=columns, converters=parsers)
         if separator == " ":
             extra = len(text.split()) - len(block) * len(self.header)
         else:

@@ -3,52 +3,39 @@
 import csv
 import io
 import re
-from contextlib import AbstractContextManager
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from affectune.core.errors import AffectuneError, log, require
-from affectune.sources.files.devices import reading
-from affectune.sources.files.paths import (
-    SPREADSHEETS,
-    File,
-    check_file,
-    open_bytes,
-    open_text,
-    open_zip,
-    seekable,
-)
+from affectune.sources.files.paths import File, check_file, open_bytes, open_zip, reading, seekable
 from affectune.sources.limits import MAX_SPREADSHEET_CELLS, MAX_UNPACKED_BYTES
 from affectune.sources.names import listed
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # A sheet of data has a number or a date in its first rows.
 FIRST_ROWS = 100
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
 
 
-def open_table(path: File) -> AbstractContextManager[TextIO]:
-    """Open a table as text. A workbook gives its first sheet of numbers, with tabs between the cells."""
-    if path.suffix.lower() not in SPREADSHEETS:
-        return open_text(path)
+def workbook_text(path: File) -> str:
+    """Give a workbook's first sheet of numbers, with tabs between its cells."""
     check_file(path, MAX_UNPACKED_BYTES)
-    return io.StringIO(_text(path, path.stat().st_mtime_ns if isinstance(path, Path) else path.archive))
+    with open_bytes(path) as file:
+        return _text(path, hash(file.read()))
 
 
 @lru_cache(maxsize=2)
-def _text(path: File, _version: object) -> str:
-    calamine = require("python_calamine", "files")
+def _text(path: File, _content: int) -> str:
+    calamine, text = require("python_calamine", "files"), io.StringIO()
     with reading(path, "a spreadsheet", 'save the sheet as "CSV UTF-8"'):
         if path.suffix.lower() != ".xls":
             _check_size(path)
-        book = calamine.load_workbook(seekable(path))
-        shown = calamine.SheetVisibleEnum.Visible
+        book, shown = calamine.load_workbook(seekable(path)), calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
         sheet = book.get_sheet_by_name(_choose_sheet(path, book, names) if names[1:] else names[0])
         _check_cells(path, sheet.height * sheet.width)
         rows = (map(_cell, row) for row in sheet.iter_rows()) if sheet.height else ()
-        text = io.StringIO()
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
     return text.getvalue()
 
@@ -58,17 +45,15 @@ def _choose_sheet(path: File, book: Any, names: list[str]) -> str:
     numeric = [name for name in names if any(not isinstance(cell, str) for row in tops[name] for cell in row)]
     first, *others = numeric or names[:1]
     if twins := [name for name in others if tops[name][0] == tops[first][0]]:
-        raise AffectuneError(
-            f"{path} has the same columns in the sheets {listed([first, *twins])}; "
-            "join them, or save each in its own file"
-        )
+        alike = f"the same columns in the sheets {listed([first, *twins])}"
+        raise AffectuneError(f"{path} has {alike}; join them, or save each in its own file")
     if others:
         log.warning("%s: the sheet %r is read, and not %s", path, first, listed(others))
     return first
 
 
 def _check_size(path: File) -> None:
-    """calamine fills the whole rectangle up to a sheet's last cell, so that is looked up first."""
+    """Refuse a sheet that is too large, before calamine fills the whole rectangle up to its last cell."""
     top = open_zip(path)
     if sum(info.file_size for info in top.members.values()) > MAX_UNPACKED_BYTES:
         raise AffectuneError(f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 20} MB; save the sheet as CSV")
@@ -84,15 +69,12 @@ def _check_size(path: File) -> None:
 
 def _check_cells(path: File, count: int) -> None:
     if count > MAX_SPREADSHEET_CELLS:
-        raise AffectuneError(
-            f"{path} is over the limit of {MAX_SPREADSHEET_CELLS:,} cells; "
-            "delete stray cells far from the table, or save the sheet as CSV"
-        )
+        remedy = "delete stray cells far from the table, or save the sheet as CSV"
+        raise AffectuneError(f"{path} is over the limit of {MAX_SPREADSHEET_CELLS:,} cells; {remedy}")
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, timedelta):
-        return str(value.total_seconds())
-    if isinstance(value, date) and not isinstance(value, datetime):  # It lies at midnight.
-        value = datetime.combine(value, time())
+    if type(value) is date:  # calamine drops the time of one that lies at midnight.
+        return f"{value} 00:00:00"
+    value = value.total_seconds() if isinstance(value, timedelta) else value
     return " ".join(str(value).split()).removesuffix(".0" if isinstance(value, float) else "")
