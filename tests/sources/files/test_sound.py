@@ -49,12 +49,12 @@ def test_a_gap_in_a_container_stays_a_gap(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["mp3", "ogg"])
-def test_joined_files_are_read_to_the_end(tmp_path, suffix):
+def test_joined_files_are_read_to_the_end(tmp_path, suffix, caplog):
     parts = [tmp_path / f"{number}.{suffix}" for number in range(2)]
     for part in parts:
         soundfile.write(part, np.tile(TONE, 2), RATE)
     path = write(tmp_path / f"joined.{suffix}", b"".join(part.read_bytes() for part in parts))
-    assert seconds_of_tone(path) == pytest.approx(12, abs=0.5)
+    assert seconds_of_tone(path) == pytest.approx(12, abs=0.5) and "says that" not in caplog.text
 
 
 def test_joined_wav_files_are_refused_and_not_cut_short(tmp_path):

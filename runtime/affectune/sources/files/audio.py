@@ -99,7 +99,9 @@ def open_container(path: File, source: IO[bytes], unfinished: bool = False) -> A
 def creation_time(path: File) -> float | None:
     """Give the Unix seconds at which a container says that it was made."""
     with suppress(AffectuneError, KeyError, ValueError), open_source(path) as source:
-        return parse_unix(open_container(path, source).metadata["creation_time"], utc=True)
+        with open_container(path, source) as container:
+            stated = container.metadata["creation_time"]
+        return parse_unix(stated, utc=True)
     return None
 
 
@@ -169,7 +171,8 @@ def _by_pyav(path: File, source: IO[bytes], part: str, rate: int = 0, skip: int 
             end = first + len(block)
             if len(values := _heard(path, block, part)[max(skip - first, 0) :]):
                 yield Audio(max(first, skip) / rate, rate, values)
-        _warn_if_cut(path, end / rate, float(stated))
+        if not skip:  # The length of a joined file is only estimated.
+            _warn_if_cut(path, end / rate, float(stated))
 
 
 def _by_libsndfile(path: File, file: _Forward, part: str) -> Generator[Audio, None, tuple[int, bool]]:

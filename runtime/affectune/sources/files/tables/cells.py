@@ -104,7 +104,7 @@ def _parse_minute(day: str, clock: str, day_first: bool | None) -> float:
 
 def parse_unix(cell: str, day_first: bool | None = None, utc: bool = False) -> float:
     """Parse a date and time into Unix seconds. Without a zone it is in `utc`, or else in this computer's."""
-    if cell[:2] == "20" and cell[4:5] == "-" and cell[13:14] == ":":
+    if cell[13:14] == ":" and "20" < cell < "21":
         try:
             iso = datetime.fromisoformat(cell.replace("Z", "+00:00"))
             return (iso.replace(tzinfo=timezone.utc) if utc and not iso.tzinfo else iso).timestamp()
