@@ -20,12 +20,11 @@ from affectune.model.files import refuse_target
 from affectune.model.folder import STARTER
 from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.data.loading import load_corpora, load_recording
-from affectune_export.training.basis import Basis
-from affectune_export.training.encoder_training import train_encoder
+from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.front_end.build import READ_ALOUD, distil, readers
-from affectune_export.training.model_writer import encoder_part
+from affectune_export.training.starting_point import context_of
 from affectune_export.training.train import training_sets
-from affectune_export.writers.model_folder import ModelPart
+from affectune_export.writers.model_folder import ModelPart, ModelParts
 
 FRONT_END = "front-end"
 PARTS = (FRONT_END, VOICE, BODY)
@@ -53,7 +52,7 @@ def body_corpus(data: Path, context: Context) -> Corpus:
 CORPORA = {VOICE: voice_corpus, BODY: body_corpus}
 
 
-def trained(name: str, corpus: Corpus, basis: Basis) -> ModelPart:
+def trained(name: str, corpus: Corpus, basis: ModelParts) -> ModelPart:
     fresh = dataclasses.replace(basis, encoders={})
     settings, copies = training_sets(corpus, SETTINGS[name], fresh)[name]
     return encoder_part(train_encoder(name, copies, settings, fresh))
@@ -71,12 +70,12 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
     parts = set(args.parts or PARTS)
-    basis = dataclasses.replace(Basis.read(STARTER), notice=NOTICE.read_bytes())
+    basis = dataclasses.replace(ModelParts.read(STARTER), notice=NOTICE.read_bytes())
     if FRONT_END in parts:
         basis = dataclasses.replace(basis, front_ends=distil(args.data))
         parts.add(VOICE)
-    corpora = ((name, load(args.data, basis.context)) for name, load in CORPORA.items() if name in parts)
-    basis.write(args.out, {name: trained(name, corpus, basis) for name, corpus in corpora})
+    corpora = ((name, load(args.data, context_of(basis))) for name, load in CORPORA.items() if name in parts)
+    basis.with_encoders({name: trained(name, corpus, basis) for name, corpus in corpora}).write(args.out)
 
 
 if __name__ == "__main__":

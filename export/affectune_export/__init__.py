@@ -3,17 +3,29 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from affectune.core.errors import require
+
 if TYPE_CHECKING:
-    from affectune_export.api import features, train
+    from affectune_export.api import features
     from affectune_export.evaluation.evaluate import evaluate
     from affectune_export.reports.study import report
+    from affectune_export.training.train import train
 
 __all__ = ["evaluate", "features", "report", "train"]
-_MODULES = {"evaluate": "evaluation.evaluate", "features": "api", "report": "reports.study", "train": "api"}
+_MODULES = {
+    "evaluate": "evaluation.evaluate",
+    "features": "api",
+    "report": "reports.study",
+    "train": "training.train",
+}
+# What each needs of the `train` extra.
+_NEEDS = {"evaluate": ("scipy",), "train": ("torch", "onnx", "ai_edge_litert", "scipy")}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, since a report needs neither SciPy nor torch.
     if name not in _MODULES:
         raise AttributeError(f"module 'affectune_export' has no attribute {name!r}")
+    for module in _NEEDS.get(name, ()):
+        require(module, "train")
     return getattr(importlib.import_module(f"affectune_export.{_MODULES[name]}"), name)

@@ -1,8 +1,8 @@
-"""Features and training, for a researcher's own code."""
+"""A recording's features, for a researcher's own code."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,9 +21,13 @@ def features(
     rate: float | None = None,
     time: Sequence[str] = (),
 ) -> "DataFrame":
-    """What a model's encoders see, row for row with `affectune.read`: `time`, then BLOCK.FEATURE columns.
+    """Give what the encoders see, row for row with `affectune.read`: `time`, then BLOCK.FEATURE columns.
 
     A block is NaN where its signal is unusable.
+
+    source: anything that `affectune.read` takes from files.
+    model: a model's folder, for its front ends. By default the starter.
+    rate, time: samples a second for tables without times, or their time columns.
     """
     pandas = require("pandas", "pandas")
     with open_sources(source, rate=rate, time=time) as opened:
@@ -35,25 +39,3 @@ def features(
         values = np.where(rows.quality[:, None] > 0, rows.values, np.nan)
         columns |= {f"{block}.{name}": own for name, own in zip(table.columns[block], values.T, strict=True)}
     return pandas.DataFrame(columns)
-
-
-def train(
-    corpora: str | Path | Sequence[str | Path],
-    out: str | Path,
-    settings: Mapping[str, Any] | None = None,
-    *,
-    start: str | Path | None = None,
-    force: bool = False,
-    rate: float | None = None,
-    scale: tuple[float, float] | None = None,
-    span: float | None = None,
-    time: Sequence[str] = (),
-) -> Path:
-    """As `affectune train`. `settings` are the keys of its TOML file, and `start` is its `--from`."""
-    for module in ("torch", "onnx", "ai_edge_litert", "scipy"):
-        require(module, "train")
-    from affectune_export.training import train as training
-
-    folders = [Path(each) for each in ([corpora] if isinstance(corpora, str | Path) else corpora)]
-    training.train(folders, Path(out), settings or {}, force, rate, scale, start, span, time)
-    return Path(out)

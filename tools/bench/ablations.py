@@ -12,7 +12,7 @@ from affectune.model.folder import STARTER, Model
 from affectune.model.pipeline import Pipeline
 from affectune.people.fitting import Tuner
 from affectune_export.data.loading import load_recording
-from affectune_export.training.basis import Basis
+from affectune_export.writers.model_folder import ModelParts
 from tools.bench.inputs import corpus_of
 from tools.bench.readings import AXES, RATED, score
 from tools.bench.suites import Bench, Figures, Row, each_person, means, suite
@@ -34,9 +34,9 @@ def against_default(bench: Bench, methods: Mapping[str, Mapping[str, Any]]) -> I
 @suite
 def pool(bench: Bench) -> Iterator[Row]:
     """CCC on RAVDESS by the seconds of ratings, and what the pool adds."""
-    basis = Basis.read(STARTER)
+    basis = ModelParts.read(STARTER)
     basis.encoders[VOICE].entry["hyperparameters"]["retrieval"] = "random"
-    basis.write(Path("random"), {})
+    basis.with_encoders({}).write(Path("random"))
     Path("no-pool.toml").write_text("pool_bytes = 0\n")
     return against_default(
         bench, {"borrowing at random": {"model": "random"}, "no pool": {"device": "no-pool.toml"}}

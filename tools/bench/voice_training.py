@@ -14,18 +14,16 @@ from affectune.model.folder import STARTER, Model
 from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.loading import load_corpora
 from affectune_export.data.splits import others
-from affectune_export.evaluation.comparison import subjects_in
-from affectune_export.evaluation.rivals import Published
-from affectune_export.evaluation.search import Search
-from affectune_export.evaluation.subjects import try_all
-from affectune_export.training.basis import Basis
-from affectune_export.training.cross_validation import fit_prior
-from affectune_export.training.encoder_training import Trained, train_encoder
-from affectune_export.training.learning import Fold, with_network
-from affectune_export.training.model_writer import encoder_part
-from affectune_export.training.network import Ensemble
+from affectune_export.evaluation.folds import Published
+from affectune_export.evaluation.methods import subjects_in, try_all
+from affectune_export.evaluation.published import Search
+from affectune_export.training.cross_validation import Fold, fit_prior
+from affectune_export.training.encoder_training import Trained, encoder_part, train_encoder
+from affectune_export.training.network import Ensemble, with_network
 from affectune_export.training.settings import Settings
+from affectune_export.training.starting_point import context_of, starting_point
 from affectune_export.training.train import training_sets
+from affectune_export.writers.model_folder import ModelParts
 from tools.bench.ablations import against_default
 from tools.bench.readings import AXES, RATED, before_and_after, ccc, load, score
 from tools.bench.suites import Bench, Row, means, suite
@@ -40,8 +38,8 @@ MOST_SCORED = 34
 @functools.cache
 def lessons(bench: Bench) -> tuple[Settings, list[Corpus]]:
     """Give what the starter's voice is made from: its settings, and its corpus and their varied copies."""
-    basis = Basis.of()
-    return training_sets(voice_corpus(bench.data, basis.context), SETTINGS[VOICE], basis)[VOICE]
+    basis = starting_point()
+    return training_sets(voice_corpus(bench.data, context_of(basis)), SETTINGS[VOICE], basis)[VOICE]
 
 
 def people_of(corpus: Corpus, *names: str) -> list[str]:
@@ -49,7 +47,7 @@ def people_of(corpus: Corpus, *names: str) -> list[str]:
 
 
 def written(name: str, trained: Trained) -> Path:
-    Basis.of().write(Path(name), {VOICE: encoder_part(trained)})
+    starting_point().write(Path(name), {VOICE: encoder_part(trained)})
     return Path(name)
 
 
@@ -58,7 +56,7 @@ def no_gru(bench: Bench) -> Iterator[Row]:
     """CCC on RAVDESS if the network gives zero throughout, with the head and pool chosen afresh for that."""
     settings, copies = lessons(bench)
     copies = [only(copy, people_of(copies[0], *ACTED)) for copy in copies]
-    encoder, weights, _ = Basis.read(STARTER).start(VOICE)
+    encoder, weights, _ = ModelParts.read(STARTER).start(VOICE)
     silent = Ensemble(len(encoder.centre), settings, weights)
     for parameter in silent.parameters():
         torch.nn.init.zeros_(parameter)
@@ -98,7 +96,7 @@ def left_out(bench: Bench) -> Iterator[Row]:
     settings, copies = lessons(bench)
     for corpus in ACTED:
         rest = [only(copy, others(copies[0], people_of(copies[0], corpus))) for copy in copies]
-        model = written(corpus, train_encoder(VOICE, rest, settings, Basis.of()))
+        model = written(corpus, train_encoder(VOICE, rest, settings, starting_point()))
         figures = {}
         for person in bench.people(corpus)[:MOST_SCORED]:
             own = before_and_after(read_test(person, 0, model=model), read_test(person, model=model))

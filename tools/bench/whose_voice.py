@@ -76,7 +76,7 @@ def turns(bench: Bench, person: Path) -> Figures:
 def other_sounds(bench: Bench) -> Iterator[Row]:
     """Rows read in noise and music that the front end did not train on."""
     from affectune_export.training.front_end.build import HELD_OUT_SOUNDS
-    from affectune_export.training.front_end.sounds import TRAINED_SHARE
+    from affectune_export.training.front_end.material import TRAINED_SHARE
 
     groups = defaultdict(list)
     for file in sorted((bench.data / "sounds").iterdir()):

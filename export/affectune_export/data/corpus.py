@@ -1,33 +1,46 @@
-"""A corpus as features and ratings, computed once."""
+"""A corpus as features and ratings, and which of its columns only count time."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 
+from affectune.core.errors import log
+from affectune.core.items import TABLE_SUFFIX
 from affectune.core.labels import Labels
 from affectune.features.table import FeatureTable
+from affectune.model.encoder import Encoder
 from affectune.model.folder import Model
 from affectune.model.signatures import signatures, trained_on
+
+# In fewer rows than this, a feature may well move one way.
+LEAST_ROWS = 20
+# A counter's changes over some lag go one way this often, and it changes this often at all.
+ONE_WAY, MOVING = 0.85, 0.3
+# The longest lag is this part of a recording.
+LONGEST_LAG = 1 / 8
+MOST_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
 class RatedRecording(FeatureTable):
-    """One recording."""
+    """One recording's features and ratings."""
 
     name: str
     path: Path
     labels: Labels | None
-    # How its tables are timed, as the user gave it with --rate and --time.
-    rate: float | None = None
-    time: Sequence[str] = ()
+    # The options of `open_sources` that its files were read with.
+    reading: Mapping[str, Any] = field(default_factory=dict)
     # The blocks and columns, in lower case, that only count time in its corpus.
     counters: frozenset[tuple[str, str]] = frozenset()
 
     def counts_time(self, block: str, columns: Iterable[str]) -> np.ndarray:
-        """Which of a block's columns are counters, and must not be learnt from."""
+        """Mark which of a block's columns are counters, and must not be learnt from."""
         return np.array([(block, column.casefold()) in self.counters for column in columns], bool)
 
     @cached_property
@@ -35,19 +48,22 @@ class RatedRecording(FeatureTable):
         return signatures(self)
 
     def ratings(self, encoder: str = "") -> np.ndarray:
-        """Shape (rows, 2), NaN where unrated."""
-        return (
-            self.labels.settled().at(self.times, encoder)
-            if self.labels
-            else np.full((len(self.times), 2), np.nan)
-        )
+        """Give each row's valence and arousal, for one encoder or for any; NaN where it is unrated."""
+        if not self.labels:
+            return np.full((len(self.times), 2), np.nan)
+        return self.labels.settled().at(self.times, encoder)
+
+    def inputs(self, encoder: Encoder) -> tuple[np.ndarray, np.ndarray]:
+        """Give an encoder's scaled inputs at each row, and which rows are usable."""
+        inputs, quality = encoder.inputs(len(self.times), self.features, self.columns)
+        return inputs, quality > 0
 
 
 Corpus = dict[str, list[RatedRecording]]
 
 
 def corpus_of(person: str) -> str:
-    """Where corpora are joined, a person is named CORPUS/PERSON."""
+    """Give the corpus of a person who is named CORPUS/PERSON."""
     return person.rpartition("/")[0]
 
 
@@ -56,9 +72,53 @@ def recordings_in(*corpora: Corpus) -> list[RatedRecording]:
 
 
 def only(corpus: Corpus, people: Iterable[str]) -> Corpus:
+    """Keep these people of a corpus."""
     return {person: corpus[person] for person in people if person in corpus}
 
 
 def seen_by(model: Model, corpus: Corpus) -> list[str]:
-    """The people whom a model was trained on. One known recording gives a person away."""
+    """List the people whom a model was trained on. One known recording gives a person away."""
     return [person for person, own in corpus.items() if any(trained_on(model.manifest, each) for each in own)]
+
+
+def mark_counters(corpus: Corpus) -> Corpus:
+    """Name in each recording's `counters` the columns that count one way in most of the corpus's rows.
+
+    Ratings often follow a timetable. A model would learn it from a frame number, and seem to have skill.
+    """
+    votes: dict[tuple[str, str], float] = defaultdict(float)
+    voters: Counter[str] = Counter()
+    for recording in recordings_in(corpus):
+        for block, rows in recording.features.items():
+            if block.endswith(TABLE_SUFFIX) and (count := np.count_nonzero(rows.quality)) >= LEAST_ROWS:
+                voters[block] += int(count)
+                directions = counting_directions(rows.values[rows.quality > 0])
+                for column, direction in zip(recording.columns[block], directions, strict=True):
+                    votes[block, column.casefold()] += direction * count
+    counters = frozenset(key for key, vote in votes.items() if abs(vote) > voters[key[0]] / 2)
+    if counters:
+        log.warning("%s", dropped(counters))
+    return {person: [replace(each, counters=counters) for each in own] for person, own in corpus.items()}
+
+
+def counting_directions(values: np.ndarray) -> np.ndarray:
+    """Give 1 for each column that counts up, -1 for one that counts down, and else 0.
+
+    Short lags find a counter that wraps around, and long ones a counter that jitters or moves in steps.
+    """
+    directions, lag = np.zeros(values.shape[1]), 1
+    longest = int(LONGEST_LAG * len(values))
+    while lag < 2 * longest:
+        lag = min(lag, longest)
+        changes = values[lag:] - values[:-lag]
+        rises, falls = (changes > 0).mean(axis=0), (changes < 0).mean(axis=0)
+        steady = (rises + falls >= MOVING) & (np.maximum(rises, falls) >= ONE_WAY * (rises + falls))
+        directions = np.where(steady & (directions == 0), np.sign(rises - falls), directions)
+        lag *= 2
+    return directions
+
+
+def dropped(counters: frozenset[tuple[str, str]]) -> str:
+    """Name the counters in a sentence."""
+    names = ", ".join(f"`{column}` of {block}" for block, column in sorted(counters))
+    return f"Dropped, as columns that only count time: {shorten(names, MOST_CHARACTERS)}."

@@ -13,8 +13,7 @@ from affectune.core.labels import Labels
 from affectune.features.bank import extract
 from affectune.sources.files.paths import open_text
 from affectune.sources.files.tables.reader import Table
-from affectune_export.data.corpus import Corpus, RatedRecording
-from affectune_export.data.counters import mark_counters
+from affectune_export.data.corpus import Corpus, RatedRecording, mark_counters, recordings_in
 from affectune_export.wording import counted
 
 PARTITION = Path("metadata", "partition.csv")
@@ -35,11 +34,12 @@ class PartitionRow(NamedTuple):
 
 
 def is_muse(folder: Path) -> bool:
+    """Tell whether a folder has the release's layout."""
     return (folder / PARTITION).is_file() and (folder / FEATURES).is_dir()
 
 
 def read_partition(folder: Path) -> tuple[list[PartitionRow], list[PartitionRow]]:
-    """The people who train the generic model, and the test people's parts in the order they were recorded."""
+    """List the people who train the generic model, and the test people's parts in their recorded order."""
     entries = {}
     # Its columns go by position and hold no numbers, so only the place of the header tells it from a row.
     with open_text(folder / PARTITION) as file:
@@ -61,7 +61,7 @@ def read_partition(folder: Path) -> tuple[list[PartitionRow], list[PartitionRow]
 
 
 def feature_sets(folder: Path, wanted: Collection[str] = ()) -> dict[str, list[Path]]:
-    """Each set's folders, under its name in lower case."""
+    """Find each set's folders, under its name in lower case."""
     found = {path.name.lower(): [path] for path in sorted((folder / FEATURES).glob("[!.]*")) if path.is_dir()}
     if set(BIOSIGNALS) <= set(found):
         found.setdefault("biosignals", [found.pop(name)[0] for name in BIOSIGNALS])
@@ -73,7 +73,7 @@ def feature_sets(folder: Path, wanted: Collection[str] = ()) -> dict[str, list[P
 
 
 def read_targets(folder: Path, entry: PartitionRow) -> tuple[np.ndarray, np.ndarray]:
-    """The label files' timestamps, and ratings of shape (rows, 2) that are NaN where hidden or absent."""
+    """Read the labels' timestamps, and ratings of shape (rows, 2) that are NaN where hidden or absent."""
     found = {}
     for axis, target in enumerate(TARGETS):
         if (path := folder / LABELS / target / f"{entry.id}.csv").is_file():
@@ -91,7 +91,7 @@ def read_targets(folder: Path, entry: PartitionRow) -> tuple[np.ndarray, np.ndar
 
 
 def read_entry(folder: Path, entry: PartitionRow, sets: dict[str, list[Path]]) -> RatedRecording:
-    """Features and labels are joined by row, as in the baseline, and go the way of live vectors."""
+    """Read features and labels, joined by row as in the baseline. They go the way of live vectors."""
     _, ratings = read_targets(folder, entry)
     chunks = [_vectors(name, [path / f"{entry.id}.csv" for path in paths]) for name, paths in sets.items()]
     end = len(ratings) * ROW_SECONDS or max(chunk.end for chunk in chunks)
@@ -101,16 +101,17 @@ def read_entry(folder: Path, entry: PartitionRow, sets: dict[str, list[Path]]) -
 
 
 def load_people(folder: Path, entries: Sequence[PartitionRow], sets: dict[str, list[Path]]) -> Corpus:
+    """Load these entries as a corpus."""
     people: Corpus = {}
     for entry in entries:
         people.setdefault(entry.person, []).append(read_entry(folder, entry, sets))
-    if not any(recording.labels for recordings in people.values() for recording in recordings):
+    if not any(recording.labels for recording in recordings_in(people)):
         raise AffectuneError(f"{folder} has no ratings; put them in {LABELS}/{' or '.join(TARGETS)}")
     return mark_counters(people)
 
 
 def load_muse(folder: Path) -> Corpus:
-    """Every feature set, for the people who may train a model: never a test person."""
+    """Load every feature set, for the people who may train a model: never a test person."""
     entries, sets = read_partition(folder)[0], feature_sets(folder)
     who = counted(len(entries), "person", "people")
     log.info("%s: reading %s for %s; test people are left out", folder, ", ".join(sets), who)

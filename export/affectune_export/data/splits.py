@@ -1,4 +1,4 @@
-"""Which of a person's ratings calibrate, and which are scored."""
+"""Which of a person's ratings calibrate and which are scored, and which people are held out."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,14 +14,14 @@ from affectune_export.data.corpus import Corpus, RatedRecording
 
 
 class Split(NamedTuple):
-    """For each of a person's recordings, a mask over its rows."""
+    """For each of a person's recordings, masks of the rows that calibrate and of those that are scored."""
 
     calibration: list[np.ndarray]
     test: list[np.ndarray]
 
 
 def read_clips(recording: RatedRecording) -> dict[str, list[tuple[float, float]]]:
-    """The spans of a recording's `clips.csv`, by their `use`."""
+    """Read the spans of a recording's `clips.csv`, by their `use`."""
     clips: dict[str, list[tuple[float, float]]] = {}
     if (recording.path / "clips.csv").is_file():
         table = Table(recording.path / "clips.csv", expect=("start", "end"))
@@ -34,7 +34,7 @@ def read_clips(recording: RatedRecording) -> dict[str, list[tuple[float, float]]
 
 
 def in_clips(recording: RatedRecording) -> np.ndarray:
-    """The rows inside a clip, if there are clips: ratings between them are left over from the last one."""
+    """Mark the rows inside a clip, if there are clips: ratings between them linger from the last one."""
     spans = [span for own in read_clips(recording).values() for span in own]
     return _inside(recording.times, spans) if spans else np.ones(len(recording.times), bool)
 
@@ -42,15 +42,13 @@ def in_clips(recording: RatedRecording) -> np.ndarray:
 def split(
     recordings: Sequence[RatedRecording], seconds: float = FULL_SECONDS, reserve: float = FULL_SECONDS
 ) -> Split:
-    """Calibrate on `seconds` of ratings. A test that is not marked is what follows the first `reserve`."""
+    """Split off `seconds` of ratings to calibrate. An unmarked test follows the first `reserve` seconds."""
     rated = [~np.isnan(recording.ratings()).all(axis=1) for recording in recordings]
     named = [recording.name.lower() for recording in recordings]
     if "calibration" in named and "test" in named:
         offered = [rows & (name == "calibration") for rows, name in zip(rated, named, strict=True)]
-        return Split(
-            _first(offered, seconds),
-            [rows & (name == "test") for rows, name in zip(rated, named, strict=True)],
-        )
+        tested = [rows & (name == "test") for rows, name in zip(rated, named, strict=True)]
+        return Split(_first(offered, seconds), tested)
 
     clips = [read_clips(recording) for recording in recordings]
     count = sum(len(own.get("calibration", ())) for own in clips)
@@ -69,18 +67,15 @@ def split(
 def rows_of(
     recordings: Sequence[RatedRecording], embedded: Sequence[Examples], masks: Sequence[np.ndarray]
 ) -> Examples:
-    """The usable, rated rows that one side of a split picks."""
+    """Gather the usable, rated rows that one side of a split picks."""
     chosen = zip(recordings, embedded, masks, strict=True)
-    return chain(
-        [rows.select(np.isin(rows.times, recording.times[mask])).rated() for recording, rows, mask in chosen]
-    )
+    return chain([rows.select(np.isin(rows.times, own.times[mask])).rated() for own, rows, mask in chosen])
 
 
 def _first(masks: list[np.ndarray], seconds: float) -> list[np.ndarray]:
     joined = np.concatenate(masks)
-    return np.split(
-        joined & (joined.cumsum() <= seconds / ROW_SECONDS), np.cumsum([len(rows) for rows in masks])[:-1]
-    )
+    ends = np.cumsum([len(rows) for rows in masks])
+    return np.split(joined & (joined.cumsum() <= seconds / ROW_SECONDS), ends[:-1])
 
 
 def _inside(times: np.ndarray, spans: Sequence[tuple[float, float]]) -> np.ndarray:
@@ -91,20 +86,17 @@ def _inside(times: np.ndarray, spans: Sequence[tuple[float, float]]) -> np.ndarr
 
 
 def folds(people: Sequence[str], count: int) -> list[list[str]]:
-    """The people dealt in turn into at most `count` folds."""
+    """Deal the people in turn into at most `count` folds."""
     return [list(people[first::count]) for first in range(min(count, len(people)))]
 
 
 def others(corpus: Corpus, held_out: Sequence[str]) -> list[str]:
-    """The people who may train while these are held out: not one who shares a recording with them."""
+    """List the people who may train while these are held out: none who shares a recording with them."""
     unseen = {mark for person in held_out for each in corpus.get(person, ()) for mark in each.signatures}
-    found = [
-        person
-        for person, own in corpus.items()
-        if person not in held_out and all(unseen.isdisjoint(each.signatures) for each in own)
-    ]
+    apart = (
+        person for person, own in corpus.items() if all(unseen.isdisjoint(each.signatures) for each in own)
+    )
+    found = [person for person in apart if person not in held_out]
     if not found:
-        raise AffectuneError(
-            "the same recordings are there under several names, so nobody can be held out; remove the copies"
-        )
+        raise AffectuneError("the same recordings are there under several names; remove the copies")
     return found

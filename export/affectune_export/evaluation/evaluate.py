@@ -1,84 +1,95 @@
 """From a corpus to a saved report: in folds, with a model that exists, or by the DWA paper's protocol."""
 
+import csv
+import io
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.files import refuse_overwrite, write_atomic
+from affectune.features.extractor import Context
 from affectune.model.folder import Model
 from affectune_export.data import muse
 from affectune_export.data.corpus import Corpus, recordings_in, seen_by
 from affectune_export.data.loading import load_corpus
-from affectune_export.evaluation import summary
-from affectune_export.evaluation.comparison import compare, deal, run_folds, subjects_in, unseen_by
-from affectune_export.evaluation.methods import Starter
-from affectune_export.evaluation.predictions import prediction_files
-from affectune_export.evaluation.search import PAPER_SEARCH, Search, read_search
-from affectune_export.evaluation.subjects import Results, Subject, try_all
+from affectune_export.evaluation.methods import (
+    DEFAULT,
+    FULL,
+    Results,
+    Starter,
+    Subject,
+    compare,
+    subjects_in,
+    try_all,
+)
+from affectune_export.evaluation.summary import comparison_report, prediction_files
 from affectune_export.evaluation.tasks import Cluster, Tasks, files_mark
 from affectune_export.reports.report import Report, report_paths
+from affectune_export.training.inputs import blind_to_counters
+from affectune_export.training.settings import read_settings
+from affectune_export.writers.model_folder import named_model
 
 FOLDS = 5
-# A report, and the names and contents of its files of predictions.
-Findings = tuple[Report, Iterable[tuple[str, bytes]]]
+# The options that say how files are read.
+READING = ("rate", "time", "scale", "span")
+# A report, and the names and cells of its files of predictions.
+Findings = tuple[Report, Iterable[tuple[str, list[list]]]]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The options of `affectune evaluate`."""
+    """The options of `evaluate`."""
 
     corpus: Path
-    model: Path | None = None
+    reading: dict[str, Any]
+    model: str | Path | None = None
     folds: int | None = None
-    settings: Path | None = None
-    search: Path | None = None
+    settings: str | Path | None = None
+    search: str | Path | None = None
     no_published: bool = False
     features: Sequence[str] = ()
     jobs: int | None = None
     cluster: str | None = None
-    rate: float | None = None
-    time: Sequence[str] = ()
-    scale: tuple[float, float] | None = None
-    span: float | None = None
 
     @property
     def title(self) -> str:
         return f"Personalisation on {self.corpus.resolve().name}"
 
     def refuse(self, options: Sequence[str], where: str) -> None:
-        for option in options:
-            if getattr(self, option):
-                raise AffectuneError(f"--{option.replace('_', '-')} has no effect {where}; leave it out")
+        for option in filter((vars(self) | self.reading).get, options):
+            raise AffectuneError(f"--{option.replace('_', '-')} has no effect {where}; leave it out")
 
 
 def evaluate(
     corpus: str | Path, out: str | Path = "evaluation", force: bool = False, **options: Any
 ) -> Report:
-    """As `affectune evaluate`: writes OUT.html, OUT.json and OUT-predictions/. `options` are its flags."""
-    files = {
-        name: Path(options[name]) for name in ("model", "settings", "search") if options.get(name) is not None
-    }
-    given = Evaluation(Path(corpus).absolute(), **{**options, **files})
-    for module in ("scipy",) if given.model else ("scipy", "torch", "onnx", "ai_edge_litert"):
+    """Compare ways to personalise, as `affectune evaluate` does, and give the report.
+
+    corpus: a folder of people's rated recordings, or the MuSe-Personalisation release.
+    out: the name for OUT.html, OUT.json and OUT-predictions/. With `force`, they may be there already.
+    model: a model's folder, or "starter", to score. Without it, models are trained in `folds` by person.
+    settings, search: TOML files, for training and for the published method. `no_published` leaves that out.
+    features: MuSe's feature sets to use.
+    jobs, cluster: the processes at once, or a Dask scheduler's address.
+    rate, time, scale, span: how files are read, as for `affectune.read`.
+    """
+    reading = {name: options.pop(name) for name in READING if name in options}
+    given = Evaluation(Path(corpus).absolute(), reading, **options)
+    for module in () if given.model else ("torch", "onnx", "ai_edge_litert"):
         require(module, "train")
     paths = report_paths(Path(out), force)
     predictions, store = (paths[0].with_name(f"{paths[0].stem}-{end}") for end in ("predictions", "progress"))
     refuse_overwrite(predictions, force)
     _refuse_idle_options(given)
-    with ExitStack() as stack:
-        cluster = (
-            stack.enter_context(closing(Cluster(given.cluster, given.corpus))) if given.cluster else None
-        )
-        tasks = Tasks(given.jobs, cluster, store)
-        if given.model:
-            report, contents = _score_model(given, given.model)
-        else:
-            report, contents = (_run_paper if muse.is_muse(given.corpus) else _run_folds)(given, tasks)
-    for name, content in contents:
-        write_atomic(predictions / name, content)
+    run = _score_model if given.model else _run_paper if muse.is_muse(given.corpus) else _run_folds
+    with closing(Cluster(given.cluster, given.corpus)) if given.cluster else nullcontext() as cluster:
+        report, files = run(given, tasks := Tasks(given.jobs, cluster, store))
+    for name, cells in files:
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+        write_atomic(predictions / name, text.getvalue().encode(errors="replace"))
     report.save(paths)
     tasks.forget()
     log.info("Wrote %s, %s and %s", *paths, predictions)
@@ -89,10 +100,7 @@ def _refuse_idle_options(given: Evaluation) -> None:
     if not muse.is_muse(given.corpus):
         given.refuse(["features"], "outside a MuSe-Personalisation folder")
     elif not given.model:
-        given.refuse(
-            ["folds", "settings", "no_published", "rate", "time", "scale", "span"],
-            "on the paper's own protocol",
-        )
+        given.refuse(["folds", "settings", "no_published", *READING], "on the paper's own protocol")
     if given.model:
         given.refuse(["folds", "settings", "search", "cluster"], "with --model, since nothing is trained")
     if given.cluster:
@@ -100,80 +108,87 @@ def _refuse_idle_options(given: Evaluation) -> None:
 
 
 def _run_folds(given: Evaluation, tasks: Tasks) -> Findings:
-    from affectune_export.training.basis import Basis
-    from affectune_export.training.settings import read_settings
+    from affectune_export.evaluation.folds import deal, run_folds
+    from affectune_export.evaluation.published import Search, read_search
+    from affectune_export.training.starting_point import context_of, starting_point
 
     settings = read_settings(given.settings)
-    basis = Basis.of(None, settings)
+    start = starting_point(None, settings)
     search = None if given.no_published else read_search(given.search, Search())
-    corpus = load_corpus(given.corpus, given.rate, given.scale, basis.context, given.span, given.time)
+    corpus = load_corpus(given.corpus, context_of(start), **given.reading)
     subjects = subjects_in(corpus)
-    dealt = deal(corpus, subjects, given.folds or FOLDS, settings, basis)
-    versions = [part.entry["version"] for part in basis.front_ends.values()]
-    inputs = repr(
-        (
-            files_mark(given.corpus),
-            versions,
-            settings,
-            search,
-            given.rate,
-            given.scale,
-            given.span,
-            given.time,
-        )
-    )
+    dealt = deal(corpus, subjects, given.folds or FOLDS, settings, start)
+    versions = [part.entry["version"] for part in start.front_ends.values()]
+    reading = [given.reading.get(name) or None for name in READING]
+    inputs = repr((files_mark(given.corpus), versions, settings, search, reading))
     results = run_folds(dealt, search, replace(tasks, inputs=inputs))
     about = f"Trained and scored in {len(dealt)} folds by person." + _add_starter(results, corpus, subjects)
-    return summary.report(given.title, about, results, subjects), prediction_files(results, subjects)
+    return comparison_report(given.title, about, results, subjects), prediction_files(results, subjects)
 
 
-def _score_model(given: Evaluation, folder: Path) -> Findings:
-    starter = Model()
-    model = starter if str(folder) == "starter" and not folder.exists() else Model(folder)
+def _score_model(given: Evaluation, tasks: Tasks) -> Findings:
+    model, starter = named_model(str(given.model)), Model()
     if muse.is_muse(given.corpus):
         sets = muse.feature_sets(given.corpus, given.features)
         corpus = muse.load_people(given.corpus, muse.read_partition(given.corpus)[1], sets)
     else:
-        context = replace(
-            model.context, front_ends={**starter.context.front_ends, **model.context.front_ends}
-        )
-        corpus = load_corpus(given.corpus, given.rate, given.scale, context, given.span, given.time)
+        context = Context({**starter.context.front_ends, **model.context.front_ends})
+        corpus = load_corpus(given.corpus, context, **given.reading)
     unseen = unseen_by(model, corpus)
     about = f"The model {model.folder.resolve().name} ({model.fingerprint})."
     if seen := [person for person in corpus if person not in unseen]:
         about += f" Left out, since it was trained on them: {', '.join(seen)}."
     subjects = subjects_in(unseen)
-    results = compare(model.folder, subjects, {}, None)
+    results = compare(model.folder, subjects)
     if model.fingerprint != starter.fingerprint:
         about += _add_starter(results, unseen, subjects)
-    return summary.report(given.title, about, results, subjects), prediction_files(results, subjects)
+    return comparison_report(given.title, about, results, subjects), prediction_files(results, subjects)
+
+
+def unseen_by(model: Model, corpus: Corpus) -> Corpus:
+    """Keep the people whom a model was not trained on. Refuse a model that cannot fairly be scored here."""
+    seen = seen_by(model, corpus)
+    if len(seen) == len(corpus):
+        raise AffectuneError(
+            f"{model.folder} was trained on all of these people; "
+            "give others, or leave out --model to score in folds"
+        )
+    if seen:
+        log.warning("Not scored, since the model was trained on them: %s", ", ".join(seen))
+    given = {name for recording in recordings_in(corpus) for name in recording.features}
+    if not model.blocks.keys() & given:
+        raise AffectuneError(
+            f"the model reads {', '.join(model.blocks)}, and the corpus gives {', '.join(sorted(given))}; "
+            "give another model, or leave out --model to train on the corpus"
+        )
+    for encoder in model.encoders.values():
+        if (blind_to_counters(encoder, recordings_in(corpus)).gain != encoder.gain).any():
+            raise AffectuneError(
+                f"{model.folder} learnt from a column that only counts time, so its score would mislead; "
+                "train it again, or leave out --model"
+            )
+    return {person: recordings for person, recordings in corpus.items() if person not in seen}
 
 
 def _add_starter(results: Results, corpus: Corpus, subjects: dict[str, Subject]) -> str:
-    """Scores the starter beside the others where that is fair. Otherwise it gives the reason."""
-    starter = Starter()
+    """Score the starter beside the others where that is fair. Otherwise give the reason."""
+    starter = Starter(None)
     model = starter.tuner.model
-    versions = {
-        pair
-        for recording in recordings_in(corpus)
-        for pair in recording.versions.items()
-        if pair[0] in model.blocks
-    }
+    given = {pair for recording in recordings_in(corpus) for pair in recording.versions.items()}
+    versions = {(block, version) for block, version in given if block in model.blocks}
     if not versions or not versions <= model.blocks.items():
         return " The starter is not beside it, since it does not read these features."
     if set(seen_by(model, corpus)) & set(subjects):
         return " The starter is not beside it, since it was trained on some of these people."
-    for condition, methods in try_all([starter], subjects).items():
-        order = next(iter(results[condition].values()))
-        results[condition] |= {
-            name: {person: people[person] for person in order} for name, people in methods.items()
-        }
+    in_order = {person: subjects[person] for person in results[FULL][DEFAULT]}
+    for length, methods in try_all([starter], in_order).items():
+        results[length] |= methods
     return ""
 
 
 def _run_paper(given: Evaluation, tasks: Tasks) -> Findings:
-    from affectune_export.evaluation.paper import run_experiments
-    from affectune_export.evaluation.paper_tables import PaperTables
+    from affectune_export.evaluation.paper import PaperTables, run_experiments
+    from affectune_export.evaluation.published import PAPER_SEARCH, read_search
 
     search = read_search(given.search, PAPER_SEARCH)
     experiments = run_experiments(given.corpus, given.features, search, replace(tasks, inputs=repr(search)))

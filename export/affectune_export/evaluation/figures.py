@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.head.scores import axis_ccc, mean_ccc
-from affectune_export.evaluation.subjects import Outcome
+from affectune_export.evaluation.methods import Outcome
 from affectune_export.training.cross_validation import Z_80, interval_score
 
 DRAWS = 2000
@@ -17,13 +17,15 @@ People = Mapping[str, Outcome]
 
 
 class Figure(NamedTuple):
+    """A figure, with the ends of its 95% interval."""
+
     value: float
     low: float
     high: float
 
 
 class Intervals(NamedTuple):
-    """Of 80% intervals: the share of ratings inside, and the interval score beside a constant width's."""
+    """How 80% intervals did: the share of ratings inside, and their score beside a constant width's."""
 
     coverage: Figure
     score: float
@@ -32,10 +34,8 @@ class Intervals(NamedTuple):
     gain: Figure
 
 
-def bootstrap(
-    values: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] = lambda means: means
-) -> Figure:
-    """`values` has a row for each person, and `statistic` takes their means, for many draws at once."""
+def bootstrap(values: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Figure:
+    """Resample people, who are the rows of `values`. `statistic` takes their means, many draws at once."""
     count = len(values)
     if not count:
         return Figure(np.nan, np.nan, np.nan)
@@ -46,18 +46,19 @@ def bootstrap(
 
 
 def scores(people: People) -> np.ndarray:
-    """Each person's CCC, averaged over the axes that they rated."""
+    """Give each person's CCC, averaged over the axes that they rated."""
     # Rounded, so that a constant scores 0 and not -0.
     return np.round([mean_ccc(own.estimates, own.ratings) for own in people.values()], 12) + 0.0
 
 
 def axis_scores(people: People) -> list[float]:
+    """Give each axis's CCC, averaged over the people who rated it."""
     each = np.array([axis_ccc(own.estimates, own.ratings) for own in people.values()]).round(12) + 0.0
     return [float(np.nanmean(axis)) if np.isfinite(axis).any() else np.nan for axis in each.T]
 
 
 def pooled(people: People) -> Figure:
-    """One CCC over everyone's rows, as the papers report."""
+    """Give one CCC over everyone's rows, as the papers report."""
     sums = []
     for estimates, _, ratings in people.values():
         rated = np.isfinite(ratings)
@@ -74,21 +75,23 @@ def pooled(people: People) -> Figure:
 
 
 def rmse(people: People) -> Figure:
+    """Give the mean of people's root mean square errors."""
     errors = (np.nan_to_num(own.estimates) - own.ratings for own in people.values())
     return bootstrap(np.array([np.sqrt(np.nanmean(own**2)) for own in errors]))
 
 
 def harmed(people: People, uncalibrated: People) -> Figure:
+    """Give the share of people whose CCC is over HARM below their uncalibrated one."""
     return bootstrap(1.0 * (scores(people) < scores(uncalibrated) - HARM))
 
 
 def effect(people: People, without: People) -> Figure:
-    """The paired difference in CCC."""
+    """Give the paired difference in CCC."""
     return bootstrap(scores(people) - scores(without))
 
 
 def intervals(people: People) -> Intervals:
-    """Over the rows with an estimate. A person's constant width covers 80% of other people's errors."""
+    """Score the intervals of the rows with an estimate. A constant width covers 80% of others' errors."""
     errors = [np.abs(own.estimates - own.ratings) for own in people.values()]
     constants = [_constant_deviation(errors, group) for group in range(min(len(errors), CONSTANT_GROUPS))]
     rows = []
@@ -98,22 +101,17 @@ def intervals(people: People) -> Intervals:
         if (known := np.isfinite(own)).any():
             rows.append([part[known].mean() for part in parts])
     inside, score, constant_score = np.reshape(rows, (-1, 3)).T
-    return Intervals(
-        bootstrap(inside),
-        bootstrap(score).value,
-        bootstrap(constant_score).value,
-        bootstrap(constant_score - score),
-    )
+    means = bootstrap(score).value, bootstrap(constant_score).value
+    return Intervals(bootstrap(inside), *means, bootstrap(constant_score - score))
 
 
 def _constant_deviation(errors: Sequence[np.ndarray], group: int) -> np.ndarray:
-    """For each axis, from the people outside a group; from everyone, if those have no errors on it."""
+    """Size each axis's constant interval on the people outside a group; on all, if those have no errors."""
     everyone = np.vstack(errors)
     outside = np.repeat(np.arange(len(errors)) % CONSTANT_GROUPS != group, list(map(len, errors)))
     half_width = np.zeros(2)
     for axis, known in enumerate(np.isfinite(everyone).T):
         if known.any():
-            half_width[axis] = np.quantile(
-                everyone[known & outside if known[outside].any() else known, axis], 0.8
-            )
+            others = known & outside if known[outside].any() else known
+            half_width[axis] = np.quantile(everyone[others, axis], 0.8)
     return half_width / Z_80

@@ -1,14 +1,17 @@
-"""A comparison's results as tables and plots."""
+"""What a comparison found: in words, as tables and plots, and every estimate behind them."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from affectune.core.items import AXES, ROW_SECONDS
-from affectune_export.data.counters import dropped
+from affectune.core.records import DECIMALS
+from affectune.core.text import spreadsheet_text
+from affectune_export.data.corpus import dropped
 from affectune_export.evaluation import figures
 from affectune_export.evaluation.figures import People
-from affectune_export.evaluation.subjects import (
+from affectune_export.evaluation.methods import (
     ALONE,
     CONSTANT,
     DEFAULT,
@@ -19,30 +22,96 @@ from affectune_export.evaluation.subjects import (
     LENGTHS,
     NO_POOL,
     PUBLISHED,
+    RIDGE,
     STARTER,
     STARTER_TUNED,
     TRACE_SECONDS,
     WITHOUT,
+    Outcome,
     Results,
     Subject,
     count_ratings,
+    rating_numbers,
+    ratings_in,
 )
-from affectune_export.evaluation.verdict import encoders_in, verdict
 from affectune_export.reports.report import Plot, Report, ResultTable, Section
+from affectune_export.wording import counted
 
+# The least CCC for each word.
+AGREEMENT = {"closely": 0.7, "moderately": 0.4, "weakly": 0.0}
+# With fewer people a bootstrap's interval is too narrow, and with fewer ratings a person's CCC is rough.
+ENOUGH_PEOPLE, ENOUGH_RATINGS = 5, 10
 BOUNDS = ["95% low", "95% high"]
+# Better, unclear and worse; then the same, where there are too few people to be sure.
+EFFECTS = (
+    ("helps", "makes no clear difference", "harms"),
+    ("seems to help", "changes little", "seems to harm"),
+)
+STANDINGS = (
+    ("is better than", "is not clearly different from", "is worse than"),
+    ("seems better than", "seems level with", "seems worse than"),
+)
+# The model that each calibrated method starts from.
+UNCALIBRATED = {DEFAULT: GENERIC, FINE_TUNING: PUBLISHED, DWA: PUBLISHED, STARTER_TUNED: STARTER}
+RIVALS = {
+    RIDGE: "a ridge regression on the person alone",
+    FINE_TUNING: "the published fine-tuning",
+    DWA: "the published DWA",
+    STARTER_TUNED: "the starter, calibrated",
+}
+
+
+def encoders_in(methods: Mapping[str, People]) -> list[str]:
+    """Name the encoders that were scored alone and left out."""
+    ending = ALONE.format("")
+    names = (method.removesuffix(ending) for method in methods if method.endswith(ending))
+    return [name for name in names if WITHOUT.format(name) in methods]
+
+
+def verdict(methods: Mapping[str, People], ratings: Sequence[int]) -> list[str]:
+    """Say in sentences what was found. `ratings` has the number that each person was scored on."""
+    default, count = methods[DEFAULT], len(ratings)
+
+    def compared(other: str, words: Sequence[Sequence[str]] = EFFECTS, than: str = "") -> str:
+        value, low, high = figures.effect(default, methods[other])
+        figure = f"{value:+.2f}; 95% from {low:+.2f} to {high:+.2f}"
+        if few := count < ENOUGH_PEOPLE:
+            low, high, figure = value - figures.HARM, value + figures.HARM, f"{value:+.2f}"
+        better, unclear, worse = words[few]
+        return f"{better if low > 0 else worse if high < 0 else unclear}{than} ({figure})"
+
+    score = figures.bootstrap(figures.scores(default))
+    how = next((word for word, least in AGREEMENT.items() if score.value > least and not score.low <= 0), "")
+    follows = f"follows the ratings {how}" if how else "is not shown to follow the ratings"
+    sentences = [
+        f"Calibrated, the reading {follows}: CCC {score.value:.2f}, where 1 is perfect and 0 no "
+        f"better than a constant. That is for {counted(count, 'person', 'people')} and "
+        f"{counted(sum(ratings), 'rating')}.",
+        f"Calibration {compared(GENERIC)}. It harms "
+        f"{round(figures.harmed(default, methods[GENERIC]).value * count)} of {count}.",
+    ]
+    for name in filter(methods.__contains__, RIVALS):
+        sentences.append(f"The reading {compared(name, STANDINGS, f' {RIVALS[name]}')}.")
+    for name in encoders_in(methods):
+        alone = figures.scores(methods[ALONE.format(name)]).mean()
+        added = compared(WITHOUT.format(name))
+        sentences.append(f"The {name} encoder scores {alone:.2f} alone. Adding it to the others {added}.")
+    if count < ENOUGH_PEOPLE:
+        sentences.append(f"With fewer than {ENOUGH_PEOPLE} people, no difference can be called clear.")
+    if (usual := np.median(ratings)) < ENOUGH_RATINGS:
+        sentences.append(f"A typical person is scored on only {usual:g} ratings, so every figure is rough.")
+    return sentences
 
 
 def _harmed(methods: Mapping[str, People], name: str) -> figures.Figure:
-    """Against the model that the method starts from; those that start from none, against the generic one."""
+    """Give the share harmed, against the model that a method starts from, or else the generic one."""
     if name in (PUBLISHED, GENERIC, STARTER):
         return figures.Figure(np.nan, np.nan, np.nan)
-    start = {FINE_TUNING: PUBLISHED, DWA: PUBLISHED, STARTER_TUNED: STARTER}.get(name, GENERIC)
-    return figures.harmed(methods[name], methods[start])
+    return figures.harmed(methods[name], methods[UNCALIBRATED.get(name, GENERIC)])
 
 
 def _whole(methods: Mapping[str, People]) -> dict[str, People]:
-    """Without those that take the model's encoders apart."""
+    """Leave out the methods that take the model's encoders apart."""
     apart = {form.format(name) for name in encoders_in(methods) for form in (ALONE, WITHOUT)}
     return {name: people for name, people in methods.items() if name not in apart}
 
@@ -50,129 +119,123 @@ def _whole(methods: Mapping[str, People]) -> dict[str, People]:
 def encoders_table(methods: Mapping[str, People]) -> ResultTable:
     rows = []
     for name in encoders_in(methods):
-        alone, added = (
-            methods[ALONE.format(name)],
-            figures.effect(methods[DEFAULT], methods[WITHOUT.format(name)]),
-        )
+        alone = methods[ALONE.format(name)]
+        added = figures.effect(methods[DEFAULT], methods[WITHOUT.format(name)])
         rows.append([name, figures.scores(alone).mean(), *figures.axis_scores(alone), *added])
     columns = ["encoder", "CCC alone", *AXES, "adds to the others", *BOUNDS]
     return ResultTable("Each encoder, calibrated", columns, rows, [".3f"] * 4 + ["+.3f"] * 3)
 
 
-def methods_table(methods: Mapping[str, People], title: str = "Methods") -> ResultTable:
-    rows = [
-        [
-            name,
-            *figures.bootstrap(figures.scores(people)),
-            *figures.axis_scores(people),
-            figures.pooled(people).value,
-            figures.rmse(people).value,
-            _harmed(methods, name).value,
-        ]
-        for name, people in _whole(methods).items()
-    ]
+def methods_tables(methods: Mapping[str, People]) -> tuple[ResultTable, ResultTable]:
+    """Tabulate each method's figures, and apart from them the intervals of all but its CCC."""
+    rows, bounds = [], []
+    for name, people in methods.items():
+        others = figures.pooled(people), figures.rmse(people), _harmed(methods, name)
+        mean = figures.bootstrap(figures.scores(people))
+        rows.append([name, *mean, *figures.axis_scores(people), *(each.value for each in others)])
+        bounds.append([name, *(end for each in others for end in each[1:])])
     columns = ["method", "CCC", *BOUNDS, *AXES, "pooled CCC", "RMSE", "harmed"]
-    return ResultTable(title, columns, rows, [".3f"] * 8 + [".0%"])
-
-
-def bounds_table(methods: Mapping[str, People]) -> ResultTable:
-    rows = [
-        [name, *figures.pooled(people)[1:], *figures.rmse(people)[1:], *_harmed(methods, name)[1:]]
-        for name, people in methods.items()
-    ]
-    columns = [f"{figure} {side}" for figure in ("pooled", "RMSE", "harmed") for side in ("low", "high")]
-    return ResultTable(
-        "95% intervals of the other figures", ["method", *columns], rows, [".3f"] * 5 + [".0%"] * 2
+    ends = [f"{figure} {side}" for figure in ("pooled", "RMSE", "harmed") for side in ("low", "high")]
+    return (
+        ResultTable("Methods", columns, rows, [".3f"] * 8 + [".0%"]),
+        ResultTable(
+            "95% intervals of the other figures", ["method", *ends], bounds, [".3f"] * 5 + [".0%"] * 2
+        ),
     )
 
 
-def lengths_table(results: Results) -> ResultTable:
-    rows = [
-        [name, *(figures.scores(results[length][name]).mean() for length in LENGTHS)]
-        for name in _whole(results[FULL])
-    ]
-    return ResultTable("CCC by seconds of calibration", ["method", *LENGTHS], rows, ".3f")
+def length_section(results: Results) -> Section:
+    """Show what a longer calibration gains, and what the pool does."""
+    names = _whole(results[FULL])
+    rows = [[name, *(figures.scores(results[each][name]).mean() for each in LENGTHS)] for name in names]
+    table = ResultTable("CCC by seconds of calibration", ["method", *LENGTHS], rows, ".3f")
+    effects = [[each, *figures.effect(results[each][DEFAULT], results[each][NO_POOL])] for each in LENGTHS]
+    pool = ResultTable("The pool's paired effect on CCC", ["calibration", "effect", *BOUNDS], effects, "+.3f")
+    undrawn = CONSTANT, PUBLISHED, NO_POOL, STARTER
+    curves = {name: (list(LENGTHS.values()), scores) for name, *scores in rows[::-1] if name not in undrawn}
+    note = "A person with fewer ratings than a length is calibrated on those that they have."
+    plot = Plot(table.title, "line", "seconds of ratings", "CCC", curves)
+    return Section("Calibration length", [table, note, pool, plot])
 
 
-def pool_table(results: Results) -> ResultTable:
-    rows = [
-        [length, *figures.effect(results[length][DEFAULT], results[length][NO_POOL])] for length in LENGTHS
-    ]
-    return ResultTable("The pool's paired effect on CCC", ["calibration", "effect", *BOUNDS], rows, "+.3f")
-
-
-def intervals_table(results: Results) -> ResultTable:
+def uncertainty_section(results: Results) -> Section:
     cases = {"uncalibrated": results[FULL][GENERIC], **{name: results[name][DEFAULT] for name in LENGTHS}}
-    rows = []
-    for name, people in cases.items():
-        found = figures.intervals(people)
-        rows.append([name, *found.coverage, found.score, found.constant_score, *found.gain])
+    found = zip(cases, map(figures.intervals, cases.values()), strict=True)
+    rows = [[name, *own.coverage, own.score, own.constant_score, *own.gain] for name, own in found]
     columns = ["condition", "coverage", *BOUNDS, "score", "constant width", "gain", "gain low", "gain high"]
-    return ResultTable("80% intervals", columns, rows, [".0%"] * 4 + [".3f"] * 2 + ["+.3f"] * 3)
+    table = ResultTable("80% intervals", columns, rows, [".0%"] * 4 + [".3f"] * 2 + ["+.3f"] * 3)
+    note = (
+        "The interval score is the width plus ten times any miss; lower is better. The constant width "
+        "covers 80% of other people's errors, and the gain is its score minus the model's."
+    )
+    return Section("Uncertainty", [table, note])
 
 
 def _span(values: Sequence[float]) -> str:
     return " to ".join(f"{end:g}" for end in sorted({min(values), max(values)}))
 
 
-def report(title: str, about: str, results: Results, subjects: Mapping[str, Subject]) -> Report:
+def comparison_report(title: str, about: str, results: Results, subjects: Mapping[str, Subject]) -> Report:
+    """Put a comparison's report together. `about` says what was compared."""
     methods = _whole(results[FULL])
     each = {name: figures.scores(people) for name, people in methods.items()}
-    people = list(methods[DEFAULT])
-    seconds = [
-        sum(int(part.rows.sum()) for part in subjects[person].calibrations[FULL]) * ROW_SECONDS
-        for person in people
-    ]
-    taught = [count_ratings(subjects[person].calibrations[FULL]) for person in people]
-    scored = [count_ratings(subjects[person].tests[FULL]) for person in people]
-    rows = np.vstack([own.estimates for own in methods[DEFAULT].values()])
-    lengths = lengths_table(results)
-    changes = {DEFAULT: (each[GENERIC], each[DEFAULT])}
-    if DWA in each:
-        changes[DWA] = (each[PUBLISHED], each[DWA])
-    means = {"per person": [scores.mean() for scores in each.values()]}
-    means["pooled"] = [figures.pooled(own).value for own in methods.values()]
-    if counters := subjects[people[0]].tests[FULL][0].recording.counters:
+    people = [subjects[person] for person in methods[DEFAULT]]
+    seconds = [len(ratings_in(own.calibrations[FULL])) * ROW_SECONDS for own in people]
+    taught = [count_ratings(own.calibrations[FULL]) for own in people]
+    scored = [count_ratings(own.test) for own in people]
+    empty = np.isnan(np.vstack([own.estimates for own in methods[DEFAULT].values()])).all(axis=1).mean()
+    changes = {name: (each[UNCALIBRATED[name]], each[name]) for name in (DEFAULT, DWA) if name in each}
+    table, bounds = methods_tables(methods)
+    bars = {"per person": (list(each), [scores.mean() for scores in each.values()])}
+    bars["pooled"] = list(each), [figures.pooled(own).value for own in methods.values()]
+    if counters := people[0].test[0].recording.counters:
         about += f" {dropped(counters)}"
     overall: list[str | ResultTable | Plot] = [
         f"{about} Ratings for each person: {_span(taught)} to calibrate ({_span(seconds)} s), and "
         f"{_span(scored)} to score. A continuous trace counts as one rating in {TRACE_SECONDS:g} s. "
-        f"The model gives no estimate for {np.isnan(rows).all(axis=1).mean():.0%} of the scored time, "
-        "which counts as 0.",
-        methods_table(methods),
+        f"The model gives no estimate for {empty:.0%} of the scored time, which counts as 0.",
+        table,
         *([encoders_table(results[FULL])] if encoders_in(results[FULL]) else []),
         "CCC and RMSE are means over people. Pooled CCC joins everyone's rows, and so rewards merely "
         "knowing each person's mean: read it beside the constant's. Harmed is the share of people more than "
         f"{figures.HARM} below their uncalibrated score. Intervals come from a bootstrap over people.",
-        bounds_table(methods),
-        Plot(
-            "CCC of each method", "bar", "", "CCC", {name: (list(each), own) for name, own in means.items()}
-        ),
+        bounds,
+        Plot("CCC of each method", "bar", "", "CCC", bars),
         Plot("Each person", "scatter", "CCC uncalibrated", "CCC calibrated", changes, diagonal=True),
     ]
-    curves = {name: (list(LENGTHS.values()), scores) for name, *scores in lengths.rows[::-1]}
-    curves = {
-        name: curve for name, curve in curves.items() if name not in (CONSTANT, PUBLISHED, NO_POOL, STARTER)
-    }
-    by_length: list[str | ResultTable | Plot] = [
-        lengths,
-        "A person with fewer ratings than a length is calibrated on those that they have.",
-        pool_table(results),
-        Plot(lengths.title, "line", "seconds of ratings", "CCC", curves),
+    rows = list(zip(methods[DEFAULT], seconds, *each.values(), taught, scored, strict=True))
+    header = ["person", "seconds", *each, "ratings to calibrate", "ratings scored"]
+    personal = ResultTable("CCC of each person", header, rows, ["", "g", *[".2f"] * len(each), "", ""])
+    sections = [Section("Verdict", verdict(results[FULL], scored)), Section("Scores", overall)]
+    sections += [length_section(results), uncertainty_section(results), Section("People", [personal])]
+    return Report(title, sections)
+
+
+def prediction_files(results: Results, subjects: Mapping[str, Subject]) -> Iterator[tuple[str, list[list]]]:
+    """Give a file's name and cells for each length: a line for each scored row, and methods in columns."""
+    keys = [
+        (spreadsheet_text(person), spreadsheet_text(recording.name), time, number)
+        for person, subject in subjects.items()
+        for recording, rows in subject.test
+        for time, number in zip(recording.times[rows].tolist(), rating_numbers(recording)[rows], strict=True)
     ]
-    doubt: list[str | ResultTable | Plot] = [
-        intervals_table(results),
-        "The interval score is the width plus ten times any miss; lower is better. The constant width "
-        "covers 80% of other people's errors, and the gain is its score minus the model's.",
-    ]
-    personal = list(zip(people, seconds, *each.values(), taught, scored, strict=True))
-    columns = ["person", "seconds", *each, "ratings to calibrate", "ratings scored"]
-    table = ResultTable("CCC of each person", columns, personal, ["", "g", *[".2f"] * len(each), "", ""])
-    sections: dict[str, list[str | ResultTable | Plot]] = {
-        "Verdict": list(verdict(results[FULL], scored)),
-        "Scores": overall,
-        "Calibration length": by_length,
-        "Uncertainty": doubt,
-        "People": [table],
-    }
-    return Report(title, [Section(name, parts) for name, parts in sections.items()])
+    for length in LENGTHS:
+        joined = {
+            name: Outcome(*map(np.vstack, zip(*(people[person] for person in subjects), strict=True)))
+            for name, people in results[length].items()
+        }
+        means = {"rated": joined[DEFAULT].ratings} | {name: own.estimates for name, own in joined.items()}
+        spread = {name: own.deviations for name, own in joined.items() if np.isfinite(own.deviations).any()}
+        header = [
+            "person",
+            "recording",
+            "time",
+            "rating",
+            *(f"{name}: {axis}" for name in means for axis in AXES),
+        ]
+        header += [f"{name}: {axis}_sd" for name in spread for axis in AXES]
+        lines = zip(
+            keys, np.hstack([*means.values(), *spread.values()]).round(DECIMALS).tolist(), strict=True
+        )
+        cells = [[*key, *("" if math.isnan(value) else value for value in values)] for key, values in lines]
+        yield f"calibrated-{length.replace(' ', '')}.csv", [list(map(spreadsheet_text, header)), *cells]

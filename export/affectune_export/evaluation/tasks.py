@@ -30,7 +30,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 class Cluster:
-    """Dask's scheduler gives a dead worker's tasks to the others."""
+    """A connection to Dask's scheduler, which gives a dead worker's tasks to the others."""
 
     def __init__(self, address: str, corpus: Path) -> None:
         self._distributed, self._corpus = require("distributed", "cluster"), corpus
@@ -81,6 +81,8 @@ def _on_worker(release: str, corpus: Path, function: Callable[..., Arrays], argu
 
 @dataclass(frozen=True)
 class Tasks:
+    """Runs tasks in so many processes or on a cluster, and does none twice."""
+
     processes: int | None = None
     cluster: Cluster | None = None
     # Where results wait, and all that they depend on besides their tasks' names.
@@ -90,25 +92,21 @@ class Tasks:
     def run(
         self, function: Callable[..., Arrays], tasks: Mapping[Name, tuple[Any, ...]], title: str
     ) -> dict[Name, Arrays]:
-        done = {name: stored for name in tasks if (stored := self._stored(function, name))}
-        log.info(
-            "%s: %d to do%s", title, len(tasks) - len(done), f", {len(done)} done before" if done else ""
-        )
+        """Call a module's function with each task's arguments, unless its result is stored."""
+        paths = {name: self._path(function, name) for name in tasks}
+        done = {name: read_npz(path) for name, path in paths.items() if path and path.is_file()}
         waiting = {name: arguments for name, arguments in tasks.items() if name not in done}
-        results = (
-            self.cluster.finished(function, waiting)
-            if self.cluster
-            else finished(function, waiting, self.processes)
-        )
-        with closing(results):
+        log.info("%s: %d to do%s", title, len(waiting), f", {len(done)} done before" if done else "")
+        start = self.cluster.finished if self.cluster else partial(finished, workers=self.processes)
+        with closing(start(function, waiting)) as results:
             for name, arrays in progress(results, title, len(waiting)):
                 done[name] = arrays
-                if path := self._path(function, name):
+                if path := paths[name]:
                     write_atomic(path, npz_bytes(arrays), private=True)
         return {name: done[name] for name in tasks}
 
     def forget(self) -> None:
-        """Once the report is saved."""
+        """Delete the stored results, once the report is saved."""
         if self.store and self.store.is_dir():
             for path in self.store.glob("task-*.npz"):
                 path.unlink()
@@ -119,22 +117,12 @@ class Tasks:
         key = repr((__version__, self.inputs, function.__name__, name))
         return self.store and self.store / f"task-{checksum(key.encode())[:24]}.npz"
 
-    def _stored(self, function: Callable[..., Arrays], name: object) -> Arrays | None:
-        path = self._path(function, name)
-        return read_npz(path) if path and path.is_file() else None
-
 
 def files_mark(folder: Path) -> str:
-    """Changes when any file of a corpus does."""
-    files = (
-        Path(place, name)
-        for place, _, names in os.walk(folder, followlinks=True)
-        for name in names
-        if not name.startswith((".", "task-"))
-    )
-    facts = sorted(
-        (str(path.relative_to(folder)), path.stat().st_size, path.stat().st_mtime_ns)
-        for path in files
-        if path.exists()
-    )
-    return checksum(repr(facts).encode())
+    """Give a checksum that changes when any file of a corpus does."""
+    facts = []
+    for place, _, names in os.walk(folder, followlinks=True):
+        for path in (Path(place, name) for name in names if not name.startswith((".", "task-"))):
+            if path.exists():
+                facts.append((str(path.relative_to(folder)), path.stat().st_size, path.stat().st_mtime_ns))
+    return checksum(repr(sorted(facts)).encode())

@@ -14,28 +14,27 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 
-from affectune_export.hypergraph.guess import FirstGuess
+from affectune_export.hypergraph.learner import FirstGuess
 from affectune_export.hypergraph.neighbours import directions, nearest, neighbourhoods
-from affectune_export.hypergraph.scaling import group_means
-from affectune_export.hypergraph.study import Study
+from affectune_export.hypergraph.study import Study, group_means
 
 FOLDS = 10
 NEIGHBOUR_COUNTS = (1, 3, 5, 9, 15, 25)
 # Tuning an SVM takes time in the square of its trials, so the classifiers train on a sample past this.
 MAX_TRAINING = 2000
-# A model to fit on the features, with a twin and a kernel for tuning it faster, or None.
-Candidates = Iterator[tuple[Any, Any, np.ndarray | None]]
+# A model to fit on the features; and a twin to tune it by, with its inputs: those features or a kernel.
+Candidates = Iterator[tuple[Any, Any, np.ndarray]]
 
 
 def person_mean(study: Study, shown: np.ndarray) -> np.ndarray:
-    """For classes, each person's majority. The study's breaks ties, and serves people without ratings."""
+    """Give each person's mean, or majority class. The study's breaks ties, and serves the unrated."""
     overall = np.nanmean(shown)
     own = group_means(study.view.people, shown[:, None] - overall)[:, 0]
     return overall + (1 - 1e-9) * np.nan_to_num(own)[study.view.person]
 
 
 def nearest_neighbours(study: Study, shown: np.ndarray) -> np.ndarray:
-    """The mean of the nearest rated trials, by cosine over all modalities; K is chosen leaving one out."""
+    """Average the nearest rated trials, by cosine over all modalities. K is chosen leaving one out."""
     joined = study.view.joined()
     present = joined.any(axis=1)
     points = directions(joined * np.sqrt(joined.shape[1]))
@@ -49,7 +48,7 @@ def nearest_neighbours(study: Study, shown: np.ndarray) -> np.ndarray:
 
 
 def kernel_ridge(study: Study, shown: np.ndarray) -> np.ndarray:
-    """The first guess of VM2HL+ alone, to show what the hypergraphs add to it."""
+    """Give the first guess of VM2HL+ alone, to show what the hypergraphs add to it."""
     rated = np.flatnonzero(np.isfinite(shown))
     guess = FirstGuess(study.view, rated, shown[rated, None])
     return (guess.centre + guess(study.view))[:, 0]
@@ -58,7 +57,7 @@ def kernel_ridge(study: Study, shown: np.ndarray) -> np.ndarray:
 def linear_svms(values: np.ndarray) -> Candidates:
     for cost in (0.01, 0.1, 0.001, 1):
         model = LinearSVC(C=cost, dual=False, tol=1e-3)
-        yield model, model, None
+        yield model, model, values
 
 
 def rbf_svms(values: np.ndarray) -> Candidates:
@@ -71,52 +70,41 @@ def rbf_svms(values: np.ndarray) -> Candidates:
 def naive_bayes(values: np.ndarray) -> Candidates:
     for smoothing in (1e-2, 1e-6, 1):
         model = GaussianNB(var_smoothing=smoothing)
-        yield model, model, None
+        yield model, model, values
 
 
 def late_fusion(
     candidates: Callable[[np.ndarray], Candidates], study: Study, shown: np.ndarray
 ) -> np.ndarray:
-    """A tuned classifier for each modality; their scores add up, weighted by inner accuracy above chance."""
+    """Tune a classifier for each modality, and add their scores, weighted by inner accuracy above chance."""
     total = np.full(len(shown), 1e-9 * (np.nanmean(shown) - 0.5))
     for values, present, _ in study.view.modalities.values():
-        rated = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(shown) & present))[
-            :MAX_TRAINING
-        ]
+        usable = np.flatnonzero(np.isfinite(shown) & present)
+        rated = np.random.default_rng(0).permutation(usable)[:MAX_TRAINING]
         known, classes = values[rated], shown[rated].astype(int)
         folds = min(FOLDS, *np.bincount(classes, minlength=2))
         if folds < 2 or not np.ptp(known, axis=0).any():
             continue
         splits = list(StratifiedKFold(folds).split(known, classes))
-        with (
-            sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-            np.errstate(all="ignore"),
-        ):
+        unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
+        with unchecked, np.errstate(all="ignore"):
             tried = [
-                (model, _accuracy(twin, kernel, known, classes, splits))
-                for model, twin, kernel in candidates(known)
+                (own, _accuracy(twin, inputs, classes, splits)) for own, twin, inputs in candidates(known)
             ]
             model, accuracy = max(tried, key=lambda pair: pair[1])
-            scores = _scores(model.fit(known, classes), values[present])
+            model.fit(known, classes)
+            if isinstance(model, GaussianNB):
+                scores = model.predict_proba(values[present])[:, 1] - 0.5
+            else:
+                scores = model.decision_function(values[present])
         total[present] += max(accuracy - 0.5, 0.01) * scores / (np.abs(scores).mean() + 1e-12)
     return (total > 0).astype(float)
 
 
-def _accuracy(
-    model: Any, kernel: np.ndarray | None, values: np.ndarray, classes: np.ndarray, splits: list
-) -> float:
+def _accuracy(model: Any, inputs: np.ndarray, classes: np.ndarray, splits: list) -> float:
+    """Cross-validate. scikit-learn's own loop would make a small study's evaluation a quarter slower."""
     right = 0
     for train, test in splits:
-        seen, unseen = (
-            values[rows] if kernel is None else kernel[np.ix_(rows, train)] for rows in (train, test)
-        )
-        right += (model.fit(seen, classes[train]).predict(unseen) == classes[test]).sum()
+        own = inputs[:, train] if getattr(model, "kernel", "") == "precomputed" else inputs
+        right += (model.fit(own[train], classes[train]).predict(own[test]) == classes[test]).sum()
     return right / len(classes)
-
-
-def _scores(model: Any, values: np.ndarray) -> np.ndarray:
-    return (
-        model.predict_proba(values)[:, 1] - 0.5
-        if isinstance(model, GaussianNB)
-        else model.decision_function(values)
-    )

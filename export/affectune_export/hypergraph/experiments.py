@@ -1,13 +1,14 @@
 """The paper's experiments, and some harder ones, each as a section of a report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from affectune.core.errors import log
+from affectune.core.errors import AffectuneError, log
 from affectune_export.hypergraph import baselines
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings, tune
 from affectune_export.hypergraph.protocol import (
@@ -18,17 +19,21 @@ from affectune_export.hypergraph.protocol import (
     agreement,
     compare,
     draws,
+    median_split,
 )
-from affectune_export.hypergraph.scaling import group_means
-from affectune_export.hypergraph.study import Study
-from affectune_export.reports.report import Plot, ResultTable, Section
+from affectune_export.hypergraph.study import Study, group_means
+from affectune_export.hypergraph.table import TrialTable
+from affectune_export.progress import progress
+from affectune_export.reports.report import Plot, Report, ResultTable, Section
+from affectune_export.wording import counted
 
 DECADES = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
 SWEEPS = {"K": ("k", (2, 5, 10, 20, 50)), "lambda": ("lam", DECADES), "eta": ("eta", DECADES)}
 WEIGHT_ABLATIONS = {"-V": ("edge", "modality"), "-E": ("vertex", "modality"), "-M": ("edge", "vertex")}
 # An eta at which the weights do move, so that leaving one kind out can matter.
 LOOSE_ETA = 0.01
-RIVALS: dict[str, Method] = {
+Methods = dict[str, Method]
+RIVALS: Methods = {
     "person's majority": baselines.person_mean,
     "nearest neighbours": baselines.nearest_neighbours,
     "SVM linear": partial(baselines.late_fusion, baselines.linear_svms),
@@ -36,15 +41,19 @@ RIVALS: dict[str, Method] = {
     "naive Bayes": partial(baselines.late_fusion, baselines.naive_bayes),
     "kernel ridge": baselines.kernel_ridge,
 }
+MIN_RATED, MAX_RUNS = 20, 1000
+# By method, axis and run.
 Scores = Mapping[str, Mapping[str, list]]
 
 
 def learned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
+    """Fit the learner, and estimate every trial."""
     # Ratings of 0 and 1 give the same Y as two classes, so this serves classes too.
     return HypergraphLearner(settings).fit(study, shown).predict()
 
 
 def tuned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
+    """Choose K, lambda and eta on inner folds, and then estimate every trial."""
     return learned(tune(study, shown, settings, classes=True), study, shown)
 
 
@@ -56,8 +65,14 @@ def later(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndar
     return estimates
 
 
+def _learners(settings: Mapping[str, LearnerSettings]) -> Methods:
+    return {name: partial(learned, each) for name, each in settings.items()}
+
+
 @dataclass(frozen=True)
 class Experiments:
+    """The experiments on one study. Each public method runs one, and gives its section of the report."""
+
     study: Study
     ratings: Mapping[str, np.ndarray]
     classes: Mapping[str, np.ndarray]
@@ -65,68 +80,42 @@ class Experiments:
     runs: int
 
     @property
-    def refined(self) -> LearnerSettings:
-        return replace(self.paper, refined=True)
+    def _both(self) -> dict[str, LearnerSettings]:
+        return {"VM2HL": self.paper, "VM2HL+": replace(self.paper, refined=True)}
 
-    def _compare(
-        self, settings: Mapping[str, LearnerSettings], study: Study | None = None, split: TrialSplit = HALF
-    ) -> Scores:
-        methods = {name: partial(learned, each) for name, each in settings.items()}
+    def _compare(self, methods: Methods, split: TrialSplit = HALF, study: Study | None = None) -> Scores:
         return compare(methods, study or self.study, self.classes, split, self.runs)
 
-    def _methods(self) -> dict[str, Method]:
+    def _methods(self) -> Methods:
         plain = replace(self.paper, personality=False, merged=True, learn=())
-        family = {
-            "HL": plain,
-            "HL-E": replace(plain, learn=("edge",)),
-            "VM2HL": self.paper,
-            "VM2HL+": self.refined,
-        }
-        return RIVALS | {name: partial(learned, settings) for name, settings in family.items()}
+        family = {"HL": plain, "HL-E": replace(plain, learn=("edge",)), **self._both}
+        return RIVALS | _learners(family)
 
-    def _tables(self, title: str, columns: Mapping[str, Scores]) -> list[ResultTable]:
-        """For each axis, mean accuracy with a row for each method."""
+    def _tables(self, title: str, columns: Mapping[str, Scores]) -> Iterator[ResultTable]:
+        """Tabulate each axis's mean accuracy, with a row for each method."""
         names = list(next(iter(columns.values())))
-        return [
-            ResultTable(
-                f"{axis}: {title}",
-                ["method", *columns],
-                [[name, *(_mean(each[name][axis]) for each in columns.values())] for name in names],
-                ".1f",
-            )
-            for axis in self.classes
-        ]
+        for axis in self.classes:
+            rows = [[name, *(_mean(each[name][axis]) for each in columns.values())] for name in names]
+            yield ResultTable(f"{axis}: {title}", ["method", *columns], rows, ".1f")
+
+    def _significance(self, scores: Scores, rivals: Sequence[str]) -> Iterator[ResultTable]:
+        header = ["method", "SD of runs", *(f"p against {ours}" for ours in self._both)]
+        for axis in self.classes:
+            runs = {name: each[axis] for name, each in scores.items()}
+            rows = [
+                [name, _sd(runs[name]), *(_p_value(runs[name], runs[ours]) for ours in self._both)]
+                for name in rivals
+            ]
+            title = f"{axis}: two-sided Mann-Whitney test, half rated"
+            yield ResultTable(title, header, rows, ["", ".1f", ".2g", ".2g"])
 
     def methods(self) -> Section:
         methods = self._methods()
-        rivals = list(methods)[:-2]
-        methods |= {
-            "VM2HL tuned": partial(tuned, self.paper),
-            "VM2HL+ later trials": partial(later, self.refined),
-        }
-        scores = {}
-        for split in SPLITS:
-            log.info("  %s", split.name)
-            scores[split.name] = compare(methods, self.study, self.classes, split, self.runs)
-        half, tests = scores[HALF.name], []
-        for axis in self.classes:
-            rows = [
-                [
-                    name,
-                    _sd(half[name][axis]),
-                    *(_p_value(half[name][axis], half[ours][axis]) for ours in ("VM2HL", "VM2HL+")),
-                ]
-                for name in rivals
-            ]
-            header = ["method", "SD of runs", "p against VM2HL", "p against VM2HL+"]
-            tests.append(
-                ResultTable(
-                    f"{axis}: two-sided Mann-Whitney test, half rated",
-                    header,
-                    rows,
-                    ["", ".1f", ".2g", ".2g"],
-                )
-            )
+        rivals = [name for name in methods if name not in self._both]
+        methods["VM2HL tuned"] = partial(tuned, self.paper)
+        methods["VM2HL+ later trials"] = partial(later, self._both["VM2HL+"])
+        scores = {split.name: self._compare(methods, split) for split in progress(SPLITS, "Splits")}
+        half = scores[HALF.name]
         bars = {axis: (list(half), [_mean(each[axis]) for each in half.values()]) for axis in self.classes}
         note = (
             "VM2HL is the paper's learner, and VM2HL+ the one that `predict` uses. `tuned` chooses K, lambda "
@@ -134,38 +123,35 @@ class Experiments:
             "their trials, so a p-value speaks of these splits, not of other people."
         )
         plot = Plot("Half rated", "bar", "", "accuracy (%)", bars)
-        return Section("Methods", [note, *self._tables("accuracy (%)", scores), plot, *tests])
+        return Section(
+            "Methods", [note, *self._tables("accuracy (%)", scores), plot, *self._significance(half, rivals)]
+        )
 
     def modalities(self) -> Section:
         trials = self.study.trials
         if len(trials.features) < 2:
             return Section("Single modalities", ["The study has no second modality."])
-        methods = self._methods() | {"VM2HL-P": partial(learned, replace(self.paper, personality=False))}
-        scores = {
-            name: compare(methods, Study(trials.only(name)), self.classes, HALF, self.runs)
-            for name in trials.features
-        }
-        return Section("Single modalities", self._tables("accuracy (%), half rated", scores))
+        methods = self._methods() | _learners({"VM2HL-P": replace(self.paper, personality=False)})
+        studies = (
+            (name, Study(replace(trials, features={name: own}))) for name, own in trials.features.items()
+        )
+        scores = {name: self._compare(methods, HALF, study) for name, study in studies}
+        return Section("Single modalities", [*self._tables("accuracy (%), half rated", scores)])
 
     def personality(self) -> Section:
-        both = {"VM2HL": self.paper, "VM2HL+": self.refined}
         trials, view = self.study.trials, self.study.view
-        studies = {}
+        # For each ending of a method's name, its study and whether it has hyperedges of people.
+        cases = {"": (self.study, True), "-P": (self.study, False)}
         if trials.personality is not None:
-            scores = group_means(view.people, trials.personality)
-            shuffled = np.random.default_rng(0).permutation(scores)[view.person]
-            studies[", scores shuffled"] = Study(replace(trials, personality=shuffled))
-            studies[", no scores"] = Study(replace(trials, personality=None))
-        without = {f"{name}-P": replace(settings, personality=False) for name, settings in both.items()}
-        columns: dict[str, Scores] = {}
-        for split in SPLITS:
-            if not split.removed:
-                found = dict(self._compare(both | without, split=split))
-                for ending, study in studies.items():
-                    found |= self._compare({name + ending: each for name, each in both.items()}, study, split)
-                columns[split.name] = {
-                    name: found[name] for name in sorted(found, key=lambda name: "+" in name)
-                }
+            shuffled = np.random.default_rng(0).permutation(group_means(view.people, trials.personality))
+            cases[", scores shuffled"] = Study(replace(trials, personality=shuffled[view.person])), True
+            cases[", no scores"] = Study(replace(trials, personality=None)), True
+        columns: dict[str, dict] = {split.name: {} for split in SPLITS if not split.removed}
+        for split, name, ending in product(SPLITS, self._both, cases):
+            if split.name in columns:
+                study, people = cases[ending]
+                learner = _learners({name + ending: replace(self._both[name], personality=people)})
+                columns[split.name] |= self._compare(learner, split, study)
         note = "-P has no hyperedges of people. Without scores, those that join one person's trials remain."
         return Section("Personality", [note, *self._tables("accuracy (%)", columns)])
 
@@ -174,65 +160,49 @@ class Experiments:
         for eta in sorted({self.paper.eta, LOOSE_ETA}, reverse=True):
             full = replace(self.paper, eta=eta)
             ablated = {f"VM2HL{name}": replace(full, learn=learn) for name, learn in WEIGHT_ABLATIONS.items()}
-            columns[f"eta {eta:g}"] = self._compare({"VM2HL": full, **ablated})
+            columns[f"eta {eta:g}"] = self._compare(_learners({"VM2HL": full, **ablated}))
         for axis, study, shown, _ in draws(self.study, self.classes, HALF, 1):
             for eta in sorted({self.paper.eta, 1.0, LOOSE_ETA}, reverse=True):
                 learner = HypergraphLearner(replace(self.paper, eta=eta)).fit(study, shown)
                 graphs, alpha = learner.solution.graphs, learner.solution.alpha
                 edge = max(np.abs(graph.edge - 1).max() for graph in graphs)
                 vertex = max(np.abs(graph.vertex - 1).max() for graph in graphs)
-                shares = ", ".join(
-                    f"{'people' if len(kinds) > 1 else kinds[0]} {share:.3f}"
-                    for kinds, share in zip(learner.kinds, alpha, strict=True)
-                )
+                names = ["people" if len(kinds) > 1 else kinds[0] for kinds in learner.kinds]
+                shares = ", ".join(map("{} {:.3f}".format, names, alpha))
                 moved.append([axis, eta, edge, vertex, shares])
         header = ["axis", "eta", "hyperedge", "vertex", "modality weights"]
-        table = ResultTable(
-            "The furthest that a weight moves from 1, in the first run",
-            header,
-            moved,
-            ["", "g", ".2g", ".2g", ""],
-        )
+        title = "The furthest that a weight moves from 1, in the first run"
+        table = ResultTable(title, header, moved, ["", "g", ".2g", ".2g", ""])
         return Section("Weights", [*self._tables("accuracy (%), half rated", columns), table])
 
     def sweeps(self) -> Section:
         parts: list[ResultTable | Plot] = []
         for label, (name, values) in SWEEPS.items():
-            scores = self._compare({f"{value:g}": replace(self.paper, **{name: value}) for value in values})  # type: ignore[arg-type]
+            swept = {f"{value:g}": replace(self.paper, **{name: value}) for value in values}  # type: ignore[arg-type]
+            scores = self._compare(_learners(swept))
             means = {axis: [_mean(each[axis]) for each in scores.values()] for axis in self.classes}
             title = f"VM2HL by {label}: accuracy (%), half rated"
-            parts.append(
-                ResultTable(title, [label, *scores], [[axis, *row] for axis, row in means.items()], ".1f")
-            )
+            rows = [[axis, *row] for axis, row in means.items()]
+            parts.append(ResultTable(title, [label, *scores], rows, ".1f"))
             series = {axis: (values, row) for axis, row in means.items()}
             parts.append(Plot(title, "line", label, "accuracy (%)", series, log_x=True))
         return Section("Sweeps", parts)
 
     def continuous(self) -> Section:
-        methods: dict[str, Method] = {"person's mean": baselines.person_mean}
-        everything = self._methods()
-        methods |= {
-            name: everything[name] for name in ("nearest neighbours", "kernel ridge", "VM2HL", "VM2HL+")
-        }
+        methods: Methods = {"person's mean": baselines.person_mean}
+        methods |= {name: RIVALS[name] for name in ("nearest neighbours", "kernel ridge")} | _learners(
+            self._both
+        )
         scores = compare(methods, self.study, self.ratings, HALF, self.runs, agreement)
-        header = ["method", "CCC by person", "CCC pooled", "RMSE"]
-        tables = [
-            ResultTable(
-                f"{axis}: half rated",
-                header,
-                [
-                    [name, *(_mean([run[at] for run in each[axis]]) for at in range(3))]
-                    for name, each in scores.items()
-                ],
-                ".3f",
-            )
-            for axis in self.ratings
-        ]
+        header, tables = ["method", "CCC by person", "CCC pooled", "RMSE"], []
+        for axis in self.ratings:
+            rows = [[name, *map(_mean, np.reshape(own[axis], (-1, 3)).T)] for name, own in scores.items()]
+            tables.append(ResultTable(f"{axis}: half rated", header, rows, ".3f"))
         return Section("Continuous ratings", tables)
 
 
 def _mean(runs: Sequence[float]) -> float:
-    return float(np.mean(runs)) if runs else np.nan
+    return float(np.mean(runs)) if len(runs) else np.nan
 
 
 def _sd(runs: Sequence[float]) -> float:
@@ -241,3 +211,49 @@ def _sd(runs: Sequence[float]) -> float:
 
 def _p_value(runs: Sequence[float], others: Sequence[float]) -> float:
     return float(mannwhitneyu(runs, others).pvalue) if len({*runs, *others}) > 1 else np.nan
+
+
+def evaluate(
+    table: TrialTable,
+    title: str,
+    settings: LearnerSettings,
+    parts: Collection[str],
+    runs: int = 10,
+    by_person: bool = False,
+) -> Report:
+    """Run these `parts`, which name methods of `Experiments`. With `by_person`, each has their own median."""
+    if not 1 <= runs <= MAX_RUNS:
+        raise AffectuneError(f"give from 1 to {MAX_RUNS} runs")
+    study = Study(table.trials)
+    groups = study.view.person if by_person else np.zeros(len(table.trials))
+    classes, rows = {}, []
+    for axis, values in table.ratings.items():
+        split = median_split(values, groups)
+        rated, high = np.isfinite(split).sum(), np.count_nonzero(split == 1)
+        if rated >= MIN_RATED and 0 < high < rated:
+            classes[axis] = split
+            rows.append([axis, rated, np.nanmedian(values), 100 * high / rated])
+        else:
+            log.warning("%s is left out: it has under %d ratings, or they are all the same", axis, MIN_RATED)
+    if not classes:
+        raise AffectuneError(f"{title} has too few ratings; rate {MIN_RATED} trials or more, not all alike")
+    modalities = [
+        f"{name} ({counted(scaled.values.shape[1], 'feature')}, {scaled.present.mean():.0%} of trials)"
+        for name, scaled in study.view.modalities.items()
+    ]
+    summary = (
+        f"{counted(len(study.view.names), 'person', 'people')}, "
+        f"{np.isfinite(study.view.traits).any(axis=1).sum()} with "
+        f"personality scores; {len(table.trials)} trials. Modalities: {', '.join(modalities) or 'none'}. "
+        f"Classes are split at {'each person' if by_person else 'the study'}'s median. "
+        f"Figures are {f'means of {runs} runs' if runs > 1 else 'from 1 run'}, "
+        f"with K = {settings.k}, lambda = {settings.lam:g} and eta = {settings.eta:g}."
+    )
+    axes = ResultTable("", ["axis", "rated", "median", "high (%)"], rows, ["", "", ".3g", ".1f"])
+    sections = [Section("Study", [summary, axes])]
+    ratings = {axis: table.ratings[axis] for axis in classes}
+    experiments = Experiments(study, ratings, classes, replace(settings, refined=False), runs)
+    for part in parts:
+        log.info("running: %s", part)
+        sections.append(getattr(experiments, part)())
+    return Report(f"Hypergraph learning on {title}", sections)

@@ -8,13 +8,13 @@ SPARE = 3
 
 
 def directions(scaled: np.ndarray) -> np.ndarray:
-    """Unit rows. A constant coordinate is added, or a lone feature's cosine could only be 1 or -1."""
+    """Make unit rows. A constant coordinate is added, or a lone feature's cosine could only be 1 or -1."""
     lifted = np.column_stack([scaled, np.ones(len(scaled))])
     return lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
 
 
 def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:
-    """For each unit row of `queries`, the rows of the `count` most alike unit `points`, nearest first."""
+    """Find for each unit row of `queries` the `count` most alike unit `points`, nearest first."""
     kept = min(count + SPARE, len(points))
     # The best points lie in the groups with the best maxima, and maxima are far cheaper than a selection.
     size = max(1, int((len(points) / max(kept, 1)) ** 0.5 / 2))
@@ -37,7 +37,7 @@ def nearest(queries: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:
 
 
 def neighbourhoods(points: np.ndarray, count: int) -> np.ndarray:
-    """Each point's own row, then those of its `count` nearest others."""
+    """Give each point's own row, then those of its `count` nearest others."""
     found = nearest(points, points, count + 1)
     own = np.arange(len(points))[:, None]
     others = np.take_along_axis(found, np.argsort(found == own, axis=1, kind="stable"), 1)[:, :-1]

@@ -15,6 +15,8 @@ Score = Callable[[Study, np.ndarray, np.ndarray], float | tuple[float, ...]]
 
 @dataclass(frozen=True)
 class TrialSplit:
+    """A way to divide trials into those whose ratings are shown and those that are scored."""
+
     name: str
     # The share of each person's trials that keep their ratings, or with `whole_people`, of the people.
     rated: float = 0.5
@@ -23,7 +25,7 @@ class TrialSplit:
     removed: float = 0.0
 
     def draw(self, study: Study, run: int) -> tuple[Study, np.ndarray]:
-        """The study as this run sees it, and which trials are for training."""
+        """Give the study as this run sees it, and which trials are for training."""
         rng = np.random.default_rng(run)
         person, count = study.view.person, len(study.view.names)
         if self.whole_people:
@@ -50,7 +52,7 @@ SPLITS = (
 
 
 def median_split(ratings: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """1 above each group's median and 0 below. Ties all go to the side that leaves the classes most even."""
+    """Class ratings as 1 above each group's median and 0 below. Ties go where they even the classes."""
     classes = np.full(len(ratings), np.nan)
     for rows in _grouped(np.flatnonzero(np.isfinite(ratings)), groups):
         values, median = ratings[rows], np.median(ratings[rows])
@@ -61,11 +63,12 @@ def median_split(ratings: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def accuracy(study: Study, estimates: np.ndarray, truth: np.ndarray) -> float:
+    """Give the percentage of scored trials that are in the right class."""
     return 100 * float(np.mean(((estimates > 0.5) == truth)[np.isfinite(truth)]))
 
 
 def agreement(study: Study, estimates: np.ndarray, truth: np.ndarray) -> tuple[float, float, float]:
-    """The mean CCC of each person, the CCC of all pooled, and the root mean square error."""
+    """Give the mean CCC of each person, the CCC of all pooled, and the root mean square error."""
     scored = np.flatnonzero(np.isfinite(truth))
     by_person = [ccc(estimates[rows], truth[rows]) for rows in _grouped(scored, study.view.person)]
     error = estimates[scored] - truth[scored]
@@ -80,7 +83,7 @@ def _grouped(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
 def draws(
     study: Study, ratings: Mapping[str, np.ndarray], split: TrialSplit, runs: int
 ) -> Iterator[tuple[str, Study, np.ndarray, np.ndarray]]:
-    """For each run and axis: the study, the ratings shown and the ratings hidden, if there are both."""
+    """Give for each run and axis the study, the ratings shown and the ratings hidden, if there are both."""
     for run in range(runs):
         seen, training = split.draw(study, run)
         for axis, values in ratings.items():
@@ -97,7 +100,7 @@ def compare(
     runs: int,
     score: Score = accuracy,
 ) -> dict[str, dict[str, list]]:
-    """Each method's scores, by axis and run. All methods get the same splits."""
+    """Score each method, by axis and run. All methods get the same splits."""
     scores: dict[str, dict[str, list]] = {name: {axis: [] for axis in ratings} for name in methods}
     for axis, seen, shown, hidden in draws(study, ratings, split, runs):
         for name, method in methods.items():

@@ -35,7 +35,7 @@ class Hypergraph:
 
     @classmethod
     def of(cls, members: sparse.csr_array) -> "Hypergraph":
-        """Equal weights, from a row of zeros and ones for each hyperedge."""
+        """Make one with equal weights, from a row of zeros and ones for each hyperedge."""
         return cls(members.T.tocsr(), members, np.ones(members.shape[0]), np.ones(members.shape[1]))
 
     @cached_property
@@ -66,7 +66,7 @@ class Hypergraph:
         return float((self.vertex @ relevance**2 - smooth).sum())
 
     def gradient(self, kind: str, relevance: np.ndarray) -> np.ndarray:
-        """Of the roughness, by the "edge" or "vertex" weights, through the degrees as well."""
+        """Differentiate the roughness by the "edge" or "vertex" weights, through the degrees as well."""
         means = self.means(relevance)
         pull = np.einsum("vc,vc->v", self.scale * relevance, self.gather(means))
         energy = np.einsum("ec,ec->e", means, means)
@@ -77,6 +77,8 @@ class Hypergraph:
 
 @dataclass(frozen=True)
 class Optimum:
+    """What `solve` found."""
+
     relevance: np.ndarray
     graphs: Sequence[Hypergraph]
     alpha: np.ndarray
@@ -131,7 +133,7 @@ def propagate(
     start: np.ndarray | None = None,
     tolerance: float = 1e-10,
 ) -> np.ndarray:
-    """R = (I + lambda Delta)^-1 Y (equation 10), by conjugate gradients on all columns at once."""
+    """Solve R = (I + lambda Delta)^-1 Y (equation 10), by conjugate gradients on all columns at once."""
 
     def system(flat: np.ndarray) -> np.ndarray:
         relevance = flat.reshape(labels.shape)
@@ -144,7 +146,7 @@ def propagate(
 
 
 def project(point: np.ndarray, total: float, floor: float) -> np.ndarray:
-    """The nearest point with that sum and nothing below the floor (Michelot's method)."""
+    """Find the nearest point with that sum and nothing below the floor (Michelot's method)."""
     free = point
     while True:
         shift = (total - floor * (len(point) - len(free)) - free.sum()) / len(free)
@@ -157,7 +159,7 @@ def project(point: np.ndarray, total: float, floor: float) -> np.ndarray:
 def _step(
     graph: Hypergraph, kind: str, relevance: np.ndarray, roughness: float, strength: float
 ) -> tuple[Hypergraph, float]:
-    """One projected gradient step on strength * roughness + |weights - 1|^2, halved until that falls."""
+    """Take one projected gradient step on strength * roughness + |weights - 1|^2, halved until that falls."""
     weights = getattr(graph, kind)
     gradient = strength * graph.gradient(kind, relevance) + 2 * (weights - 1)
     before = strength * roughness + _squared(weights - 1)

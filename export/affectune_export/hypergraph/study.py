@@ -1,15 +1,20 @@
-"""The hyperedges of a study, and those that a later trial would join. No rating is used."""
+"""A study's trials on one scale, their hyperedges, and those that a later trial would join.
+
+No rating is used here.
+"""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from affectune.core.errors import AffectuneError
 from affectune_export.hypergraph.neighbours import directions, nearest, neighbourhoods
-from affectune_export.hypergraph.scaling import Scaled, Scaler, Standardiser, group_means
 from affectune_export.hypergraph.trials import Trials
 
+# The share of values that is clipped at each end, and the largest z-score.
+TAIL, LARGEST_SCORE = 0.01, 4
 # Kinds of hyperedge besides the modalities'. Each hyperedge holds:
 PERSON = "same person"  # all of one person's trials
 PERSONALITY = "alike personality"  # all trials of a person and of the K most alike in personality
@@ -17,6 +22,76 @@ LEVEL = "alike level"  # the same, for the K most alike in their mean features
 OWN = "own trials"  # a trial and the same person's OWN_NEIGHBOURS nearest
 OWN_NEIGHBOURS = 3
 MAX_MEMBERSHIPS = 50_000_000
+
+
+class Standardiser:
+    """Z-scores of columns whose outer 1% is clipped, so that one artefact cannot flatten a feature."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        ordered = np.sort(_finite(values), axis=0)
+        count = np.maximum(np.isfinite(ordered).sum(axis=0), 1)
+        tail = (TAIL * count).astype(int)
+        low, high = np.take_along_axis(ordered, np.array([tail, count - 1 - tail]), 0)
+        self.low, self.width = low, np.where(high > low, high - low, np.inf)
+        unit = self._unit(ordered)
+        self.mean = np.nansum(unit, axis=0) / count
+        self.spread = _spread(unit - self.mean)
+
+    def _unit(self, values: np.ndarray) -> np.ndarray:
+        return np.clip((_finite(values) - self.low) / self.width, 0, 1)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return (self._unit(values) - self.mean) / self.spread
+
+
+class Scaled(NamedTuple):
+    """One modality's values on the study's scale."""
+
+    # Zero where a value is missing.
+    values: np.ndarray
+    # Whether each trial has any value of this modality.
+    present: np.ndarray
+    # Each person's level, which was taken out of their values; NaN if they have none.
+    levels: np.ndarray
+
+
+class Scaler:
+    """One modality's scale, with each person's own level taken out. Later trials are scaled alike."""
+
+    def __init__(self, values: np.ndarray, people: sparse.csr_array) -> None:
+        """Learn the scale. `people` has a row of zeros and ones for each person, marking their trials."""
+        self.standardise = Standardiser(values)
+        scores = self.standardise(values)
+        self.spread = _spread(scores - people.T @ np.nan_to_num(group_means(people, scores, 1)))
+
+    def __call__(
+        self, values: np.ndarray, people: sparse.csr_array, known: np.ndarray | None = None
+    ) -> Scaled:
+        """Scale values. `known` has the levels found earlier, and NaN for those to take from these."""
+        scores = self.standardise(values)
+        # One imagined trial at the study's mean keeps a person's few trials from cancelling themselves.
+        levels = group_means(people, scores, 1)
+        if known is not None:
+            levels = np.where(np.isnan(known), levels, known)
+        centred = np.nan_to_num((scores - people.T @ np.nan_to_num(levels)) / self.spread, copy=False)
+        return Scaled(centred.clip(-LARGEST_SCORE, LARGEST_SCORE), np.isfinite(scores).any(axis=1), levels)
+
+
+def group_means(groups: sparse.csr_array, values: np.ndarray, zeros: int = 0) -> np.ndarray:
+    """Give each group's mean of its finite values and so many extra zeros; NaN where it has no value."""
+    known = np.isfinite(values)
+    counts = groups @ known
+    return groups @ np.where(known, values, 0) / np.where(counts > 0, counts + zeros, np.nan)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    values = np.asarray(values, float)
+    return np.where(np.abs(values) < 1e300, values, np.nan)
+
+
+def _spread(centred: np.ndarray) -> np.ndarray:
+    spread = np.sqrt(np.nansum(centred**2, axis=0) / np.maximum(np.isfinite(centred).sum(axis=0), 1))
+    return np.where(spread > 0, spread, 1)
 
 
 @dataclass(frozen=True)
@@ -32,13 +107,13 @@ class ScaledTrials:
     traits: np.ndarray
 
     def joined(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """All modalities side by side, each with the same share of a unit variance."""
+        """Put all modalities side by side, each with the same share of a unit variance."""
         parts = [scaled.values[rows] for scaled in self.modalities.values()]
         parts = [part / np.sqrt(part.shape[1] * len(parts)) for part in parts]
         return np.hstack(parts or [np.zeros((len(self.person[rows]), 1))])
 
     def points(self, kind: str) -> tuple[np.ndarray, np.ndarray]:
-        """The trials (for PERSONALITY and LEVEL, the people) that have such values, and their directions."""
+        """Give the trials (for PERSONALITY and LEVEL, people) that have such values, and their directions."""
         if kind in self.modalities:
             values, present, _ = self.modalities[kind]
         else:
@@ -48,6 +123,7 @@ class ScaledTrials:
         return np.flatnonzero(present), directions(values[present])
 
     def own_points(self, person: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give one person's trials that have any features, and their directions."""
         rows = self.people.indices[self.people.indptr[person] : self.people.indptr[person + 1]]
         joined = self.joined(rows)
         present = joined.any(axis=1)
@@ -72,7 +148,7 @@ class Study:
         self._first_own: dict[int, int] = {}
 
     def hyperedges(self, kind: str, k: int) -> sparse.csr_array:
-        """A row for each hyperedge of one kind, marking its trials."""
+        """Give a row for each hyperedge of one kind, marking its trials."""
         if (kind, k) not in self._hyperedges:
             self._hyperedges[kind, k] = self._link(kind, k)
         return self._hyperedges[kind, k]
@@ -89,8 +165,8 @@ class Study:
                 rows, points = view.own_points(person)
                 found += list(rows[neighbourhoods(points, OWN_NEIGHBOURS)])
             return marks(found, len(view.person))
-        rows, points = view.points(kind)
-        found_rows = rows[neighbourhoods(points, k)]
+        rows, self._points[kind] = view.points(kind)
+        found_rows = rows[neighbourhoods(self._points[kind], k)]
         if kind in view.modalities:
             return marks(found_rows, len(view.person))
         if np.diff(view.people.indptr)[found_rows].sum() > MAX_MEMBERSHIPS:
@@ -100,8 +176,8 @@ class Study:
             )
         return marks(found_rows, len(view.names)) @ view.people
 
-    def see(self, trials: Trials) -> ScaledTrials:
-        """Later trials on this study's scales. Known people keep their level and their personality."""
+    def scale_later(self, trials: Trials) -> ScaledTrials:
+        """Put later trials on this study's scales. Known people keep their level and their personality."""
         widths = {name: np.shape(values)[1] for name, values in self.trials.features.items()}
         for name, values in trials.features.items():
             if np.shape(values)[1] != widths.get(name):
@@ -124,37 +200,32 @@ class Study:
         return ScaledTrials(names, person, people, scaled, traits)
 
     def joins(self, new: ScaledTrials, kind: str, k: int) -> sparse.csr_array:
-        """A row for each later trial, marking the hyperedges centred on its nearest trials or people."""
-        edges = self.hyperedges(kind, k).shape[0]
-        known = self._known(new.names)
+        """Give a row for each later trial, marking the hyperedges centred on its nearest trials or people."""
+        edges, known = self.hyperedges(kind, k).shape[0], self._known(new.names).tolist()
+        by_trial = kind == OWN or kind in new.modalities
+        joined: dict[int, Any] = {}
         if kind == PERSON:
-            return new.people.T @ marks(
-                [known[[p]] if known[p] >= 0 else [] for p in range(len(known))], edges
-            )
-        joined: list = [[]] * len(new.names if kind in (PERSONALITY, LEVEL) else new.person)
-        if kind == OWN:
-            for person in np.flatnonzero(known >= 0).tolist():
-                if known[person] in self._first_own:
+            joined = {person: [place] for person, place in enumerate(known) if place >= 0}
+        elif kind == OWN:
+            for person, place in enumerate(known):
+                if place in self._first_own:
                     asked, queries = new.own_points(person)
-                    found_rows = nearest(queries, self.view.own_points(known[person])[1], OWN_NEIGHBOURS)
-                    for row, found in zip(asked, found_rows, strict=True):
-                        joined[row] = self._first_own[known[person]] + found
-            return marks(joined, edges)
-        if kind not in self._points:
-            self._points[kind] = self.view.points(kind)[1]
-        asked, queries = new.points(kind)
-        for row, found in zip(asked, nearest(queries, self._points[kind], k + 1), strict=True):
-            joined[row] = found
-        return marks(joined, edges) if kind in new.modalities else new.people.T @ marks(joined, edges)
+                    found = nearest(queries, self.view.own_points(place)[1], OWN_NEIGHBOURS)
+                    joined.update(zip(asked, self._first_own[place] + found, strict=True))
+        else:
+            asked, queries = new.points(kind)
+            joined.update(zip(asked, nearest(queries, self._points[kind], k + 1), strict=True))
+        members = marks([joined.get(row, []) for row in range(len(new.person if by_trial else known))], edges)
+        return members if by_trial else new.people.T @ members
 
     def _known(self, names: np.ndarray) -> np.ndarray:
-        """Each name's place among the study's people, or -1."""
+        """Find each name's place among the study's people, or -1."""
         place = np.minimum(np.searchsorted(self.view.names, names), len(self.view.names) - 1)
         return np.where(self.view.names[place] == names, place, -1)
 
 
 def marks(rows: list | np.ndarray, width: int) -> sparse.csr_array:
-    """Rows of zeros, with ones at the places listed."""
+    """Make rows of zeros, with ones at the places listed."""
     starts = np.cumsum([0, *map(len, rows)])
     places = np.concatenate([[], *rows]) if isinstance(rows, list) else rows.ravel()
     return sparse.csr_array((np.ones(len(places)), places.astype(np.int32), starts), (len(rows), width))

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -16,21 +17,24 @@ from affectune.core.text import name_key, spreadsheet_text
 from affectune.sources.files.ratings import NAMES
 from affectune.sources.files.tables.cells import DATE, is_value
 from affectune.sources.files.tables.reader import Table
-from affectune_export.hypergraph.strays import strays
+from affectune.sources.names import PERSON, listed
 from affectune_export.hypergraph.trials import Trials, check_size, varies
 from affectune_export.wording import counted
 
-ROLES = {
-    "person": tuple(name + end for name in ("person", "participant", "subject") for end in ("", " id", "id")),
-    "trial": ("trial", "trial id"),
-    **{axis: NAMES[axis] for axis in AXES},
-}
+ROLES = {"trial": ("trial", "trial id"), **{axis: NAMES[axis] for axis in AXES}}
 SUMMARIES = ("total", "totals", "grand total", "subtotal", "sum", "mean", "average")
-MAX_NAME = 200
+MAX_NAME, LARGEST_RATING = 200, 1e12
+MISSING_VALUE_CODES = (-9999, -999, -99, 999, 9999)
+# An outlier is further from the other ratings than so many times their range.
+GAP = 4
+# Fewer different ratings say too little about their scale.
+ENOUGH_VALUES = 4
 
 
 @dataclass(frozen=True)
 class TrialTable:
+    """A study's trials and ratings, with the cells to write them back."""
+
     trials: Trials
     # For each axis in the table, a rating or NaN for each trial, and its column.
     ratings: Mapping[str, np.ndarray]
@@ -43,7 +47,7 @@ class TrialTable:
     def of(
         cls, trials: Trials, names: Sequence[str], ratings: np.ndarray, columns: Sequence[str]
     ) -> "TrialTable":
-        """`ratings` is valence and arousal; `columns` names the features, then the traits."""
+        """Make a table. `ratings` is valence and arousal; `columns` names the features, then the traits."""
         blocks = [ratings, *trials.features.values()]
         blocks += [] if trials.personality is None else [trials.personality]
 
@@ -56,7 +60,7 @@ class TrialTable:
         return cls(trials, by_axis, {"valence": 2, "arousal": 3}, ["person", "trial", *AXES, *columns], rows)
 
     def write(self, file: TextIO, estimates: Mapping[str, np.ndarray]) -> None:
-        """As comma-separated text, with these estimates in the place of empty ratings."""
+        """Write it as CSV, with these estimates in the place of empty ratings."""
         table = csv.writer(file, lineterminator="\n")
         table.writerow(map(_inert, self.header))
         for row, cells in enumerate(self.rows()):
@@ -66,55 +70,25 @@ class TrialTable:
             table.writerow(cells)
 
 
-def read_table(path: Path, scale: tuple[float, float] | None = None) -> TrialTable:
-    table = Table(path, expect={name for names in ROLES.values() for name in names})
-    roles, groups, unused = _columns(table)
-    axes = [axis for axis in AXES if axis in roles]
-    numeric = [roles[axis] for axis in axes] + [at for group in groups.values() for at in group]
-    people: list[str] = []
-    numbers, lines, seen, repeats = [], [], set(), []
-    for line, cells in _trial_rows(table, roles):
-        person = person_key(cells[roles["person"]])
-        if not 0 < len(person) <= MAX_NAME:
-            raise AffectuneError(f"{path}, line {line}: name the person, in 1 to {MAX_NAME} characters")
-        check_size(len(people) + 1, len(numeric) - len(axes))
-        values = [table.number(cells[at], line, at) for at in numeric]
-        if any(abs(rating) > 1e12 for rating in values[: len(axes)]):
-            raise AffectuneError(
-                f"{path}, line {line}: a rating is endless or huge; correct it or leave it empty"
-            )
-        people.append(person)
-        lines.append(line)
-        numbers.append(np.array(values))
-        if "trial" in roles and cells[roles["trial"]]:
-            vertex = person, name_key(cells[roles["trial"]])
-            if vertex in seen:
-                repeats.append(line)
-            seen.add(vertex)
-    if not people:
-        raise AffectuneError(f"{path} has no rows; add one for each person and trial")
-    if repeats:
-        log.warning(
-            "%s: %s a person and trial, first on line %d; each counts as a trial",
-            path,
-            counted(len(repeats), "row repeats", "rows repeat"),
-            repeats[0],
-        )
-    ratings, *blocks = np.split(np.array(numbers), np.cumsum([len(axes), *map(len, groups.values())])[:-1], 1)
-    for axis, column in zip(axes, ratings.T, strict=True):
+def read_trial_table(path: Path, scale: tuple[float, float] | None = None) -> TrialTable:
+    """Read a trial table. Ratings outside `scale`, or without it far from the others, are refused."""
+    table = Table(path, expect={"person", "participant", *chain(*ROLES.values())})
+    roles, modalities = _columns(table)
+    places = {axis: roles[axis] for axis in AXES if axis in roles}
+    numeric = [*places.values(), *chain(*modalities.values())]
+    texts = [at for at in range(len(table.header)) if at not in numeric]
+    people, lines, numbers = _read_rows(table, roles, numeric)
+    ends = np.cumsum([len(places), *map(len, modalities.values())])
+    rated, *blocks = np.split(numbers, ends[:-1], axis=1)
+    ratings, features = dict(zip(places, rated.T, strict=True)), dict(zip(modalities, blocks, strict=True))
+    for axis, column in ratings.items():
         _check_ratings(path, axis, column, lines, scale)
-    features = dict(zip(groups, blocks, strict=True))
     personality = features.pop("personality", None)
-    if not any(map(varies, features.values())):
-        _refuse_misnamed(table, roles, unused)
-    if unused:
-        names = ", ".join(table.header[at] for at in unused)
-        log.warning("%s: not used, as not named MODALITY.FEATURE: %r", path, names[:200])
-
-    texts = set(range(len(table.header))) - set(numeric)
+    if unused := [at for at in texts if table.header[at] and at not in roles.values()]:
+        _name_unused(table, unused, has_features=any(map(varies, features.values())))
 
     def rows() -> Iterator[list[str]]:
-        """Plain numbers stay as written; other spellings are made plain."""
+        """Give the cells again. Plain numbers stay as written, and other spellings are made plain."""
         respell = table.layout.decimal == ","
         for line, cells in _trial_rows(table, roles):
             for at in numeric:
@@ -125,84 +99,93 @@ def read_table(path: Path, scale: tuple[float, float] | None = None) -> TrialTab
                 cells[at] = _inert(cells[at])
             yield cells
 
-    trials = Trials(np.array(people), features, personality)
-    return TrialTable(
-        trials,
-        dict(zip(axes, ratings.T, strict=True)),
-        {axis: roles[axis] for axis in axes},
-        table.header,
-        rows,
-    )
+    return TrialTable(Trials(people, features, personality), ratings, places, table.header, rows)
+
+
+def _read_rows(table: Table, roles: Mapping[str, int], numeric: Sequence[int]) -> tuple[np.ndarray, ...]:
+    """Give each trial's person, its line, and the numbers in these columns."""
+    rows: list[tuple[str, int, np.ndarray]] = []
+    first_lines: dict[tuple[str, str], int] = {}
+    repeats = []
+    for line, cells in _trial_rows(table, roles):
+        person = person_key(cells[roles["person"]])
+        if not 0 < len(person) <= MAX_NAME:
+            raise AffectuneError(f"{table.path}, line {line}: name the person, in 1 to {MAX_NAME} characters")
+        check_size(len(rows) + 1, len(numeric) - len(roles.keys() & AXES))
+        rows.append((person, line, np.array([table.number(cells[at], line, at) for at in numeric])))
+        trial = "trial" in roles and name_key(cells[roles["trial"]])
+        if trial and first_lines.setdefault((person, trial), line) != line:
+            repeats.append(line)
+    if not rows:
+        raise AffectuneError(f"{table.path} has no rows; add one for each person and trial")
+    if repeats:
+        what = f"{counted(len(repeats), 'row repeats', 'rows repeat')} a person and trial"
+        log.warning("%s: %s, first on line %d; each counts as a trial", table.path, what, repeats[0])
+    return tuple(map(np.array, zip(*rows, strict=True)))
 
 
 def person_key(name: str) -> str:
+    """Give the form of a name that all its spellings share."""
     return name_key(" ".join(name.split()))
 
 
 def _check_ratings(
-    path: Path, axis: str, ratings: np.ndarray, lines: Sequence[int], scale: tuple[float, float] | None
+    path: Path, axis: str, ratings: np.ndarray, lines: np.ndarray, scale: tuple[float, float] | None
 ) -> None:
-    """One missing-value code or typo would spoil everyone's estimates."""
-    wrong = (ratings < min(scale)) | (ratings > max(scale)) if scale else strays(ratings)
-    if not wrong.any():
-        return
-    if scale:
+    """Refuse a missing-value code or a typo, since one would spoil everyone's estimates."""
+    if (wrong := np.abs(ratings) > LARGEST_RATING).any():
+        fault = "is endless or huge; correct it or leave it empty"
+    elif scale:
+        wrong = (ratings < min(scale)) | (ratings > max(scale))
         fault = f"is outside the scale {scale[0]:g}:{scale[1]:g}; empty or correct it, or change --scale"
-    else:
-        rest = ratings[~wrong]
+    elif (wrong := outliers(ratings)).any():
         fault = (
-            f"is far outside the others ({np.nanmin(rest):g} to {np.nanmax(rest):g}); "
+            f"is far outside the others ({np.nanmin(ratings[~wrong]):g} to {np.nanmax(ratings[~wrong]):g}); "
             "empty or correct it, or if it is right, state the scale with --scale LOW:HIGH"
         )
-    first = int(wrong.argmax())
-    more = f" (and {wrong.sum() - 1} more)" if wrong.sum() > 1 else ""
-    raise AffectuneError(f"{path}, line {lines[first]}{more}: the {axis} rating {ratings[first]:g} {fault}")
+    if wrong.any():
+        where = f"line {lines[wrong][0]}" + (f" (and {wrong.sum() - 1} more)" if wrong.sum() > 1 else "")
+        raise AffectuneError(f"{path}, {where}: the {axis} rating {ratings[wrong][0]:g} {fault}")
 
 
 def _trial_rows(table: Table, roles: Mapping[str, int]) -> Iterator[tuple[int, list[str]]]:
-    """All rows but a spreadsheet's totals, which would pass for one person's extreme trial."""
+    """Give all rows but a spreadsheet's totals, which would pass for one person's extreme trial."""
     for line, cells in table.rows():
         if cells[roles["person"]].lower().rstrip(":") not in SUMMARIES:
             yield line, cells
 
 
-def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]], list[int]]:
-    """The column of each role, the columns of each modality, and the other columns."""
+def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """Find the column of each role, and the columns of each modality."""
     roles: dict[str, int] = {}
-    groups: dict[str, list[int]] = {}
-    unused = []
+    modalities: dict[str, list[int]] = {}
     for at, (name, key) in enumerate(zip(table.header, table.keys, strict=True)):
-        role = next((role for role, names in ROLES.items() if key in names), None)
+        role = "person" if PERSON.fullmatch(key) else next((own for own in ROLES if key in ROLES[own]), None)
         modality, _, feature = (part.strip() for part in name_key(name).partition("."))
-        if role in roles:
-            raise AffectuneError(
-                f"{table.path} has two columns for the {role}; keep one, or rename the other"
-            )
-        if role:
-            roles[role] = at
-        elif modality and feature:
-            groups.setdefault(modality, []).append(at)
-        elif name:
-            unused.append(at)
-    if "person" not in roles or not roles.keys() & set(AXES):
+        if role and roles.setdefault(role, at) != at and role != "person":
+            raise AffectuneError(f"{table.path} has two columns for the {role}; keep one, or rename one")
+        if not role and modality and feature:
+            modalities.setdefault(modality, []).append(at)
+    if "person" not in roles or not roles.keys() & AXES:
         raise AffectuneError(
-            f"{table.path} has the columns {', '.join(table.header)[:80]!r}; a trial table needs `person`, "
+            f"{table.path} has the columns {table.names()}; a trial table needs `person`, "
             "`valence` or `arousal`, and features named MODALITY.FEATURE, such as ecg.rate"
         )
-    return roles, dict(sorted(groups.items())), unused
+    return roles, dict(sorted(modalities.items()))
 
 
-def _refuse_misnamed(table: Table, roles: Mapping[str, int], unused: Sequence[int]) -> None:
-    """In a table without features, other columns of numbers were surely meant as them."""
-    for _, cells in _trial_rows(table, roles):
-        for at in unused:
-            if is_value(cells[at]) and not DATE.fullmatch(cells[at]):
-                name = table.header[at][:40]
-                dotted = re.sub(r"(?<=\w)[_ -]+(?=\w)", ".", name, count=1)
-                raise AffectuneError(
-                    f"{table.path} has no usable feature; name each feature's column MODALITY.FEATURE: "
-                    f"rename {name!r} to {dotted if dotted != name else 'body.' + name!r}, and so on"
-                )
+def _name_unused(table: Table, unused: Sequence[int], has_features: bool) -> None:
+    """Warn of the columns that are not used. Without any features, one of numbers was surely meant as one."""
+    numbers = [at for at in unused for row in table.head if is_value(row[at]) and not DATE.fullmatch(row[at])]
+    if numbers and not has_features:
+        name = table.header[numbers[0]][:40]
+        dotted = re.sub(r"(?<=\w)[_ -]+(?=\w)", ".", name, count=1)
+        raise AffectuneError(
+            f"{table.path} has no usable feature; name each feature's column MODALITY.FEATURE: "
+            f"rename {name!r} to {dotted if dotted != name else 'body.' + name!r}, and so on"
+        )
+    names = listed([table.header[at] for at in unused])
+    log.warning("%s: not used, as not named MODALITY.FEATURE: %s", table.path, names)
 
 
 def _cell(value: float, digits: int = 9) -> str:
@@ -210,5 +193,41 @@ def _cell(value: float, digits: int = 9) -> str:
 
 
 def _inert(cell: str) -> str:
-    """A signed number is no formula."""
+    """Keep a spreadsheet from taking a cell for a formula. A signed number is none."""
     return cell if is_value(cell) else spreadsheet_text(cell)
+
+
+def outliers(ratings: np.ndarray) -> np.ndarray:
+    """Mark the ratings far outside all others. Each value counts once, so copies cannot hide each other."""
+    values = np.unique(ratings[np.isfinite(ratings)])
+    others = values[~np.isin(values, MISSING_VALUE_CODES)]
+    if len(others) < 2:
+        return np.zeros(len(ratings), bool)
+    margin = (others[-1] - others[0]) / 2
+    codes = np.isin(ratings, MISSING_VALUE_CODES) & (
+        (ratings < others[0] - margin) | (ratings > others[-1] + margin)
+    )
+    bulk = _bulk(others)
+    far = np.setdiff1d(others, bulk)
+    # However unevenly a usual scale is used, all of it is honest.
+    far = far[np.abs(far) > 10]
+    percent = (far > 0) & (far <= 100)
+    if np.abs(bulk).max() > 10 or 100 in far:
+        far = far[np.abs(far) > 100 if bulk[0] < 0 else ~percent]
+    elif bulk[0] == 0:  # This may be the floor of 0 to 100, so only a doubled digit stands out.
+        far = far[~percent | (far % 11 == 0)]
+    typos = np.isin(ratings, far)
+    rare = len(far) <= 2 or typos.sum() <= 0.01 * np.isfinite(ratings).sum()
+    return codes | typos if rare and len(bulk) >= ENOUGH_VALUES else codes
+
+
+def _bulk(values: np.ndarray) -> np.ndarray:
+    """Give the middle half of these sorted values, and all that it reaches without crossing a gap."""
+    quarter = len(values) // 4
+    bulk = values[quarter : len(values) - quarter]
+    while True:
+        reach = GAP * (bulk[-1] - bulk[0])
+        near = values[(values >= bulk[0] - reach) & (values <= bulk[-1] + reach)]
+        if len(near) == len(bulk):
+            return bulk
+        bulk = near

@@ -1,7 +1,7 @@
 """A study's trials, however they were read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,12 +14,15 @@ MAX_MODALITIES = 32
 
 @dataclass(frozen=True)
 class Trials:
-    """One row for each (person, trial). NaN marks whatever is missing."""
+    """The trials of a study, one row each. NaN marks whatever is missing.
+
+    people: whose each trial is, as names.
+    features: for each modality, an array of shape (trials, features), in any unit.
+    personality: scores of shape (trials, traits). A person's are the mean of their rows, so one is enough.
+    """
 
     people: np.ndarray
-    # For each modality, shape (n, features).
     features: Mapping[str, np.ndarray]
-    # Shape (n, traits). A person's scores are the mean of their rows, so one filled row is enough.
     personality: np.ndarray | None = None
 
     def __post_init__(self) -> None:
@@ -40,16 +43,15 @@ class Trials:
         return len(self.people)
 
     def take(self, rows: np.ndarray) -> "Trials":
+        """Give the trials at these rows, or under this mask."""
         features = {name: values[rows] for name, values in self.features.items()}
         return Trials(
             self.people[rows], features, None if self.personality is None else self.personality[rows]
         )
 
-    def only(self, modality: str) -> "Trials":
-        return replace(self, features={modality: self.features[modality]})
-
 
 def check_size(trials: int, features: int) -> None:
+    """Refuse a study that is over the limits."""
     if trials > MAX_TRIALS or trials * features > MAX_VALUES:
         raise AffectuneError(
             f"the study is over the limit of {MAX_TRIALS:,} trials or {MAX_VALUES:,} feature values; "
@@ -58,5 +60,5 @@ def check_size(trials: int, features: int) -> None:
 
 
 def varies(values: np.ndarray | None) -> bool:
-    """Whether any column tells trials apart, as an empty or constant one cannot."""
+    """Tell whether any column tells trials apart, as an empty or constant one cannot."""
     return values is not None and any(np.unique(each[np.isfinite(each)]).size > 1 for each in values.T)

@@ -1,8 +1,8 @@
 """Calibration cross-validated by person, to choose the hyperparameters and fit the intervals."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from affectune.model.encoder import Encoder
 from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.data.splits import rows_of, split
 from affectune_export.progress import progress
-from affectune_export.training.learning import Fold
 from affectune_export.training.priors import embedded, first_prior
 from affectune_export.training.settings import Settings
 
@@ -68,7 +67,20 @@ EXPECTED_COEFFICIENTS, FIRMNESS = (-0.5, 0.3), 0.02
 LEAST_ERRORS = 20
 
 
+class Fold(NamedTuple):
+    """One round of cross-validation by person."""
+
+    # With a network that has learnt nothing from the people held out.
+    encoder: Encoder
+    training: list[str]
+    held_out: list[str]
+    # They are a whole corpus, so no domain shift needs imitating.
+    unseen_corpus: bool
+
+
 class Episode(NamedTuple):
+    """One person's calibration of some length, and the rows on which it is scored."""
+
     # From the network of the fold that held this person out, with that fold's pool.
     prior: Prior
     seconds: float
@@ -100,29 +112,28 @@ def episodes_of(
 def _play(
     episode: Episode, hyperparameters: Hyperparameters, skill: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Estimates, interval terms and tuned axes. The person's own check runs only once `skill` is known."""
-    prior = dataclasses.replace(
-        episode.prior, hyperparameters=hyperparameters, skill=episode.prior.skill if skill is None else skill
-    )
+    """Calibrate, and give estimates, interval terms and tuned axes. The person's own check needs `skill`."""
+    prior, test = replace(episode.prior, hyperparameters=hyperparameters), episode.test
+    prior = prior if skill is None else replace(prior, skill=skill)
     head = fit_head(episode.calibration, prior, check=skill is not None)
-    return *head.predict(
-        prior, episode.test.embedding, episode.test.generic, episode.test.quality
-    ), head.tuned
+    return *head.predict(prior, test.embedding, test.generic, test.quality), head.tuned
 
 
-def _mean(scores: Sequence[np.ndarray]) -> np.ndarray:
-    known = np.isfinite(scores)
-    return np.nansum(scores, axis=0) / np.maximum(known.sum(axis=0), 1)
+def _scores(episodes: Sequence[Episode], hyperparameters: Hyperparameters | None = None) -> np.ndarray:
+    """Give each episode's CCC on each axis: calibrated with these hyperparameters, or else uncalibrated."""
+    estimates = (
+        _play(each, hyperparameters)[0] if hyperparameters else each.test.generic for each in episodes
+    )
+    return np.array([axis_ccc(own, each.test.ratings) for own, each in zip(estimates, episodes, strict=True)])
 
 
 def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:
-    """From the better start, one setting at a time."""
-    generic = np.array([axis_ccc(episode.test.generic, episode.test.ratings) for episode in episodes])
+    """Start from the better of a free and a rigid head, and change one setting at a time."""
+    generic = _scores(episodes)
 
     @functools.cache
     def merits(hyperparameters: Hyperparameters) -> np.ndarray:
-        scores = [axis_ccc(_play(each, hyperparameters)[0], each.test.ratings) for each in episodes]
-        gains = np.nan_to_num(np.array(scores) - generic)
+        gains = np.nan_to_num(_scores(episodes, hyperparameters) - generic)
         return np.minimum(gains, LOSS_WEIGHT * gains).mean(axis=1)
 
     def best_of(rivals: Iterable[Hyperparameters]) -> Hyperparameters:
@@ -130,7 +141,7 @@ def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:
 
     best = best_of((FREE, RIGID))
     for name, values in CHOICES.items():
-        rival = best_of(dataclasses.replace(best, **{name: value}) for value in values)
+        rival = best_of(replace(best, **{name: value}) for value in values)
         lead = merits(rival) - merits(best)
         if lead.mean() > max(LEAST_GAIN, LEAST_STANDARD_ERRORS * lead.std() / np.sqrt(len(lead))):
             best = rival
@@ -138,19 +149,15 @@ def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:
 
 
 def measure_skill(episodes: Sequence[Episode], hyperparameters: Hyperparameters) -> np.ndarray:
+    """Give each axis's mean CCC, before and after the longest calibration."""
     longest = max(episode.seconds for episode in episodes)
     full = [episode for episode in episodes if episode.seconds == longest]
-    before = _mean([axis_ccc(episode.test.generic, episode.test.ratings) for episode in full])
-    return np.array(
-        [
-            before,
-            _mean([axis_ccc(_play(episode, hyperparameters)[0], episode.test.ratings) for episode in full]),
-        ]
-    )
+    scores = np.array([_scores(full), _scores(full, hyperparameters)])
+    return np.nansum(scores, axis=1) / np.maximum(np.isfinite(scores).sum(axis=1), 1)
 
 
 def interval_score(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Of the 80% interval: its width, plus ten times any miss. Lower is better."""
+    """Score 80% intervals by their width, plus ten times any miss. Lower is better."""
     half_width = Z_80 * deviations
     return 2 * half_width + MISS_COST * np.maximum(np.abs(errors) - half_width, 0)
 
@@ -158,6 +165,7 @@ def interval_score(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
 def fit_sd_coefficients(
     episodes: Sequence[Episode], hyperparameters: Hyperparameters, skill: np.ndarray
 ) -> np.ndarray:
+    """Fit the log-linear model of a head's standard deviation, for generic and for tuned axes."""
     cases: list[list[tuple[np.ndarray, np.ndarray]]] = [[], []]
     for episode in episodes:
         test = episode.test
@@ -169,11 +177,9 @@ def fit_sd_coefficients(
     for tuned, axis in np.ndindex(2, 2):
         terms, errors = (np.concatenate(part)[..., axis] for part in zip(*cases[tuned], strict=True))
         known = np.isfinite(errors)
-        sd_coefficients[tuned, :, axis] = (
-            _best_coefficients(terms[known], errors[known])
-            if known.sum() > LEAST_ERRORS
-            else sd_coefficients[0, :, axis]
-        )
+        if known.sum() > LEAST_ERRORS:
+            # What is fitted without calibration also stands in for too few tuned heads.
+            sd_coefficients[tuned:, :, axis] = _best_coefficients(terms[known], errors[known])
     return sd_coefficients
 
 
@@ -201,25 +207,19 @@ def fit_prior(
     settings: Settings,
     unconfirmed: Sequence[bool] = (False, False),
 ) -> Prior:
-    """The final encoder's prior, from calibrating each fold's held-out people under that fold's network.
+    """Make the final encoder's prior, by calibrating each fold's held-out people under that fold's network.
 
     An axis that no second corpus could confirm gets the skill and intervals of an unrelated estimate.
     """
     episodes: list[Episode] = []
     for fold in progress(folds, "Calibrating the people held out"):
-        prior = first_prior(fold.encoder, copies, fold.training, settings)
-        cases = [(copies[0][name], own[name]) for own in copies for name in fold.held_out if name in own]
-        shift = 0.0 if fold.unseen_corpus else settings.strangeness
-        episodes += _episodes(fold.encoder, prior, cases, MAX_EPISODES // len(folds), shift, settings.seed)
+        episodes += _episodes(fold, copies, settings, MAX_EPISODES // len(folds))
     hyperparameters = choose_hyperparameters(episodes)
     episodes = [_shuffled(episode, unconfirmed, settings.seed) for episode in episodes]
     skill = measure_skill(episodes, hyperparameters)
-    return dataclasses.replace(
-        first_prior(encoder, copies, list(copies[0]), settings),
-        hyperparameters=hyperparameters,
-        skill=skill,
-        sd_coefficients=fit_sd_coefficients(episodes, hyperparameters, skill),
-    )
+    coefficients = fit_sd_coefficients(episodes, hyperparameters, skill)
+    prior = first_prior(encoder, copies, list(copies[0]), settings)
+    return replace(prior, hyperparameters=hyperparameters, skill=skill, sd_coefficients=coefficients)
 
 
 def _shuffled(episode: Episode, axes: Sequence[bool], seed: int) -> Episode:
@@ -228,21 +228,17 @@ def _shuffled(episode: Episode, axes: Sequence[bool], seed: int) -> Episode:
     return episode._replace(test=episode.test._replace(ratings=ratings))
 
 
-def _episodes(
-    encoder: Encoder,
-    prior: Prior,
-    cases: Sequence[tuple[list[RatedRecording], list[RatedRecording]]],
-    most: int,
-    domain_shift: float,
-    seed: int,
-) -> list[Episode]:
-    """Each case, a person's recordings and a copy of them, at full length and at others as room allows."""
+def _episodes(fold: Fold, copies: Sequence[Corpus], settings: Settings, most: int) -> list[Episode]:
+    """Calibrate each held-out person, and each copy of them, at full length and at others as room allows."""
+    prior = first_prior(fold.encoder, copies, fold.training, settings)
+    domain_shift = 0.0 if fold.unseen_corpus else settings.strangeness
+    cases = [(copies[0][name], own[name]) for own in copies for name in fold.held_out if name in own]
     cases = cases[: max(most // 2, 1)]
     extra = min(len(LENGTHS), max(most // len(cases), 2)) - 1
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(settings.seed)
     found = []
     for number, (original, copy) in enumerate(cases):
-        reader = _shifted(encoder, domain_shift * (number % 3 > 0), random)
+        reader = _shifted(fold.encoder, domain_shift * (number % 3 > 0), random)
         # A copy that keeps the pace is the same voice on another day; the others are other people.
         same = len(copy) == len(original) and np.array_equal(copy[0].times[:9], original[0].times[:9])
         recordings = original if same else copy
@@ -252,9 +248,8 @@ def _episodes(
 
 
 def _shifted(encoder: Encoder, domain_shift: float, random: np.random.Generator) -> Encoder:
-    """A generic model looks best in its own corpus, so shift its inputs and turn some over."""
-    shift = random.normal(0, domain_shift / 2, len(encoder.gain)) / np.where(
-        encoder.gain > 0, encoder.gain, np.inf
-    )
+    """Imitate another corpus, by shifting the inputs and turning some over."""
+    gain = np.where(encoder.gain > 0, encoder.gain, np.inf)
+    shift = random.normal(0, domain_shift / 2, len(gain)) / gain
     turned = np.where(random.random(len(encoder.gain)) < domain_shift / 4, -encoder.gain, encoder.gain)
-    return dataclasses.replace(encoder, centre=encoder.centre + shift.astype(np.float32), gain=turned)
+    return replace(encoder, centre=encoder.centre + shift.astype(np.float32), gain=turned)

@@ -1,34 +1,50 @@
-"""One encoder: cross-validated on people that it never saw, and then trained on everyone."""
+"""One encoder: cross-validated on people that it never saw, trained on everyone, and exported."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from affectune.core.arrays import npz_bytes
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import AXES
 from affectune.head.head import LEAST_DEVIATION
-from affectune.head.prior import Prior
+from affectune.head.prior import ARRAYS, Prior
 from affectune.model.encoder import Encoder
+from affectune.model.engines import ENGINES
+from affectune.model.folder import disagreement
 from affectune.model.signatures import known_signatures, trained_on
 from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.splits import folds, others
-from affectune_export.training.basis import Basis
-from affectune_export.training.cross_validation import fit_prior
-from affectune_export.training.inputs import LEAST_SHARE, blind_to_counters, stretches, untrained, widened
-from affectune_export.training.learning import Fold, learn, scores_alone, with_network
-from affectune_export.training.network import Ensemble
+from affectune_export.training.cross_validation import Fold, fit_prior
+from affectune_export.training.inputs import (
+    LEAST_SHARE,
+    Stretch,
+    blind_to_counters,
+    main_blocks,
+    stretches,
+    untrained,
+    widened,
+)
+from affectune_export.training.network import Ensemble, learn, scores_alone, with_network
 from affectune_export.training.settings import Settings
-from affectune_export.training.windows import Stretch, main_blocks
+from affectune_export.training.starting_point import earlier_encoder
 from affectune_export.wording import counted
+from affectune_export.writers.model_folder import ModelPart, ModelParts, checked_networks, with_pool
+from affectune_export.writers.onnx_file import to_onnx
+from affectune_export.writers.tflite_file import to_tflite
 
 # At most this many of a fold's people choose its number of steps, and weigh its signals.
 JUDGES = 24
 SAMPLE_ROWS = 32
+WRITERS = {"onnx": to_onnx, "tflite": to_tflite}
 
 
 class Trained(NamedTuple):
+    """An encoder before it is exported."""
+
     encoder: Encoder
     network: Ensemble
     prior: Prior
@@ -41,12 +57,12 @@ class Trained(NamedTuple):
     sample: np.ndarray
 
 
-def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, basis: Basis) -> Trained:
-    """`copies` is the corpus, then its varied copies."""
+def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start: ModelParts) -> Trained:
+    """Train an encoder, afresh or from the one in `start`. `copies` is the corpus, then its varied copies."""
     corpus = copies[0]
     blank, weights = untrained(name, recordings_in(*copies)), None
-    if name in basis.encoders:
-        earlier, weights, earlier_skill = basis.start(name)
+    if name in start.encoders:
+        earlier, weights, earlier_skill = earlier_encoder(start, name)
         blank, weights = widened(earlier, weights, blank)
     blank = blind_to_counters(blank, recordings_in(corpus))
     plain = {person: stretches(blank, own) for person, own in corpus.items()}
@@ -59,7 +75,7 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, basis
     scored = [person for person, own in plain.items() if _varying_axes(own).any()]
     scored = scored if len(scored) > 1 else list(plain)
 
-    corpora = _by_corpus(scored)
+    corpora = [list(own) for _, own in groupby(scored, corpus_of)]
     rated_in = sum(_varying_axes([each for person in own for each in plain[person]]) for own in corpora)
     unconfirmed = np.equal(rated_in, 1) & (len(corpora) > 1)
     # A model looks best in its own corpus, so each is left out in turn, unless an axis would go with it.
@@ -71,31 +87,27 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, basis
     for number, held_out in enumerate(groups, 1):
         training = others(corpus, held_out)
         judges = [plain[person] for person in held_out[:: 1 + len(held_out) // (JUDGES + 1)]]
-        network, step, score = learn(
-            blank, {each: data[each] for each in training}, judges, settings, weights
-        )
-        log.info(
-            "%s: fold %d of %d has CCC %.3f after %s", name, number, len(groups), score, counted(step, "step")
-        )
+        lessons = {person: data[person] for person in training}
+        network, step, score = learn(blank, lessons, judges, settings, weights)
+        steps = counted(step, "step")
+        log.info("%s: fold %d of %d has CCC %.3f after %s", name, number, len(groups), score, steps)
         rest = [person for person in training if person in scored] or training
         tried.append(Fold(with_network(blank, network), rest, held_out, unseen_corpus))
         best_steps.append(step)
         alone.append(scores_alone(blank, network, judges))
 
-    last = dataclasses.replace(settings, steps=round(np.mean(best_steps)))
+    last = replace(settings, steps=round(np.mean(best_steps)))
     network, _, _ = learn(blank, data, [], last, weights)
     encoder = with_network(blank, network)
     if weights is None or blank.columns != earlier.columns:
-        encoder = dataclasses.replace(encoder, shares=_shares(blank, np.array(alone)))
+        encoder = replace(encoder, shares=_shares(blank, np.array(alone)))
     prior = fit_prior(encoder, tried, [only(copy, scored) for copy in copies], settings, unconfirmed.tolist())
 
-    skill, known = (
-        np.where(taught, prior.skill, np.nan),
-        set().union(*(each.signatures for each in recordings_in(corpus))),
-    )
+    skill = np.where(taught, prior.skill, np.nan)
+    known = set().union(*(each.signatures for each in recordings_in(corpus)))
     scores, versions = "held-out CCC", {}
     if weights is not None:
-        entry = basis.encoders[name].entry
+        entry = start.encoders[name].entry
         skill, known = np.where(taught, skill, earlier_skill), known | known_signatures(entry)
         versions = {block: entry.get("versions", {}).get(block, 1) for block in earlier.columns}
         if any(trained_on({"encoders": {name: entry}}, each) for each in recordings_in(corpus)):
@@ -108,20 +120,11 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, basis
     for recording in recordings_in(corpus):
         versions |= {block: own for block, own in recording.versions.items() if block in blank.columns}
     sample = plain[scored[0]][0].inputs[:SAMPLE_ROWS]
-    return Trained(
-        encoder, network, dataclasses.replace(prior, skill=skill), settings, versions, known, sample
-    )
-
-
-def _by_corpus(people: Sequence[str]) -> list[list[str]]:
-    corpora: dict[str, list[str]] = {}
-    for person in people:
-        corpora.setdefault(corpus_of(person), []).append(person)
-    return list(corpora.values())
+    return Trained(encoder, network, replace(prior, skill=skill), settings, versions, known, sample)
 
 
 def _shares(encoder: Encoder, alone: np.ndarray) -> tuple[float, ...]:
-    """By what each signal scored alone in the folds. A signal's further blocks add nothing to its quality."""
+    """Weigh signals by what each scored alone in the folds. A signal's further blocks add nothing."""
     main = main_blocks(encoder)
     scores = np.nansum(alone, axis=0) / np.isfinite(alone).sum(axis=0).clip(min=1)
     worth = scores.clip(min=LEAST_SHARE) * (main == np.arange(len(main)))
@@ -137,9 +140,37 @@ def _varying_axes(data: Sequence[Stretch]) -> np.ndarray:
 def _taught_axes(name: str, data: Sequence[Stretch]) -> np.ndarray:
     taught = _varying_axes(data)
     if not taught.any():
-        raise AffectuneError(
-            f"the ratings for {name} hardly vary, so there is nothing to learn; check --scale"
-        )
+        raise AffectuneError(f"the ratings for {name} hardly vary, so nothing can be learnt; check --scale")
     if not taught.all():
         log.warning("%s: %s is unrated or constant, so it is not learnt.", name, AXES[taught.argmin()])
     return taught
+
+
+def encoder_part(trained: Trained) -> ModelPart:
+    """Export a trained encoder, provided that every engine agrees with torch."""
+    encoder, network, prior = trained.encoder, trained.network, trained.prior
+    state = np.zeros(encoder.state_shape, np.float32)
+    # The input that ships is noise, so that a model without a pool holds nobody's data.
+    noise = np.random.default_rng(0).normal(0, 0.5, (8, len(encoder.centre))).astype(np.float32)
+    known = [
+        {"known_inputs": inputs, "known_state": state, "known_ratings": network.run(inputs, state)[0]}
+        for inputs in (noise, trained.sample)
+    ]
+    arrays = {"centre": encoder.centre, "gain": encoder.gain, **{key: getattr(prior, key) for key in ARRAYS}}
+    files = {f"{encoder.name}.npz": npz_bytes(arrays | known[0])} | checked_networks(
+        encoder.name,
+        lambda engine, int8: WRITERS[engine](network.weights(), int8),
+        lambda engine, content: max(disagreement(ENGINES[engine](content), each) for each in known),
+    )
+    settings = asdict(trained.settings)
+    # The names of folders may be people's.
+    del settings["weights"], settings["front_end"]
+    entry = {
+        "versions": trained.versions,
+        "hyperparameters": asdict(prior.hyperparameters),
+        "settings": settings,
+        "shares": encoder.shares,
+        "signatures": sorted(trained.signatures),
+        "columns": list(encoder.columns.items()),
+    }
+    return with_pool(encoder.name, ModelPart(entry, files), prior.pool)

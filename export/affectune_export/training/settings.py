@@ -12,6 +12,8 @@ from affectune.core.settings import checked, number, numbers_by_name, read_toml
 
 @dataclass(frozen=True)
 class Settings:
+    """How one encoder is trained. docs/training.md lists the keys."""
+
     seed: int = number(0, 0, 2**32 - 1)
     # Small networks trained side by side, and exported as one.
     members: int = number(4, 1, 32)
@@ -77,12 +79,12 @@ PRESETS: dict[str, dict[str, Any]] = {
 FINE_TUNING = {"learning_rate": 0.003}
 
 
-def read_settings(path: Path | None, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The file's settings: at the top for every encoder, and under `[NAME]` for one."""
-    shared, own = _by_encoder(read_toml(path) if path else {}, path)
+def read_settings(path: str | Path | None, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Read a settings file: keys at the top are for every encoder, and those under `[NAME]` for one."""
+    shared, own = _by_encoder(read_toml(Path(path)) if path else {}, path)
     for table in (shared, *own.values()):
         if path and table.get("front_end"):
-            table["front_end"] = str(path.parent / Path(table["front_end"]).expanduser())
+            table["front_end"] = str(Path(path).parent / Path(table["front_end"]).expanduser())
     overrides = checked(Settings, overrides or {}, "the options")
     return shared | overrides | {name: table | overrides for name, table in own.items()}
 
@@ -90,7 +92,7 @@ def read_settings(path: Path | None, overrides: Mapping[str, Any] | None = None)
 def settings_for(
     encoders: Sequence[str], given: Mapping[str, Any], fine_tuned: Mapping[str, Any] | None = None
 ) -> dict[str, Settings]:
-    """`fine_tuned` has the stored settings of the encoders that start from a model, which fix their shape."""
+    """Give each encoder its settings. The stored ones of those that are `fine_tuned` fix their shape."""
     shared, own = _by_encoder(given, "the settings")
     if unknown := [name for name in own if name not in encoders]:
         raise AffectuneError(
@@ -112,7 +114,7 @@ def settings_for(
 
 
 def voice_settings(given: Mapping[str, Any]) -> Settings:
-    """They name the front end, which is needed before the corpus shows its encoders."""
+    """Give the settings that name the front end, which is needed before the corpus shows its encoders."""
     shared, own = _by_encoder(given, "the settings")
     return Settings(**shared | own.get(VOICE, {}))
 

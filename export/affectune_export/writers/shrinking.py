@@ -1,8 +1,8 @@
 """Cutting a model down to a profile's precision and pool, and measuring what that costs. Needs no torch."""
 
-import dataclasses
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,34 +15,35 @@ from affectune.core.profiles import Profile
 from affectune.features.bank import extract
 from affectune.features.table import FeatureTable
 from affectune.head.scores import mean_ccc
-from affectune.model.files import MANIFEST, ModelFiles
+from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
 from affectune.model.pipeline import Pipeline
 from affectune.people.fitting import Tuner
 from affectune.sources.sim import Wearer
-from affectune_export.data.corpus import Corpus, RatedRecording, seen_by
+from affectune_export.data.corpus import Corpus, seen_by
 from affectune_export.data.splits import split
 from affectune_export.wording import counted
-from affectune_export.writers.model_folder import FRONT_ENDS, encoders_of, notice_of, parts_of, write_model
+from affectune_export.writers.model_folder import ModelParts
 
 STATES = ("uncalibrated", "calibrated")
 
 
 def open_whole(folder: Path | None) -> Model:
+    """Open a model, or the starter, with all of its pool."""
     return Model(folder, profile=Profile(pool_bytes=sys.maxsize))
 
 
 def shrink(whole: Model, profile: Profile, out: Path) -> Model:
-    """Both engines' networks stay, so that one can still stand in for the other."""
+    """Write a model in a profile's precision and with its room for a pool. Both engines' networks stay."""
     precisions = whole.manifest["precisions"]
     precision = profile.precision if profile.precision in precisions else precisions[0]
-    files = ModelFiles(whole.folder)
-    encoders = encoders_of(whole.folder, profile.pool_bytes)
-    write_model(out, encoders, parts_of(files, FRONT_ENDS), [precision], notice_of(files))
-    return Model(out, whole.engine, dataclasses.replace(whole.profile, name=profile.name))
+    replace(ModelParts.read(whole.folder, profile.pool_bytes), precisions=(precision,)).write(out)
+    return Model(out, whole.engine, replace(whole.profile, name=profile.name))
 
 
 def describe(whole: Model, small: Model) -> list[str]:
+    """Say what was saved."""
+
     def facts(model: Model) -> tuple[str, ...]:
         size = sum((model.folder / name).stat().st_size for name in [*model.manifest["files"], MANIFEST])
         segments = sum(entry["pool_segments"] for entry in model.manifest["encoders"].values())
@@ -53,66 +54,47 @@ def describe(whole: Model, small: Model) -> list[str]:
 
 
 def score(whole: Model, small: Model, corpus: Corpus) -> list[str]:
-    """Each person calibrates on two minutes of their ratings, and is scored on others."""
+    """Say how accurate both models are. Each person calibrates on two minutes, and is scored on the rest."""
     tuners, scores, seen = (Tuner(whole), Tuner(small)), [], seen_by(whole, corpus)
     if len(seen) == len(corpus):
-        return [
-            "The model was trained on all of these people, so they cannot score it.",
-            *deviate(whole, small),
-        ]
+        return ["The model was trained on all of these people, who cannot score it.", *deviate(whole, small)]
     if seen:
         log.warning("Not scored, since the model was trained on them: %s", ", ".join(seen))
     for recordings in (own for person, own in corpus.items() if person not in seen):
         calibration, test = split(recordings)
         rated = [
-            (recording, _labels(recording, rows))
-            for recording, rows in zip(recordings, calibration, strict=True)
+            (own, Labels(own.times[rows] - ROW_SECONDS, own.times[rows], own.ratings()[rows]))
+            for own, rows in zip(recordings, calibration, strict=True)
         ]
-        ratings = np.vstack(
-            [recording.ratings()[rows] for recording, rows in zip(recordings, test, strict=True)]
-        )
-        readings = np.array([_read(tuner, rated, recordings) for tuner in tuners])[:, :, np.concatenate(test)]
+        scored = np.concatenate(test)
+        ratings = np.vstack([recording.ratings() for recording in recordings])[scored]
+        readings = np.array([_read(tuner, rated, recordings) for tuner in tuners])[:, :, scored]
         if not np.isnan(readings).all():
             scores.append([[mean_ccc(estimates, ratings) for estimates in model] for model in readings])
     if not scores:
-        return [
-            "Nobody in the corpus has over two minutes of rated signals that this model reads.",
-            *deviate(whole, small),
-        ]
-    before, after = np.mean(scores, axis=0)
-    return [
-        f"Accuracy, as mean CCC over {counted(len(scores), 'person', 'people')}:",
-        *(
-            _line(state, f"{old:.3f}", f"{new:.3f}") + f"  ({new - old:+.4f})"
-            for state, old, new in zip(STATES, before, after, strict=True)
-        ),
-    ]
+        return ["Nobody has over two minutes of rated signals that this model reads.", *deviate(whole, small)]
+    lines = [f"Accuracy, as mean CCC over {counted(len(scores), 'person', 'people')}:"]
+    for state, old, new in zip(STATES, *np.mean(scores, axis=0), strict=True):
+        lines.append(_line(state, f"{old:.3f}", f"{new:.3f}") + f"  ({new - old:+.4f})")
+    return lines
 
 
 def deviate(whole: Model, small: Model) -> list[str]:
-    rated, later = (
-        extract(signals(whole, CALIBRATION_SECONDS, start), whole.context)
-        for start in (0, CALIBRATION_SECONDS)
-    )
-    examples = [(rated, Wearer().labels(CALIBRATION_SECONDS))]
+    """Say how far the two models' readings lie apart on a simulated wearer."""
+    seconds = CALIBRATION_SECONDS
+    rated, later = (extract(signals(whole, seconds, start), whole.context) for start in (0, seconds))
+    examples = [(rated, Wearer().labels(seconds))]
     apart = np.abs(np.subtract(*(_read(Tuner(model), examples, [later]) for model in (whole, small))))
-    return [
-        "How far the reading moves on a simulated wearer (give --corpus for accuracy on real people):",
-        *(
-            f"  {state:<15}mean {np.nanmean(moved):.4f}, at most {np.nanmax(moved):.4f}"
-            for state, moved in zip(STATES, apart, strict=True)
-        ),
-    ]
-
-
-def _labels(recording: RatedRecording, rows: np.ndarray) -> Labels:
-    return Labels(recording.times[rows] - ROW_SECONDS, recording.times[rows], recording.ratings()[rows])
+    lines = ["How far the reading moves on a simulated wearer (give --corpus for accuracy on real people):"]
+    for state, moved in zip(STATES, apart, strict=True):
+        lines.append(f"  {state:<15}mean {np.nanmean(moved):.4f}, at most {np.nanmax(moved):.4f}")
+    return lines
 
 
 def _read(
     tuner: Tuner, rated: Sequence[tuple[FeatureTable, Labels]], tables: Sequence[FeatureTable]
 ) -> np.ndarray:
-    """The estimates for all the tables' rows, without and with calibration: shape (2, rows, axes)."""
+    """Estimate all the tables' rows, without and with calibration: shape (2, rows, axes)."""
     examples = {f"{number:06}": tuner.examples(*pair) for number, pair in enumerate(rated)}
     estimates = []
     for heads in (tuner.fit([]), tuner.fit([], examples)):

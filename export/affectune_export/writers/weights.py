@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+# A matrix and its bias.
+Pair = tuple[np.ndarray, np.ndarray]
+
 
 class Weights(NamedTuple):
-    """What the exporters need. Pairs are (matrix, bias); gates go reset, update, new, as in torch."""
+    """An encoder's weights. Gates go reset, update, new, as in torch."""
 
-    embed: tuple[np.ndarray, np.ndarray]
+    embed: Pair
     # For each layer, the pair on its input and the pair on its state.
-    layers: list[tuple[tuple[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]]
-    output: tuple[np.ndarray, np.ndarray]
+    layers: list[tuple[Pair, Pair]]
+    output: Pair
 
 
 def quantise_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers, and a step for each row that turns them back.
+    """Round a matrix to whole numbers, with a step for each row that turns them back.
 
     Both engines multiply the two out in float: tflite-runtime's per-row int8 arithmetic is silently wrong.
     """

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from affectune.cli.options import PATH, Command, file_options, force_option, span_option
-from affectune.core.errors import require
 
 COUNT = click.IntRange(min=1)
 
@@ -32,7 +31,6 @@ COUNT = click.IntRange(min=1)
 @span_option
 def command(**options: Any) -> None:
     """Compare personalisation methods on CORPUS/PERSON/RECORDING/, or on MuSe-Personalisation."""
-    require("scipy", "train")
-    from affectune_export.evaluation.evaluate import evaluate
+    from affectune_export import evaluate
 
     print(evaluate(**options).text())

@@ -92,7 +92,7 @@ def run_experiments(out: Path | None, force: bool, runs: int, only: Any, median:
     """Run the paper's experiments."""
     require("scipy", "hypergraph")
     require("sklearn", "hypergraph")
-    from affectune_export.hypergraph.findings import evaluate
+    from affectune_export.hypergraph.experiments import evaluate
     from affectune_export.hypergraph.inputs import load_trials
     from affectune_export.hypergraph.learner import LearnerSettings
     from affectune_export.reports.report import report_paths

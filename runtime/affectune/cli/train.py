@@ -20,7 +20,7 @@ from affectune.cli.options import PATH, Command, file_options, force_option, spa
 @span_option
 def command(settings: Path | None, seed: int | None, no_pool: bool, **options: Any) -> None:
     """Train a model on corpora: CORPUS/PERSON/RECORDING/, or one folder or zip for each person."""
-    from affectune_export.api import train
+    from affectune_export import train
     from affectune_export.training.settings import read_settings
 
     overrides = {"pool_bytes": 0} if no_pool else {}

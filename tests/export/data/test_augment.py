@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affectune_export.data.augment import augment_audio, in_room, through_microphone, with_noise
+from affectune_export.data.augmentation import augment_audio, in_room, through_microphone, with_noise
 
 
 def click(rate):

@@ -6,8 +6,8 @@ import pytest
 from affectune import AffectuneError, Stream
 from affectune.model.folder import Model
 from affectune_export import evaluate, train
-from affectune_export.data import counters
-from affectune_export.data.counters import counting_directions
+from affectune_export.data import corpus
+from affectune_export.data.corpus import counting_directions
 from affectune_export.hypergraph.inputs import load_trials
 from helpers.corpora import TINY_SETTINGS, feeling, write_csv
 
@@ -78,7 +78,7 @@ def test_evaluate_names_the_counters_and_finds_no_skill(study, tmp_path):
 
 def test_a_model_that_learnt_a_counter_is_not_scored_and_unlearns_it(study, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(counters, "LEAST_ROWS", np.inf)
+        patch.setattr(corpus, "LEAST_ROWS", np.inf)
         train(study, tmp_path / "old", TINY)
     monkeypatch.setattr("affectune_export.data.corpus.trained_on", lambda *_: [])
     with pytest.raises(AffectuneError, match="learnt from a column that only counts time"):

@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,18 +12,22 @@ from affectune.sources.open import open_sources
 from affectune.stream.stream import Stream
 from affectune_export.data.loading import load_corpus, load_recording
 from affectune_export.evaluation import figures
-from affectune_export.evaluation.comparison import compare, deal, subjects_in, unseen_by
-from affectune_export.evaluation.search import Search
-from affectune_export.evaluation.subjects import (
+from affectune_export.evaluation.evaluate import unseen_by
+from affectune_export.evaluation.folds import Published, deal
+from affectune_export.evaluation.methods import (
     DEFAULT,
     DWA,
     FULL,
     GENERIC,
     METHODS,
     RIDGE,
+    compare,
     count_ratings,
     subject_of,
+    subjects_in,
 )
+from affectune_export.evaluation.published import Search
+from affectune_export.training.starting_point import starting_point
 from affectune_export.training.train import train
 from affectune_export.workers import run_jobs
 from helpers.corpora import write_csv, write_recording
@@ -50,7 +55,7 @@ def trained(tmp_path_factory):
 )
 def test_every_length_is_scored_on_the_same_later_rows(tmp_path, rows, seconds, scored):
     subject = subject_of([load_recording(write_recording(tmp_path, 0, rows))])
-    ((_, test),) = subject.tests[FULL]
+    ((_, test),) = subject.test
     calibrations = [own.rows for (own,) in subject.calibrations.values()]
     assert [own.sum() / 2 for own in calibrations] == seconds
     assert test.sum() == scored and test[-scored:].all() and not (np.array(calibrations) & test).any()
@@ -63,15 +68,15 @@ def test_a_self_report_counts_once_and_never_both_calibrates_and_is_scored(tmp_p
     assert subject_of([load_recording(folder)]) is None
     (folder / "labels.csv").write_text(reports + "900,1200,0.2,0\n")
     subject = subject_of([load_recording(folder)])
-    ((recording, scored),) = subject.tests[FULL]
+    ((recording, scored),) = subject.test
     assert recording.times[scored].min() > 600
-    assert (count_ratings(subject.calibrations[FULL]), count_ratings(subject.tests[FULL])) == (1, 2)
+    assert (count_ratings(subject.calibrations[FULL]), count_ratings(subject.test)) == (1, 2)
 
 
 def test_an_encoder_alone_is_the_model_on_its_signal_alone(trained, tmp_path):
     def results(folder, tables):
         subjects = {"new": subject_of([load_recording(write_recording(folder, 9, tables=tables))])}
-        return compare(trained / "model", subjects, {}, None)[FULL]
+        return compare(trained / "model", subjects)[FULL]
 
     both, one = results(tmp_path / "both", TABLES), results(tmp_path / "one", TABLES[:1])
     for method in ("face alone", "without pose"):
@@ -85,7 +90,7 @@ def test_a_short_recording_named_test_is_all_that_is_scored(tmp_path):
         for name, rows in (("calibration", 200), ("test", 20))
     ]
     subject = subject_of(recordings)
-    assert [(recording.name, rows.sum()) for recording, rows in subject.tests[FULL]] == [("test", 20)]
+    assert [(recording.name, rows.sum()) for recording, rows in subject.test] == [("test", 20)]
     assert [(recording.name, rows.sum()) for recording, rows in subject.calibrations[FULL]] == [
         ("calibration", 200)
     ]
@@ -98,7 +103,7 @@ def test_default_and_generic_are_what_a_stream_gives_and_gaps_stay_empty(trained
         lines = path.read_text().splitlines(keepends=True)
         path.write_text("".join(lines[:last] + lines[-1:]))
     subjects = subjects_in(load_corpus(tmp_path))
-    results = compare(trained / "model", subjects, {}, None)[FULL]
+    results = compare(trained / "model", subjects)[FULL]
 
     def play(stream):
         with open_sources([folder]) as source:
@@ -126,7 +131,9 @@ def test_no_method_sees_the_scored_ratings(trained, tmp_path):
     def results():
         subject = subject_of([load_recording(folder)])
         subject = subject._replace(calibrations={FULL: subject.calibrations[FULL]})
-        return compare(trained / "model", {"new": subject}, training, search)[FULL]
+        return compare(
+            trained / "model", {"new": subject}, partial(Published, training=training, search=search)
+        )[FULL]
 
     folder = write_recording(tmp_path, 9, tables=TABLES)
     honest, labels = results(), load_recording(folder).labels
@@ -143,7 +150,7 @@ def test_folds_share_nobody_and_unrated_people_are_not_scored(tmp_path):
     corpus = corpus_of(tmp_path, range(5), rows=40)
     (write_recording(tmp_path / "unrated" / "talk", 5) / "labels.csv").unlink()
     everyone = load_corpus(tmp_path)
-    dealt = deal(everyone, subjects_in(everyone), 9, {})
+    dealt = deal(everyone, subjects_in(everyone), 9, {}, starting_point())
     assert [list(fold.subjects) for fold in dealt] == [[person] for person in corpus]
     for fold in dealt:
         assert set(fold.lessons["face"][1][0]) == set(corpus) - set(fold.subjects)
@@ -154,7 +161,7 @@ def test_folds_share_nobody_and_unrated_people_are_not_scored(tmp_path):
 def test_too_few_people_for_folds(tmp_path, people, folds, remedy):
     corpus = corpus_of(tmp_path, range(people), rows=40)
     with pytest.raises(AffectuneError, match=remedy):
-        deal(corpus, subjects_in(corpus), folds, {})
+        deal(corpus, subjects_in(corpus), folds, {}, starting_point())
 
 
 def test_a_model_knows_its_people_by_their_signals_not_their_names_or_script(trained, tmp_path):

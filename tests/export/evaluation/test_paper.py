@@ -1,14 +1,10 @@
-import csv
-import io
-
 import numpy as np
 import pytest
 
 from affectune.core.errors import AffectuneError
 from affectune.head.scores import ccc
-from affectune_export.evaluation.paper import run_experiments
-from affectune_export.evaluation.paper_tables import PaperTables
-from affectune_export.evaluation.search import Search
+from affectune_export.evaluation.paper import PaperTables, run_experiments
+from affectune_export.evaluation.published import Search
 from affectune_export.evaluation.tasks import Tasks
 from affectune_export.reports.report import ResultTable
 from helpers.corpora import feeling, write_muse
@@ -23,8 +19,8 @@ def run_paper(folder, features=()):
     return found, dict(tables.predictions(folder))
 
 
-def column(content, name):
-    return np.array([row[name] for row in csv.DictReader(io.StringIO(content.decode()))], float)
+def column(cells, name):
+    return np.array([row[cells[0].index(name)] for row in cells[1:]], float)
 
 
 def test_test_labels_are_scored_when_present_and_choose_nothing(tmp_path):

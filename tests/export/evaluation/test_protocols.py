@@ -4,7 +4,7 @@ import numpy as np
 
 from affectune.core.items import ROW_SECONDS
 from affectune_export.data.loading import load_recording
-from affectune_export.evaluation.subjects import FULL, subject_of
+from affectune_export.evaluation.methods import FULL, subject_of
 
 
 def test_voice_is_scored_inside_utterances(data):
@@ -17,6 +17,6 @@ def test_voice_is_scored_inside_utterances(data):
 def test_body_calibrates_on_two_minutes_before_its_test(data):
     recording = load_recording(data / "case" / "p01" / "recording")
     subject = subject_of([recording])
-    (calibration,), (test,) = subject.calibrations[FULL], subject.tests[FULL]
+    (calibration,), (test,) = subject.calibrations[FULL], subject.test
     taught, scored = recording.times[calibration.rows], recording.times[test.rows]
     assert len(taught) * ROW_SECONDS == 120 and taught.max() < scored.min()

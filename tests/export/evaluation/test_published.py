@@ -6,15 +6,21 @@ from hypothesis import strategies as st
 
 from affectune.core.errors import AffectuneError
 from affectune.head.scores import ccc
-from affectune_export.evaluation.baseline import Network, Run, fit, windows
 from affectune_export.evaluation.published import (
+    PAPER_SEARCH,
     Generic,
     Halves,
+    Network,
+    Run,
+    Search,
+    Shape,
     development_score,
+    fit,
     late_fusion,
+    read_search,
     search_generic,
+    windows,
 )
-from affectune_export.evaluation.search import PAPER_SEARCH, Search, Shape, read_search
 from affectune_export.training.network import ccc_loss
 from helpers.corpora import feeling, shown
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from affectune_export.evaluation.subjects import DEFAULT, GENERIC, RIDGE, Outcome
-from affectune_export.evaluation.verdict import verdict
+from affectune_export.evaluation.methods import DEFAULT, GENERIC, RIDGE, Outcome
+from affectune_export.evaluation.summary import verdict
 
 
 def said(count, ratings, gains):

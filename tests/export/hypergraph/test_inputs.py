@@ -47,7 +47,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("70", "high", "line 3, column 'ecg.rate'"),
         ("bob", "b\udcf6b", "is not UTF-8 text"),
         ("bob", "", "line 4: name the person"),
-        ("-0.25", "inf", "line 4: a rating is endless"),
+        ("-0.25", "inf", "line 4: the valence rating inf is endless"),
         ("person,", "who,", "needs `person`"),
         ("arousal", "Valence", "two columns for the valence"),
         (CLEAN[CLEAN.index("ann") :], "", "no rows"),

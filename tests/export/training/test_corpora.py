@@ -13,9 +13,9 @@ from affectune.model.folder import Model
 from affectune.model.pipeline import embed
 from affectune_export.data.corpus import seen_by
 from affectune_export.data.loading import load_corpus, load_recording
+from affectune_export.training.inputs import Stretch, Windows
 from affectune_export.training.settings import Settings
 from affectune_export.training.train import train
-from affectune_export.training.windows import Stretch, Windows
 from helpers.corpora import write_recording
 
 TINY = {"steps": 50, "folds": 2, "members": 2, "width": 4, "batch_windows": 32}

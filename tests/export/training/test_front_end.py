@@ -7,10 +7,10 @@ from affectune.core.items import Audio, Tick
 from affectune.features.bank import extract
 from affectune.model.folder import TOLERANCE, Model
 from affectune.sources.sim import Wearer
-from affectune_export.training.front_end import build, distillation, sounds
-from affectune_export.training.front_end.directions import discriminants, group_means
+from affectune_export.training.front_end import build, distillation, material
+from affectune_export.training.front_end.distillation import discriminants, group_means
 from affectune_export.training.front_end.synthetic import synthetic_sound
-from affectune_export.writers.model_folder import write_model
+from affectune_export.writers.model_folder import ModelParts
 
 RATE = 16_000
 
@@ -29,13 +29,13 @@ def test_a_short_distillation_from_the_real_teacher_gives_a_front_end_that_knows
     (tmp_path / "emodb/p01/reading/labels.csv").write_text("start,end,valence,arousal\n0,3,0,0\n4,9,0,0\n")
     (tmp_path / "sounds").mkdir()
     soundfile.write(tmp_path / "sounds" / "hiss.wav", rng.normal(0, 0.1, 4 * RATE), RATE)
-    monkeypatch.setattr(sounds, "_SYNTHETIC_PIECES", 60)
-    monkeypatch.setattr(sounds, "_WEARERS", 1)
+    monkeypatch.setattr(material, "_SYNTHETIC_PIECES", 60)
+    monkeypatch.setattr(material, "_WEARERS", 1)
     monkeypatch.setattr(distillation, "_SPEECH", 32)
     # A student that has hardly learnt is more easily upset by rounding.
     monkeypatch.setitem(TOLERANCE, "int8", 0.1)
 
-    write_model(tmp_path / "model", {}, build.distil(tmp_path, batches=60))
+    ModelParts(build.distil(tmp_path, batches=60)).write(tmp_path / "model")
 
     other = np.concatenate(
         [each / np.abs(each).max() for each in (synthetic_sound(RATE, rng) for _ in range(20))]

@@ -12,7 +12,7 @@ from affectune.core.items import Audio
 from affectune.model.folder import Model
 from affectune.sources.sim import Wearer
 from affectune_export.data.loading import load_recording
-from affectune_export.training.basis import Basis
+from affectune_export.training.starting_point import context_of, starting_point
 
 MANUAL = Path(__file__).parents[3] / "docs" / "training.md"
 SETTINGS = 'front_end = "wav2vec2.onnx"\nfront_end_seconds = 0.5\nsteps = 25\nwidth = 4\naugment = 0\n'
@@ -63,7 +63,7 @@ def test_a_graph_that_does_not_give_vectors_from_sound_is_refused(tmp_path, oper
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
     (tmp_path / "mine.onnx").write_bytes(model.SerializeToString())
     with pytest.raises(AffectuneError, match=cause):
-        Basis.of(None, {"front_end": str(tmp_path / "mine.onnx"), "front_end_seconds": 1})
+        starting_point(None, {"front_end": str(tmp_path / "mine.onnx"), "front_end_seconds": 1})
 
 
 def test_weights_beside_a_graph_go_into_the_model(tmp_path, monkeypatch):
@@ -77,9 +77,11 @@ def test_weights_beside_a_graph_go_into_the_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     onnx.save(model, "mine.onnx", save_as_external_data=True, location="mine.onnx.data")
     settings = {"front_end": "mine.onnx", "front_end_seconds": 1}
-    basis = Basis.of(None, settings)
+    basis = starting_point(None, settings)
     Path("mine.onnx.data").unlink()
     sound = np.ones((1, 16_000), np.float32)
-    np.testing.assert_allclose(basis.context.front_ends["embedding"].run(sound), sound @ weights, atol=0.01)
+    np.testing.assert_allclose(
+        context_of(basis).front_ends["embedding"].run(sound), sound @ weights, atol=0.01
+    )
     with pytest.raises(AffectuneError, match=r"no whole ONNX graph .*mine\.onnx\.data"):
-        Basis.of(None, settings)
+        starting_point(None, settings)

@@ -10,8 +10,7 @@ from affectune.head.head import SD_TERMS, fit_head
 from affectune.head.prior import Hyperparameters, Prior
 from affectune.head.regression import training_set
 from affectune.head.scores import mean_ccc
-from affectune_export.training.metric import Scatter, learn_projection
-from affectune_export.training.pooling import build_pool
+from affectune_export.training.priors import Scatter, build_pool, learn_projection
 
 FEELINGS = np.array([[0.8, 0.5], [-0.6, 0.6], [-0.6, -0.4], [0.4, -0.6], [0, 0]])
 SPANS = slice(0, 6), slice(7, 13)

@@ -20,7 +20,7 @@ from affectune.features.voice.speaker import Turns
 from affectune.model.folder import Model
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import Wearer
-from affectune_export.data.augment import in_room, through_microphone, with_noise
+from affectune_export.data.augmentation import in_room, through_microphone, with_noise
 
 RATE = 16_000
 

@@ -17,7 +17,7 @@ from affectune.features.voice.hearing import HOLD_SECONDS
 from affectune.features.voice.measures import Meter
 from affectune.features.voice.spans import COLUMNS
 from affectune.sources.files.ratings import read_labels
-from affectune_export.data.augment import with_noise
+from affectune_export.data.augmentation import with_noise
 
 RATE = 16_000
 NOTHING = Rows(np.zeros((1, len(COLUMNS))), np.zeros(1), ["audio"])

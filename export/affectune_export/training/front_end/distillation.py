@@ -11,11 +11,16 @@ from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
 
 from affectune.features.voice.mel import FRAMES
 from affectune_export.progress import progress
-from affectune_export.training.front_end.directions import discriminants, group_means
-from affectune_export.training.front_end.hearing import IN_ROOM, any_rows, crop, heard
-from affectune_export.training.front_end.muon import Muon
-from affectune_export.training.front_end.sounds import Sounds
-from affectune_export.training.front_end.speech import PIECE_FRAMES, STEP_FRAMES, Speech
+from affectune_export.training.front_end.material import (
+    IN_ROOM,
+    PIECE_FRAMES,
+    STEP_FRAMES,
+    Sounds,
+    Speech,
+    any_rows,
+    crop,
+    heard,
+)
 from affectune_export.training.front_end.student import STEPS, UNITS, Dense, Student, weighted_mean
 
 SPEAKER_WIDTH = 48
@@ -27,6 +32,8 @@ _STEP_WEIGHT, _ROW_WEIGHT, _SPEAKER_WEIGHT, _SPEECH_WEIGHT, _GATE_WEIGHT = 1.0, 
 _MARGIN, _SHARPNESS = 0.1, 16.0
 _MUON_RATE, _ADAM_RATE, _DECAY = 0.02, 0.004, 0.03
 _WARMUP_STEPS = 40
+_MOMENTUM, _ITERATIONS = 0.9, 4
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 # A row with at least this share of speech counts in full.
 FULL_SHARE = 0.4
 
@@ -51,6 +58,7 @@ class Heads(nn.Module):
 
 
 def targets_of(speech: Speech) -> Targets:
+    """Reduce the teacher's vectors to the two bases that the student learns."""
     sample = speech.taught[:: max(1, len(speech.taught) // 2000)].float()
     # The mean of each position takes the teacher's positional code away.
     centre, spread = sample.mean(0), (sample - sample.mean(0)).std((0, 1))
@@ -63,16 +71,15 @@ def targets_of(speech: Speech) -> Targets:
     # Half whitened, with a mean variance of 1.
     principal = axes / variances**0.25 / variances.sqrt().mean().sqrt()
     means = torch.cat([*map(weighted_mean, standard(), speech.active.float().split(256))])
-    lasting = discriminants(
-        means.T.cov(), (means - group_means(means, speech.utterance)).T.cov(), _ROW_TARGETS, 0.1
-    )
+    within = (means - group_means(means, speech.utterance)).T.cov()
+    lasting = discriminants(means.T.cov(), within, _ROW_TARGETS, 0.1)
     lasting /= (means @ lasting).std(0)
     both = torch.cat([(part @ torch.hstack([principal, lasting])).half() for part in standard()])
     return Targets(both[..., :_STEP_TARGETS].contiguous(), both[..., _STEP_TARGETS:].contiguous())
 
 
 def speech_rows(speech: Speech, chosen: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """A row's mel power from each chosen piece, the teacher's step at its start, and its first frame."""
+    """Draw a row from each chosen piece: its mel power, the teacher's step at its start, its first frame."""
     steps = rng.integers(1, (PIECE_FRAMES - FRAMES) // STEP_FRAMES + 1, size=len(chosen))
     starts = steps * STEP_FRAMES - rng.integers(1, STEP_FRAMES, size=len(chosen))
     power = crop(speech.dry, chosen, starts, FRAMES).numpy()
@@ -84,21 +91,21 @@ def speech_rows(speech: Speech, chosen: np.ndarray, rng: np.random.Generator) ->
 def train_student(
     speech: Speech, targets: Targets, sounds: Sounds, batches: int, rng: np.random.Generator
 ) -> tuple[Student, Heads]:
+    """Train the student and its heads for so many batches."""
     torch.manual_seed(int(rng.integers(2**31)))
     student, heads = Student(), Heads(int(speech.speaker.max()) + 2)
     matrices = [layer.linear.weight for layer in student.children() if isinstance(layer, Dense)]
-    others = [
-        each for each in (*student.parameters(), *heads.parameters()) if all(each is not m for m in matrices)
-    ]
-    optimisers = Muon(matrices, _MUON_RATE, _DECAY), torch.optim.AdamW(others, _ADAM_RATE, fused=True)
+    momenta = {matrix: torch.zeros_like(matrix) for matrix in matrices}
+    others = [each for each in (*student.parameters(), *heads.parameters()) if each not in momenta]
+    adam = torch.optim.AdamW(others, _ADAM_RATE, fused=True)
     for batch in progress(range(batches), "distilling"):
         pace = min((batch + 1) / _WARMUP_STEPS, 1, 1.5 * (1 - batch / batches))
-        losses = _losses(student, heads, speech, targets, sounds, rng)
-        losses.sum().backward()
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = pace * optimiser.defaults["lr"]
-            optimiser.step()
-            optimiser.zero_grad()
+        _losses(student, heads, speech, targets, sounds, rng).sum().backward()
+        for matrix, momentum in momenta.items():
+            _muon_step(matrix, momentum, pace * _MUON_RATE)
+        adam.param_groups[0]["lr"] = pace * _ADAM_RATE
+        adam.step()
+        adam.zero_grad()
     return student.eval(), heads.eval()
 
 
@@ -122,13 +129,52 @@ def _losses(
     cosines = normalize(heads.speaker(means[:voices, None])[:, 0]) @ normalize(heads.speakers).T
     logits = _SHARPNESS * (cosines - _MARGIN * one_hot(speakers, len(heads.speakers)))
     is_speech = (torch.arange(len(power)) < voices).float()
-    return torch.stack(
-        [
-            _STEP_WEIGHT * (step_errors * active).sum() / active.sum(),
-            _ROW_WEIGHT * (row_errors * weights[:_SPEECH]).mean(),
-            _SPEAKER_WEIGHT * (cross_entropy(logits, speakers, reduction="none") * weights[:voices]).mean(),
-            _SPEECH_WEIGHT
-            * logistic_loss(heads.speech(means)[:, 0], is_speech, weights * (3 - 2 * is_speech)),
-            _GATE_WEIGHT * logistic_loss(gate[:_SPEECH], active),
-        ]
+    losses = (
+        _STEP_WEIGHT * (step_errors * active).sum() / active.sum(),
+        _ROW_WEIGHT * (row_errors * weights[:_SPEECH]).mean(),
+        _SPEAKER_WEIGHT * (cross_entropy(logits, speakers, reduction="none") * weights[:voices]).mean(),
+        _SPEECH_WEIGHT * logistic_loss(heads.speech(means)[:, 0], is_speech, weights * (3 - 2 * is_speech)),
+        _GATE_WEIGHT * logistic_loss(gate[:_SPEECH], active),
     )
+    return torch.stack(losses)
+
+
+def group_means(vectors: torch.Tensor, groups: torch.Tensor) -> torch.Tensor:
+    """Give each vector the mean of its group."""
+    _, index, counts = groups.unique(return_inverse=True, return_counts=True)
+    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, index, vectors)
+    return (sums / counts[:, None])[index]
+
+
+def discriminants(between: torch.Tensor, within: torch.Tensor, count: int, shrinkage: float) -> torch.Tensor:
+    """Find Fisher's linear discriminants, the best first, from the wanted and the unwanted covariance."""
+    noise = within.double()
+    noise = noise + shrinkage * noise.diag().mean() * torch.eye(len(noise))
+    variances, axes = torch.linalg.eigh(noise)
+    whiten = axes / variances.sqrt()
+    _, axes = torch.linalg.eigh(whiten.T @ between.double() @ whiten)
+    return (whiten @ axes.flip(1)[:, :count]).float()
+
+
+@torch.no_grad()
+def _muon_step(matrix: torch.Tensor, momentum: torch.Tensor, rate: float) -> None:
+    """Step by Muon (Jordan et al., 2024): momentum, with the update made orthogonal.
+
+    torch's own works in bfloat16, which most processors only emulate.
+    """
+    assert matrix.grad is not None
+    momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+    matrix.mul_(1 - rate * _DECAY).sub_(_orthogonal(matrix.grad.lerp(momentum, _MOMENTUM)), alpha=rate)
+    matrix.grad = None
+
+
+def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(_ITERATIONS):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
+    return matrix

@@ -1,16 +1,25 @@
-"""The student: three convolutions over a row's log-mel, and a wide layer averaged over its speech."""
+"""The front end's network, and the teacher that it imitates."""
+
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.functional import avg_pool1d, gelu
 
-from affectune.features.voice.mel import BANDS, FRAMES
+from affectune.core.errors import require
+from affectune.features.voice.mel import BANDS, FRAMES, spectrogram
+from affectune_export.writers.weights import Pair
 
 FIRST_WIDTH, WIDTH, UNITS = 160, 192, 512
+TEACHER, TEACHER_LAYERS = "openai/whisper-tiny", 2
+CREDIT = "Whisper-tiny (Radford et al., ICML 2023; OpenAI; MIT licence)"
+# In powers of ten: where the loudest band is put, and how far below it the floor lies.
+_PEAK, _RANGE = 1.0, 6.0
 
 
 def windows(length: int, size: int, stride: int, padding: int = 0) -> np.ndarray:
-    """The frames that each step of a convolution reads. Padding repeats the first and the last."""
+    """List the frames that each step of a convolution reads. Padding repeats the first and the last."""
     starts = np.arange(-padding, length + padding - size + 1, stride)
     return (starts[:, None] + np.arange(size)).clip(0, length - 1)
 
@@ -19,11 +28,10 @@ FIRST_WINDOWS = windows(FRAMES, 4, 2)
 SECOND_WINDOWS = windows(len(FIRST_WINDOWS), 3, 2)
 STEPS = len(SECOND_WINDOWS)
 THIRD_WINDOWS = windows(STEPS, 3, 1, padding=1)
-WINDOWS = [FIRST_WINDOWS, SECOND_WINDOWS, THIRD_WINDOWS]
 
 
 class Dense(nn.Module):
-    """With batch normalisation, which is folded into the weights when they are written."""
+    """A linear layer with batch normalisation, which is folded into its weights when they are written."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -32,7 +40,7 @@ class Dense(nn.Module):
     def forward(self, steps: torch.Tensor) -> torch.Tensor:
         return self.norm(self.linear(steps.flatten(0, 1))).unflatten(0, steps.shape[:2])
 
-    def folded(self) -> tuple[np.ndarray, np.ndarray]:
+    def folded(self) -> Pair:
         mean, variance = self.norm.get_buffer("running_mean"), self.norm.get_buffer("running_var")
         gain = self.norm.weight / (variance + self.norm.eps).sqrt()
         matrix, bias = self.linear.weight * gain[:, None], self.norm.bias - gain * mean
@@ -40,6 +48,8 @@ class Dense(nn.Module):
 
 
 class Student(nn.Module):
+    """Three convolutions over a row's log-mel, and a wide layer averaged over its speech."""
+
     def __init__(self) -> None:
         super().__init__()
         self.first = Dense(FIRST_WINDOWS.shape[1] * BANDS, FIRST_WIDTH)
@@ -51,13 +61,32 @@ class Student(nn.Module):
         self.gate = nn.Linear(WIDTH, 1)
 
     def forward(self, log_mel: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The row's mean units; and for each step, its units and the logit that it is in the foreground."""
+        """Give the row's mean units; and each step's units, and its logit of being in the foreground."""
         steps = self.first(_gather(log_mel, FIRST_WINDOWS)).relu()
         steps = self.second(_gather(steps, SECOND_WINDOWS)).relu()
         around = self.third(_gather(steps, THIRD_WINDOWS)) + self.context(steps.mean(1, keepdim=True))
         steps = steps + around.relu()
         units, gate = self.wide(steps).relu(), self.gate(steps)[..., 0]
         return weighted_mean(units, gate.detach().sigmoid()), units, gate
+
+    def export(self, graph: Any, output: Pair) -> bytes:
+        """Write `forward` and an output layer, for one row at a time, with an OnnxGraph or a TfliteGraph."""
+        apply, dense, gather, total = graph.apply, graph.dense, graph.gather, graph.total
+        # The first convolution stays in float: it has a tenth of the weights, but a third of int8's error.
+        int8, graph.int8 = graph.int8, False
+        log_mel = graph.reshape(graph.input("log_mel", 1, FRAMES, BANDS), FRAMES, BANDS)
+        steps = apply("Relu", dense(gather(log_mel, FIRST_WINDOWS), *self.first.folded()))
+        graph.int8 = int8
+        steps = apply("Relu", dense(gather(steps, SECOND_WINDOWS), *self.second.folded()))
+        near = dense(gather(steps, THIRD_WINDOWS), *self.third.folded())
+        matrix, bias = self.context.folded()
+        steps = apply(
+            "Add", steps, apply("Relu", apply("Add", near, dense(total(steps), matrix / STEPS, bias)))
+        )
+        gate = apply("Sigmoid", dense(steps, *(part.detach().numpy() for part in self.gate.parameters())))
+        units = apply("Relu", dense(steps, *self.wide.folded()))
+        dense(apply("Div", total(apply("Mul", units, gate)), total(gate)), *output)
+        return graph.serialise()
 
 
 def weighted_mean(steps: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
@@ -67,3 +96,30 @@ def weighted_mean(steps: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
 def _gather(steps: torch.Tensor, places: np.ndarray) -> torch.Tensor:
     chosen = steps.index_select(1, torch.from_numpy(places.ravel()))
     return chosen.view(len(steps), len(places), -1)
+
+
+class Teacher:
+    """Whisper's first layers, which hold how speech sounds. Its later layers hold the words.
+
+    Radford et al., "Robust speech recognition via large-scale weak supervision", ICML 2023.
+    """
+
+    def __init__(self) -> None:
+        transformers = require("transformers", "distil")
+        self._encoder = transformers.WhisperModel.from_pretrained(TEACHER).encoder.float().eval()
+        self._mel = transformers.WhisperFeatureExtractor().mel_filters.astype(np.float32)
+
+    @torch.no_grad()
+    def __call__(self, sounds: list[np.ndarray]) -> torch.Tensor:
+        """Embed sounds of one length, each alone and at one level: (sounds, steps of 40 ms, units)."""
+        power = torch.from_numpy(np.stack([spectrogram(sound) @ self._mel for sound in sounds]))
+        level = (power / (power.amax((1, 2), keepdim=True) + 1e-20) + 10**-_RANGE).log10() + _PEAK
+        encoder = self._encoder
+        hidden = gelu(encoder.conv2(gelu(encoder.conv1((level.mT + 4) / 4)))).mT
+        hidden = hidden + encoder.embed_positions.weight[: hidden.shape[1]]
+        outputs = []
+        for layer in encoder.layers[:TEACHER_LAYERS]:
+            result = layer(hidden, None)
+            hidden = result[0] if isinstance(result, tuple) else result
+            outputs.append(hidden)
+        return avg_pool1d(torch.cat(outputs, dim=2).mT, 2).mT.half()

@@ -14,6 +14,7 @@ _CHORD = np.array([0, 3, 4, 7, 10, 12, 16, -12, -5]) / 12
 
 
 def synthetic_sound(length: int, rng: np.random.Generator) -> np.ndarray:
+    """Make up `length` samples of a random kind of sound."""
     kind = rng.choice(["solo", "band", "cries", "bursts"], p=[0.2, 0.3, 0.35, 0.15])
     if kind == "solo":
         return _melody(length, rng, voices=1)
@@ -35,7 +36,7 @@ def _repeated(length: int, rng: np.random.Generator, event: Callable[[int], np.n
 
 
 def _melody(length: int, rng: np.random.Generator, voices: int) -> np.ndarray:
-    """Notes of one instrument, plucked or held, that may slide and waver."""
+    """Play notes of one instrument, plucked or held, that may slide and waver."""
     root, slope, decay = rng.uniform(6.3, 9.8), rng.uniform(0.3, 2.5), rng.choice([0, 0, 2, 5, 12])
     partials = np.arange(1, 100) ** -slope * np.exp(rng.normal(0, 0.7, 99))
     vibrato, slide = rng.uniform(0, 0.22) ** 2, rng.choice([0, 0, 0.1])
@@ -51,7 +52,7 @@ def _melody(length: int, rng: np.random.Generator, voices: int) -> np.ndarray:
 
 
 def _cry(size: int, rng: np.random.Generator) -> np.ndarray:
-    """An animal, a bird or a siren: a gliding pitch through resonances that hardly move."""
+    """Imitate an animal, a bird or a siren: a gliding pitch through resonances that hardly move."""
     octaves = rng.uniform(8.2, 11) if rng.random() < 0.75 else rng.uniform(6, 8.2)
     contour = _wander(size, int(rng.integers(2, 5)), rng) * rng.uniform(0.03, 0.3)
     roughness = _wander(size, size // 100, rng) * rng.uniform(0, 0.2) ** 2
@@ -62,7 +63,7 @@ def _cry(size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _burst(size: int, rng: np.random.Generator) -> np.ndarray:
-    """A drum, a knock, a bark or a cough: a sharp start, then noise and a falling tone that die away."""
+    """Imitate a drum, knock, bark or cough: a sharp start, then noise and a falling tone that die away."""
     along = np.linspace(0, 1, size)
     pitch = 2 ** (rng.uniform(6, 9.3) - rng.uniform(0, 1) * along + 0.04 * _wander(size, size // 100, rng))
     tone = _tone(pitch, np.arange(1, 100) ** -rng.uniform(0.5, 3))

@@ -22,7 +22,7 @@ class Averages:
         self._means = [0.0] * len(scales)
 
     def add(self, value: float) -> list[float]:
-        """The means, in a list that the next call changes."""
+        """Add a value, and give the means, in a list that the next call changes."""
         weights, means = self._weights, self._means
         for scale, decay in enumerate(self._decays):
             weights[scale] = weight = weights[scale] * decay + 1
@@ -40,11 +40,11 @@ class HourBaseline:
 
     @property
     def is_fixed(self) -> bool:
-        """To a rest period."""
+        """Tell whether it is fixed to a rest period."""
         return self._rest_start is not None
 
     def add(self, time: float, value: float, rest: tuple[float, float] | None) -> float:
-        """The baseline. From the start of `rest` it is the plain mean of that period."""
+        """Add a value, and give the baseline. From the start of `rest` it is the plain mean of that time."""
         if rest and rest[0] < time <= rest[1]:
             if rest[0] != self._rest_start:
                 self._rest_start, self.weight = rest[0], 0.0
@@ -60,7 +60,7 @@ class HourBaseline:
         return self.mean
 
     def weight_at(self, time: float) -> float:
-        """In rows."""
+        """Give the number of rows that the mean is still worth at this time."""
         return self.weight if self.is_fixed else self.weight * math.exp((self._time - time) / HOUR_SECONDS)
 
     def take_back(self) -> None:

@@ -13,11 +13,11 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Samples
-from affectune.features.body.artefacts import MotionArtefact
-from affectune.features.body.cycles import KnownRate, breath_peaks, pulse_peaks
+from affectune.features.body.artefacts import KnownRate, MotionArtefact
+from affectune.features.body.cycles import breath_peaks, pulse_peaks
+from affectune.features.body.extractor import NOISY, STARTING
 from affectune.features.body.inbox import Inbox
 from affectune.features.body.peaks import NO_PEAKS, Peaks, qrs_peaks
-from affectune.features.body.reasons import FLAT, NOISY, SAMPLED_TOO_SLOWLY, STARTING
 
 # A longer hole in the samples starts a new window.
 MAX_GAP_SECONDS = 1.0
@@ -28,23 +28,17 @@ AT_EACH_RAIL, AT_BOTH_RAILS = 0.03, 0.3
 
 
 def _are_faulty(windows: np.ndarray) -> list[bool]:
-    """Flat, within a few steps of the converter, or much of the time against its rails."""
-    lows, highs = windows.min(axis=1), windows.max(axis=1)
+    """Mark the windows that are flat, within a few steps of the converter, or often against its rails."""
+    lows, highs = windows.min(axis=1, keepdims=True), windows.max(axis=1, keepdims=True)
     steps = np.abs(windows[:, 1:] - windows[:, :-1])
-    graded = ((steps > 0) & (steps < (highs - lows)[:, None] / FEWEST_LEVELS)).any(axis=1)
-    each = zip(graded.tolist(), windows, lows.tolist(), highs.tolist(), strict=True)
-    return [not fine or _is_clipped(values, low, high) for fine, values, low, high in each]
-
-
-def _is_clipped(values: np.ndarray, low: float, high: float) -> bool:
-    if (at_low := np.count_nonzero(values == low) / len(values)) <= AT_EACH_RAIL:
-        return False
-    at_high = np.count_nonzero(values == high) / len(values)
-    return bool(at_high > AT_EACH_RAIL and at_low + at_high > AT_BOTH_RAILS)
+    graded = ((steps > 0) & (steps < (highs - lows) / FEWEST_LEVELS)).any(axis=1)
+    at_low, at_high = ((windows == rail).sum(axis=1) / windows.shape[1] for rail in (lows, highs))
+    clipped = (np.minimum(at_low, at_high) > AT_EACH_RAIL) & (at_low + at_high > AT_BOTH_RAILS)
+    return (clipped | ~graded).tolist()
 
 
 class Window(NamedTuple):
-    """What was found in one. `samples` are at the working rate, and so are the peaks' positions."""
+    """What was found in one window. Its `samples` and the peaks' positions are at the working rate."""
 
     times: np.ndarray
     fault: str = ""
@@ -80,7 +74,7 @@ class BeatFinder:
 
     def __init__(self, signal: str) -> None:
         self._detector = DETECTORS[signal]
-        self._inbox, self._known_rate, self.artefact = Inbox(), KnownRate(), MotionArtefact()
+        self.inbox, self._known_rate, self.artefact = Inbox(signal), KnownRate(), MotionArtefact()
         self._searched: dict[float, Window] = {}
         self._last_beat = -math.inf
         # Of the last window: the time of its last sample, its quality or its fault, and its samples.
@@ -88,13 +82,10 @@ class BeatFinder:
         self.quality, self.fault = 0.0, STARTING
         self.window = np.empty(0)
 
-    def push(self, chunk: Samples) -> None:
-        self._inbox.push(chunk)
-
     def search(self, ends: list[float]) -> None:
         """Search the windows that end at these times, alike ones together. Then `advance` to each in turn."""
         detector = self._detector
-        times, values, spans = self._inbox.windows(ends, detector.window)
+        times, values, spans = self.inbox.windows(ends, detector.window)
         after_gaps = ((times[1:] - times[:-1] > MAX_GAP_SECONDS).nonzero()[0] + 1).tolist()
         alike: dict[tuple[int, float], dict[float, slice]] = {}
         for end, span in spans.items():
@@ -103,22 +94,23 @@ class BeatFinder:
             if seconds < detector.shortest_window:
                 self._searched[end] = Window(times[span], STARTING)
             elif (rate := (count - 1) / seconds) < detector.lowest_rate:
-                self._searched[end] = Window(times[span], SAMPLED_TOO_SLOWLY)
+                self._searched[end] = Window(times[span], "sampled too slowly")
             else:
                 alike.setdefault((count, rate), {})[end] = slice(first, span.stop)
         for (count, rate), own in alike.items():
             windows = np.array([values[span] for span in own.values()])
             faulty, group = _are_faulty(windows), max(1, int(rate / detector.working_rate))
             if group > 1:
-                windows = (
-                    reduce(np.add, (windows[:, count % group + at :: group] for at in range(group))) / group
-                )
+                strands = (windows[:, count % group + at :: group] for at in range(group))
+                windows = reduce(np.add, strands) / group
             found = zip(own.items(), faulty, detector.peaks(windows, rate / group), windows, strict=True)
             for (end, span), flat, peaks, samples in found:
-                self._searched[end] = Window(times[span], FLAT if flat else "", peaks, samples, group)
+                self._searched[end] = Window(
+                    times[span], "flat or clipped" if flat else "", peaks, samples, group
+                )
 
     def advance(self, until: float) -> list[tuple[float, float]]:
-        """Each new beat's time, with the seconds since the beat before it (NaN if that was not seen)."""
+        """Give each new beat's time, with the seconds since the beat before it (NaN if that was not seen)."""
         if until not in self._searched:
             return []
         detector = self._detector
@@ -135,9 +127,8 @@ class BeatFinder:
         self.quality = min(peaks.quality, 1.0)
         # Times come from the stamps, so lost samples and a drifting clock shift no beat.
         shift = len(times) % group + (group - 1) / 2
-        beats = np.interp(
-            [at * group + shift for at in peaks.positions], np.arange(len(times)), times
-        ).tolist()
+        places = [at * group + shift for at in peaks.positions]
+        beats = np.interp(places, np.arange(len(times)), times).tolist()
         found = []
         for before, beat in zip([math.nan, *beats], beats, strict=False):
             # Windows may disagree on where in its cycle a beat lies: it still counts only once.
@@ -149,11 +140,15 @@ class BeatFinder:
 
 
 def find_beats(signal: str, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The times of the beats in a whole "ecg" or "ppg", exactly as they are found live."""
+    """Find the beats in a whole signal, exactly as they are found live, and give their times in seconds.
+
+    signal: "ecg", "ppg", or "resp" for breaths.
+    times, values: each sample's time in seconds, and its value in any unit and polarity.
+    """
     if signal not in DETECTORS:
         raise AffectuneError(f"cannot find beats in {signal!r}; choose from {', '.join(DETECTORS)}")
     finder = BeatFinder(signal)
-    finder.push(Samples(signal, times, values))
+    finder.inbox.push(Samples(signal, times, values))
     seconds = np.unique(np.ceil(times)).tolist()
     beats = []
     for first in range(0, len(seconds), WINDOWS_AT_ONCE):

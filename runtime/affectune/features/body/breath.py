@@ -2,12 +2,10 @@
 
 import math
 
-from affectune.core.items import NO_SIGNAL, Samples
-from affectune.core.kinds import KINDS
+from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
 from affectune.features.body.beats import BeatFinder
 from affectune.features.body.extractor import BodyExtractor, Usability
-from affectune.features.body.reasons import NO_BREATH
 from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
@@ -21,32 +19,29 @@ class Breath(BodyExtractor):
     measures = ("breath_rate",)
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
         self.columns = {"breath": ("rate", "rate_60s", "rate_240s", "depth_60s", "depth_240s", "unevenness")}
+        super().__init__(context)
         self._finder = BeatFinder("resp")
+        self._inbox = self._finder.inbox
         self._breath_at = -math.inf
         # Logarithms of the last breath's rate a minute and of its depth, and how far that rate moved.
         self._rate = self._depth = self._change = 0.0
-
-    def push(self, chunk: Samples) -> None:
-        self._finder.push(chunk)
 
     def _look_ahead(self, seconds: list[float]) -> None:
         self._finder.search(seconds)
 
     def _read(self, time: float, around: Surroundings) -> Usability:
         finder = self._finder
-        if time % 1 == 0:
-            for breath, seconds in finder.advance(time):
-                depth = finder.window[-len(finder.window) // 3 :].std()
-                if seconds < LONGEST_BREATH_SECONDS and depth:
-                    rate = math.log(60 / seconds)
-                    self._change = abs(rate - self._rate) if breath - self._breath_at < 1.4 * seconds else 0.0
-                    self._breath_at, self._rate, self._depth = breath, rate, math.log(depth)
-        if time - finder.end > KINDS["resp"].max_age:
+        for breath, seconds in finder.advance(time):
+            depth = finder.window[-len(finder.window) // 3 :].std()
+            if seconds < LONGEST_BREATH_SECONDS and depth:
+                rate = math.log(60 / seconds)
+                self._change = abs(rate - self._rate) if breath - self._breath_at < 1.4 * seconds else 0.0
+                self._breath_at, self._rate, self._depth = breath, rate, math.log(depth)
+        if time - finder.end > self._inbox.max_age:
             return Usability("resp", reason=NO_SIGNAL)
         if finder.fault or time - self._breath_at > LONGEST_BREATH_SECONDS:
-            return Usability("resp", reason=finder.fault or NO_BREATH)
+            return Usability("resp", reason=finder.fault or "no breath found")
         return Usability("resp", finder.quality)
 
     def _is_raised(self) -> bool:

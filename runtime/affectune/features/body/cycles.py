@@ -21,13 +21,8 @@ NEARLY_BEST, NEAREST_CYCLE = 0.75, 0.65
 SECOND_WAVE, EVEN_RATIO = 0.7, 1.45
 # Steps make a line of their own in the spectrum, further than this from the pulse's.
 LINE_HERTZ, SLOWEST_STEPS_HERTZ = 0.2, 0.8
-# Either line could be the heart once the other is this part of the pulse's: while the rate is the same as in
-# the last trusted window, when it is new, and when it is new and the other line is at the old rate.
-RIVAL_TO_KNOWN, RIVAL_TO_NEW, LINGERING = 0.9, 0.45, 0.12
-SAME_RATE, TRUSTED = 0.08, 0.8
-# Steps may also drown the pulse. So a new rate is refused in a wave this many times the pulse's size, which
-# is remembered as growing by this factor with each refusal, in case it was the gain that changed.
-DROWNED, FORGETTING = 2.0, 1.003
+# Another line matters from this part of the pulse's own.
+LEAST_LINE = 0.12
 
 
 class Rise(NamedTuple):
@@ -39,13 +34,15 @@ class Rise(NamedTuple):
 
 
 def breath_peaks(windows: np.ndarray, rate: float) -> list[Peaks]:
-    slopes, _, delay = _slopes(windows, rate, BREATH_HERTZ)
+    """Find the breaths in each window."""
+    slopes, _, delay = _slopes(windows, rate, BREATH_HERTZ[1])
     cycles = _cycles(slopes, rate, BREATH_HERTZ)
     return [Peaks([rise.position + delay for rise in rises], quality) for rises, quality in cycles]
 
 
 def pulse_peaks(windows: np.ndarray, rate: float) -> list[Peaks]:
-    slopes, sizes, delay = _slopes(windows, rate, PULSE_HERTZ)
+    """Find the beats in each window, with the shape and spectrum that may show a motion artefact."""
+    slopes, sizes, delay = _slopes(windows, rate, PULSE_HERTZ[1])
     found = {}
     for row, (rises, quality) in enumerate(_cycles(slopes, rate, PULSE_HERTZ)):
         if quality > 0 and len(rises) >= 3:
@@ -59,38 +56,15 @@ def pulse_peaks(windows: np.ndarray, rate: float) -> list[Peaks]:
         spectra = np.abs(np.fft.rfft(slopes * _taper(slopes.shape[1]), points))[:, 1:]
         hertz = np.arange(1, spectra.shape[1] + 1) * rate / points
         lines = _other_lines(spectra, hertz, pulse_hertz)
-        shapes = np.hstack([_means(np.tanh(slopes) ** 3), _overtones(spectra, hertz, pulse_hertz)]).tolist()
+        shapes = np.hstack([_skews(np.tanh(slopes)), _overtones(spectra, hertz, pulse_hertz)]).tolist()
         for (row, own), others, shape in zip(found.items(), lines, shapes, strict=True):
             peaks[row] = Peaks(*own, others, sizes.item(row), *shape)
     return peaks
 
 
-class KnownRate:
-    """A pulse's last trusted rate and size, which steps must not take over."""
-
-    def __init__(self) -> None:
-        self._hertz = self._size = math.nan
-
-    def admits(self, peaks: Peaks) -> bool:
-        """Whether no other line could be the heart. Call it for each window in turn."""
-        same = abs(peaks.hertz - self._hertz) < SAME_RATE * peaks.hertz
-        if not same and peaks.size > DROWNED * self._size:
-            self._size *= FORGETTING
-            return False
-        for hertz, height in peaks.lines:
-            rival = LINGERING if abs(hertz - self._hertz) < LINE_HERTZ else RIVAL_TO_NEW
-            if height > (RIVAL_TO_KNOWN if same else rival):
-                return False
-        if peaks.quality >= TRUSTED:
-            self._hertz, self._size = peaks.hertz, peaks.size
-        return True
-
-
-def _slopes(
-    windows: np.ndarray, rate: float, hertz: tuple[float, float]
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The smoothed slopes over three times their median size, that size, and the samples that they lag."""
-    bell = _bell(round(0.18 * rate / hertz[1], 1))
+def _slopes(windows: np.ndarray, rate: float, fastest: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """Give the smoothed slopes over three times their median size, that size, and their lag in samples."""
+    bell = _bell(round(0.18 * rate / fastest, 1))
     steps = windows[:, 1:] - windows[:, :-1]
     # All rows in one call; the points that mix two rows are dropped.
     slopes = np.convolve(steps.ravel(), bell)[: steps.size].reshape(steps.shape)[:, len(bell) - 1 :]
@@ -105,12 +79,16 @@ def _means(curves: np.ndarray) -> np.ndarray:
     return curves.sum(axis=1, keepdims=True) / curves.shape[1]
 
 
+def _skews(curves: np.ndarray) -> np.ndarray:
+    return _means(curves * curves * curves)
+
+
 def _cycles(slopes: np.ndarray, rate: float, hertz: tuple[float, float]) -> list[tuple[list[Rise], float]]:
-    """The steepest rise in each period, which is the first lag with nearly the best autocorrelation."""
+    """Find the steepest rise in each period, which is the first lag with nearly the best autocorrelation."""
     count, length = slopes.shape
     limited = np.tanh(slopes)
     # A pulse rises faster than it falls, whichever way up the sensor gives it.
-    slopes = slopes * np.where(_means(limited * limited * limited) < 0, -1.0, 1.0)
+    slopes = slopes * np.where(_skews(limited) < 0, -1.0, 1.0)
     padded = np.zeros((count, length + min(int(rate / hertz[0]) + 2, length // 2)))
     padded[:, :length] = limited - _means(limited)
     correlations = np.array([np.correlate(own, own[:length]) for own in padded])
@@ -122,22 +100,20 @@ def _cycles(slopes: np.ndarray, rate: float, hertz: tuple[float, float]) -> list
     rows, samples = (is_maximum(slopes) & (slopes[:, 1:-1] > 0)).nonzero()
     flat, places = slopes.ravel(), rows * length + samples + 1
     positions = samples + 1 + vertex_offsets(flat, places)
-    rises = list(
-        map(Rise._make, zip(samples.tolist(), positions.tolist(), flat[places].tolist(), strict=True))
-    )
+    columns = samples.tolist(), positions.tolist(), flat[places].tolist()
+    rises = list(map(Rise._make, zip(*columns, strict=True)))
     bounds = pairwise(rows.searchsorted(np.arange(count + 1)).tolist())
+    figures = zip(bounds, periods.tolist(), best.tolist(), correlations[:, 0].tolist(), strict=True)
     return [
         (_tallest(rises[first:stop], NEAREST_CYCLE * period), top / whole / NOISE_CORRELATION - 1)
         if top > NOISE_CORRELATION * whole
         else ([], 0.0)
-        for (first, stop), period, top, whole in zip(
-            bounds, periods.tolist(), best.tolist(), correlations[:, 0].tolist(), strict=True
-        )
+        for (first, stop), period, top, whole in figures
     ]
 
 
 def _tallest(rises: list[Rise], distance: float) -> list[Rise]:
-    """Those with no taller one nearby."""
+    """Keep the rises with no taller one nearby."""
     beaten = set()
     for first, (sample, _, height) in enumerate(rises):
         for later in range(first + 1, len(rises)):
@@ -150,7 +126,7 @@ def _tallest(rises: list[Rise], distance: float) -> list[Rise]:
 
 
 def _without_second_waves(rises: list[Rise], rate: float) -> list[Rise]:
-    """If the steep rises keep a slower rhythm of their own, those between them are dicrotic waves."""
+    """Drop dicrotic waves: the lesser rises between steep ones that keep a slower rhythm of their own."""
     least = SECOND_WAVE * sorted([rise.height for rise in rises])[-3]
     steep = [rise for rise in rises if rise.height > least]
     if len(rises) - len(steep) < len(steep) - 1:
@@ -161,24 +137,20 @@ def _without_second_waves(rises: list[Rise], rate: float) -> list[Rise]:
 
 
 def _overtones(spectra: np.ndarray, hertz: np.ndarray, pulse_hertz: np.ndarray) -> np.ndarray:
-    """The second harmonic's part of the first two, in each slope's spectrum."""
-    first, second = (
-        (spectra * (np.abs(hertz - harmonic * pulse_hertz) < LINE_HERTZ)).max(axis=1, keepdims=True)
-        for harmonic in (1, 2)
-    )
+    """Give the second harmonic's part of the first two, in each slope's spectrum."""
+    near = (np.abs(hertz - harmonic * pulse_hertz) < LINE_HERTZ for harmonic in (1, 2))
+    first, second = ((spectra * lines).max(axis=1, keepdims=True) for lines in near)
     return second / (first + second + 1e-9)
 
 
-def _other_lines(
-    spectra: np.ndarray, hertz: np.ndarray, pulse_hertz: np.ndarray
-) -> list[list[tuple[float, float]]]:
-    """Each slope's spectral lines that are no harmonic of its pulse, and high enough to matter."""
+def _other_lines(spectra: np.ndarray, hertz: np.ndarray, pulse_hertz: np.ndarray) -> list[list]:
+    """List the hertz and height of the lines that are no harmonic of the pulse, and high enough to matter."""
     hertz = hertz[hertz <= PULSE_HERTZ[1]]
     spectra = spectra[:, : len(hertz)] / hertz
     harmonic = np.maximum((hertz / pulse_hertz).round(), 1)
     own = np.abs(hertz - harmonic * pulse_hertz) < LINE_HERTZ * np.sqrt(harmonic)
     heights = spectra / (spectra * own).max(axis=1, keepdims=True, initial=1e-9)
-    others = ~own & (hertz > SLOWEST_STEPS_HERTZ) & (heights > LINGERING)
+    others = ~own & (hertz > SLOWEST_STEPS_HERTZ) & (heights > LEAST_LINE)
     lines: list[list[tuple[float, float]]] = [[] for _ in spectra]
     for row, line in np.argwhere(is_maximum(spectra) & others[:, 1:-1]).tolist():
         lines[row].append((hertz.item(line + 1), heights.item(row, line + 1)))

@@ -11,20 +11,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from affectune.core.items import NO_SIGNAL, ROW_SECONDS
+from affectune.core.items import NO_SIGNAL, ROW_SECONDS, Samples
 from affectune.features.body.baselines import HourBaseline
-from affectune.features.body.reasons import NOISY, NOTICED_LATE, RECOVERING
-from affectune.features.body.wear import Surroundings, Wear, surroundings
+from affectune.features.body.inbox import Inbox
+from affectune.features.body.wear import (
+    EXERCISING,
+    OFF_THE_WRIST,
+    RECOVERING,
+    Surroundings,
+    Wear,
+    surroundings,
+)
 from affectune.features.extractor import Context, Extractor, Rows
 
 # After this long without a usable signal the sensor may have moved, so the short baselines start again.
 STALE_SECONDS = 60.0
 # Noise looks faintly like a signal now and then, so one that is unusable must reach this quality to return.
 RETURN_QUALITY = 0.6
+# Reasons that several signals have for being unusable, in the words that users see.
+STARTING, NOISY, STUCK = "just started", "too noisy", "stuck at one value"
+# These take a while to notice, so the rows just before them were wrong too.
+NOTICED_LATE = (STUCK, OFF_THE_WRIST, EXERCISING)
 
 
 class Usability(NamedTuple):
-    """On a signal at one row: a quality above zero, or else the reason."""
+    """How usable a signal is at one row: a quality above zero, or else the reason."""
 
     signal: str
     quality: float = 0.0
@@ -35,6 +46,10 @@ class RowByRow(Extractor):
     """An extractor that reads its signal once a row. Its blocks are usable in the same rows."""
 
     measures: tuple[str, ...] = ()
+    _inbox: Inbox
+
+    def push(self, chunk: Samples) -> None:
+        self._inbox.push(chunk)
 
     def rows(self, times: np.ndarray, earlier: Mapping[str, Rows]) -> dict[str, Rows]:
         width = sum(map(len, self.columns.values()))
@@ -59,10 +74,10 @@ class RowByRow(Extractor):
         return blocks
 
     def _look_ahead(self, seconds: list[float]) -> None:
-        """Work on windows of samples, done once a second, and for all the coming rows in one go."""
+        """Work on the windows of samples that end at these whole seconds, for all coming rows in one go."""
 
     def _artefact(self, around: Surroundings) -> str:
-        """Why the row that was just described is withheld after all, if it is.
+        """Give the reason to withhold the row that was just described after all, if there is one.
 
         Such a row has moved the baselines, so the rows that stay are those that stored models learnt from.
         """
@@ -70,11 +85,11 @@ class RowByRow(Extractor):
 
     @abstractmethod
     def _judge(self, time: float, around: Surroundings) -> Usability:
-        """Use the samples up to this row."""
+        """Take in the samples up to this row, and judge it."""
 
     @abstractmethod
     def _describe(self, time: float) -> Sequence[float]:
-        """Of a usable row: every block's columns, and then the measures."""
+        """Give a usable row's values: every block's columns, and then the measures."""
 
 
 class BodyExtractor(RowByRow):
@@ -88,6 +103,7 @@ class BodyExtractor(RowByRow):
         self._wear = Wear()
         self._hours = {name: HourBaseline() for name in self.hourly}
         self._time = self._usable_at = -math.inf
+        self._recovery_key = f"{next(iter(self.columns))}_recovery"
 
     def memory(self) -> dict[str, Any]:
         if self._time == -math.inf:
@@ -95,25 +111,24 @@ class BodyExtractor(RowByRow):
         hours = {name: [hour.mean, hour.weight_at(self._time)] for name, hour in self._hours.items()}
         return {**hours, self._recovery_key: self._wear.recovery}
 
-    @property
-    def _recovery_key(self) -> str:
-        return f"{next(iter(self.columns))}_recovery"
-
     def _resume(self, time: float) -> None:
         memory, ages = self.context.memory, self.context.memory_ages
         for name in self._hours.keys() & memory.keys():
             mean, weight = memory[name]
             self._hours[name].resume(mean, weight, time - ages[name])
-        self._wear.recovery = max(
-            memory.get(self._recovery_key, 0.0) - ages.get(self._recovery_key, 0.0), 0.0
-        )
+        if self._recovery_key in memory:
+            self._wear.recovery = max(memory[self._recovery_key] - ages[self._recovery_key], 0.0)
 
     def _judge(self, time: float, around: Surroundings) -> Usability:
         if self._time == -math.inf:
             self._resume(time)
         self._time = time
         verdict = self._read(time, around)
-        verdict = self._overrule(verdict, self._wear.advance(time, around, verdict.signal))
+        reason = self._wear.advance(time, around, verdict.signal)
+        if reason == RECOVERING and verdict.quality and self._wear.has_recovered(not self._is_raised()):
+            reason = ""
+        if reason and verdict.reason != NO_SIGNAL:
+            verdict = Usability(verdict.signal, reason=reason)
         if 0 < verdict.quality < RETURN_QUALITY and time - self._usable_at > 1.5 * ROW_SECONDS:
             return Usability(verdict.signal, reason=NOISY)
         if verdict.quality:
@@ -125,24 +140,17 @@ class BodyExtractor(RowByRow):
                 hour.take_back()
         return verdict
 
-    def _overrule(self, own: Usability, reason: str) -> Usability:
-        if not reason or own.reason == NO_SIGNAL:
-            return own
-        if reason == RECOVERING and own.quality and self._wear.has_recovered(not self._is_raised()):
-            return own
-        return Usability(own.signal, reason=reason)
-
     def _hour(self, name: str, value: float) -> float:
         """Add this row's value to an hour baseline, and give that."""
         return self._hours[name].add(self._time, value, self.context.rest)
 
     @abstractmethod
     def _read(self, time: float, around: Surroundings) -> Usability:
-        """Use the samples up to this row, and judge them as they are."""
+        """Take in the samples up to this row, and judge them as they are, whatever the wearer does."""
 
     @abstractmethod
     def _is_raised(self) -> bool:
-        """Whether the last reading is still above its level before exercise."""
+        """Tell whether the last reading is still above its level before exercise."""
 
     @abstractmethod
     def _restart(self) -> None:

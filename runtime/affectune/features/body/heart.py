@@ -7,7 +7,8 @@ import numpy as np
 
 from affectune.core.items import NO_SIGNAL, ROW_SECONDS, Samples
 from affectune.features.body.baselines import Averages
-from affectune.features.body.extractor import BodyExtractor, Usability
+from affectune.features.body.beats import DETECTORS
+from affectune.features.body.extractor import STARTING, BodyExtractor, Usability
 from affectune.features.body.pulse import (
     OLD_QUALITY,
     RATE_SECONDS,
@@ -16,22 +17,16 @@ from affectune.features.body.pulse import (
     Rhythm,
     WavePulse,
 )
-from affectune.features.body.reasons import MOTION_ARTEFACT, STARTING
 from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context, Rated
 
 # Best first. A lesser signal takes over only when its quality is this many times as high.
-PULSES: dict[str, type[WavePulse | ReportedPulse]] = {
-    "ecg": WavePulse,
-    "rr": ReportedPulse,
-    "ppg": WavePulse,
-    "hr": ReportedPulse,
-}
+RANKING = ("ecg", "rr", "ppg", "hr")
 CLEARLY_BETTER = 1.5
 # A device's intervals go after the pulse wave while a larger share of them leaps.
-MOST_LEAPING = 0.15
+MOST_LEAPING, RANKING_WHILE_LEAPING = 0.15, ("ecg", "ppg", "rr", "hr")
 # Two rates agree within this part.
-SAME_RATE = 0.1
+AGREEMENT = 0.1
 # Without two adjacent intervals for this long, as from a plain rate, the variability columns are zero.
 VARIABILITY_AGE_SECONDS = 15.0
 # Beats a minute at which a rise begins to saturate, against the short and the hour baseline.
@@ -53,11 +48,11 @@ class Heart(BodyExtractor):
     hourly = ("heart_rate", "heart_variability")
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
         self.columns = {
             "heart": ("rate_6s", "rate_30s", "variability_10beats", "variability_40beats"),
             "heart_long": ("rate_6s", "rate_30s", "variability_40beats"),
         }
+        super().__init__(context)
         self._pulses: dict[str, WavePulse | ReportedPulse] = {}
         self._signal, self._rhythm = "hr", Rhythm(allows_ectopy=False)
 
@@ -74,17 +69,20 @@ class Heart(BodyExtractor):
 
     def push(self, chunk: Samples) -> None:
         if chunk.signal not in self._pulses:
-            self._pulses[chunk.signal] = PULSES[chunk.signal](chunk.signal)
-        self._pulses[chunk.signal].source.push(chunk)
+            self._pulses[chunk.signal] = (WavePulse if chunk.signal in DETECTORS else ReportedPulse)(
+                chunk.signal
+            )
+        self._pulses[chunk.signal].inbox.push(chunk)
 
     def _look_ahead(self, seconds: list[float]) -> None:
         for pulse in self._pulses.values():
             if isinstance(pulse, WavePulse):
-                pulse.source.search(seconds)
+                pulse.finder.search(seconds)
 
     def _read(self, time: float, around: Surroundings) -> Usability:
         best, best_worth, faults = None, 0.0, []
-        for pulse in self._ranked():
+        leaping = "rr" in self._pulses and self._pulses["rr"].rhythm.leaping > MOST_LEAPING
+        for pulse in filter(None, map(self._pulses.get, RANKING_WHILE_LEAPING if leaping else RANKING)):
             pulse.rhythm.changes.clear()
             verdict = pulse.advance(time, around)
             worth = verdict.quality
@@ -100,26 +98,19 @@ class Heart(BodyExtractor):
         self._signal = best.signal
         return best
 
-    def _ranked(self) -> list[WavePulse | ReportedPulse]:
-        """The signals, best first."""
-        order = list(PULSES)
-        if "rr" in self._pulses and self._pulses["rr"].rhythm.leaping > MOST_LEAPING:
-            order = ["ecg", "ppg", "rr", "hr"]
-        return [self._pulses[signal] for signal in order if signal in self._pulses]
-
     def _artefact(self, around: Surroundings) -> str:
         if not isinstance(wave := self._pulses.get("ppg"), WavePulse):
             return ""
         # An accelerometer tells better.
-        if self._signal == "ppg" and math.isnan(around.movement) and wave.source.artefact.log_odds > 0:
-            return MOTION_ARTEFACT
+        if self._signal == "ppg" and math.isnan(around.movement) and wave.finder.artefact.log_odds > 0:
+            return "motion artefact"
         # A device's first few intervals have no record yet, so a wave that can confirm them must.
         unproven = self._signal == "rr" and self._rhythm.count < RHYTHM_BEATS
-        confirmed = math.isclose(self._rhythm.rate, wave.rhythm.rate, rel_tol=SAME_RATE)
-        return STARTING if unproven and wave.source.fault in ("", STARTING) and not confirmed else ""
+        confirmed = math.isclose(self._rhythm.rate, wave.rhythm.rate, rel_tol=AGREEMENT)
+        return STARTING if unproven and wave.finder.fault in ("", STARTING) and not confirmed else ""
 
     def _at_rest(self, rate: float) -> float:
-        """The nearest rate that this person can have at rest."""
+        """Give the nearest rate that this person can have at rest."""
         if self._hours["heart_rate"].is_fixed:
             return rate
         low, high = ANYONE_AT_REST
@@ -129,10 +120,8 @@ class Heart(BodyExtractor):
 
     def _is_raised(self) -> bool:
         hour = self._hours["heart_rate"]
-        return (
-            self._rhythm.rate
-            > self._at_rest(hour.mean if hour.weight else sum(ANYONE_AT_REST) / 2) + RECOVERED
-        )
+        resting = self._at_rest(hour.mean if hour.weight else sum(ANYONE_AT_REST) / 2)
+        return self._rhythm.rate > resting + RECOVERED
 
     def _restart(self) -> None:
         self._baseline = Averages(400)

@@ -16,18 +16,50 @@ REMEMBERED_WAITS = 24
 
 
 class Inbox:
-    """The finite samples of one signal that are still needed."""
+    """The finite samples of one signal that are still needed. Read it by `take` or by `windows`."""
 
-    def __init__(self) -> None:
+    def __init__(self, signal: str) -> None:
+        self.signal, self.max_age = signal, KINDS[signal].max_age
+        # The stamp of the last sample that was handed out.
+        self.newest = -math.inf
         self._pushed: list[Samples] = []
         self._times = self._values = np.empty(0)
-        self._newest = -math.inf
+        self._waits: deque[float] = deque(maxlen=REMEMBERED_WAITS)
 
     def push(self, chunk: Samples) -> None:
         self._pushed.append(chunk)
 
-    def take(self, until: float, keep: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-        """Samples up to `until`. Those within `keep` seconds of the last come again next time."""
+    def take(self, time: float) -> tuple[list[float], list[float]]:
+        """Hand out the stamps and values up to this row."""
+        times, values = self._cut(time)
+        if len(times):
+            if self.newest > -math.inf:
+                self._waits.append(time - self.newest)
+            self.newest = times.item(-1)
+        return times.tolist(), values.tolist()
+
+    def is_silent(self, time: float) -> bool:
+        """Judge silence by the sender's habit: a strap is missed within seconds, a watch after minutes."""
+        waited = time - self.newest
+        if waited <= min(GRACE_SECONDS, self.max_age):
+            return False
+        # One long wait is a dropout, and two are a habit.
+        usual = sorted(self._waits)[-2:]
+        allowed = PATIENCE * usual[0] + GRACE_SECONDS if usual else FIRST_WAIT_SECONDS
+        return waited > min(allowed, self.max_age)
+
+    def windows(self, ends: list[float], seconds: float) -> tuple[np.ndarray, np.ndarray, dict[float, slice]]:
+        """Hand out the samples; and for each of these rising times with new ones, their last `seconds`."""
+        times, values = self._cut(ends[-1], seconds)
+        spans = {}
+        for end in ends:
+            stop = int(times.searchsorted(end + 1e-9, "right"))
+            if stop and (newest := times.item(stop - 1)) > self.newest:
+                spans[end], self.newest = slice(int(times.searchsorted(newest - seconds)), stop), newest
+        return times, values, spans
+
+    def _cut(self, until: float, keep: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """Cut off the samples up to `until`. Those within `keep` seconds of the last come again next time."""
         if self._pushed:
             self._gather()
         # The margin keeps a stamp that should fall on a row from slipping past it by a rounding error.
@@ -38,16 +70,6 @@ class Inbox:
         self._times, self._values = self._times[first:], self._values[first:]
         return times, values
 
-    def windows(self, ends: list[float], seconds: float) -> tuple[np.ndarray, np.ndarray, dict[float, slice]]:
-        """The samples; and for each of these rising times that has new ones, the last `seconds` of them."""
-        times, values = self.take(ends[-1], seconds)
-        spans = {}
-        for end in ends:
-            stop = int(times.searchsorted(end + 1e-9, "right"))
-            if stop and (newest := times.item(stop - 1)) > self._newest:
-                spans[end], self._newest = slice(int(times.searchsorted(newest - seconds)), stop), newest
-        return times, values, spans
-
     def _gather(self) -> None:
         parts = [(self._times, self._values)] if len(self._times) else []
         parts += [(chunk.times, chunk.values.astype(float, copy=False)) for chunk in self._pushed]
@@ -57,28 +79,3 @@ class Inbox:
             whole = finite.reshape(len(times), -1).all(axis=1)
             times, values = times[whole], values[whole]
         self._times, self._values, self._pushed = times, values, []
-
-
-class Cadence:
-    """Judges silence by the sender's own habit: a strap is missed within seconds, a watch after minutes."""
-
-    def __init__(self, signal: str) -> None:
-        self._max_age = KINDS[signal].max_age
-        self._waits: deque[float] = deque(maxlen=REMEMBERED_WAITS)
-        self.newest = -math.inf
-
-    def note(self, time: float, stamp: float) -> None:
-        """The row at `time` got samples, the last with this stamp."""
-        if self.newest > -math.inf:
-            self._waits.append(time - self.newest)
-        self.newest = stamp
-
-    def is_silent(self, time: float) -> bool:
-        waited = time - self.newest
-        if waited <= min(GRACE_SECONDS, self._max_age):
-            return False
-        # One long wait is a dropout, and two are a habit.
-        allowed = (
-            PATIENCE * sorted(self._waits)[-2:][0] + GRACE_SECONDS if self._waits else FIRST_WAIT_SECONDS
-        )
-        return waited > min(allowed, self._max_age)

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affectune.core.items import NO_SIGNAL, Samples
-from affectune.core.kinds import KINDS
+from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
-from affectune.features.body.extractor import RowByRow, Usability
+from affectune.features.body.extractor import STARTING, RowByRow, Usability
 from affectune.features.body.inbox import Inbox
-from affectune.features.body.reasons import STARTING
 from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
@@ -35,7 +33,7 @@ LARGEST_G = 200.0
 
 
 class Motion(NamedTuple):
-    """In the window that ends at `end`. With too few samples the movement is NaN, or there is no spectrum."""
+    """What the window that ends at `end` shows. Too few samples give a movement of NaN, or no spectrum."""
 
     end: float
     movement: float
@@ -44,14 +42,14 @@ class Motion(NamedTuple):
 
 
 def _movements(axes: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """The root of the axes' summed variances, over each span."""
+    """Give the root of the axes' summed variances, over each span."""
     bounds, counts = np.array([firsts, stops]).T.ravel(), stops - firsts
     means, squares = (np.add.reduceat(each, bounds, axis=1)[:, ::2] / counts for each in (axes, axes * axes))
     return np.sqrt(np.maximum((squares - means * means).sum(axis=0), 0))
 
 
 def _log_spectra(times: np.ndarray, axes: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Log amplitudes in g, of all axes together, for the window before each end."""
+    """Give the log amplitudes in g, of all axes together, for the window before each end."""
     bounds = times.searchsorted(ends[:, None] + EDGES)
     # Where no sample lies between two edges, this takes the next one.
     sums = np.add.reduceat(axes, bounds.ravel(), axis=1).reshape(len(axes), *bounds.shape)[..., :-1]
@@ -62,13 +60,13 @@ def _log_spectra(times: np.ndarray, axes: np.ndarray, ends: np.ndarray) -> np.nd
 
 
 def _standing_out(spectra: np.ndarray, least_g: float, least_ratio: float) -> np.ndarray:
-    """For each line from FIRST_LINE to LAST_LINE."""
+    """Mark which lines from FIRST_LINE to LAST_LINE stand out from their flanks."""
     flanks = np.maximum(spectra[..., FIRST_LINE - FLANK : -2 * FLANK], spectra[..., FIRST_LINE + FLANK :])
     return spectra[..., FIRST_LINE:-FLANK] > np.maximum(flanks + math.log(least_ratio), math.log(least_g))
 
 
 def _cadences(spectra: np.ndarray) -> np.ndarray:
-    """The frequency in hertz of the highest line that stands out, or zero."""
+    """Give the frequency in hertz of the highest line that stands out, or zero."""
     lines = _standing_out(spectra, CADENCE_G, CADENCE_RATIO)
     highest = np.where(lines, spectra[:, FIRST_LINE:-FLANK], -np.inf).argmax(axis=1)
     return np.where(lines.any(axis=1), (FIRST_LINE + highest) / WINDOW_SECONDS, 0.0)
@@ -80,14 +78,11 @@ class Movement(RowByRow):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.columns = {"movement": ("movement", "cadence", "exercising")}
-        self._inbox = Inbox()
+        self._inbox = Inbox("acc")
         self._motions: dict[float, Motion] = {}
         self._movement, self._cadence = math.nan, 0.0
         self._end = self._exercised_at = -math.inf
         self._restart(0.0)
-
-    def push(self, chunk: Samples) -> None:
-        self._inbox.push(chunk)
 
     def _restart(self, time: float) -> None:
         self._mean_spectrum = np.full(LAST_LINE + FLANK + 1, math.log(NOISE_G))
@@ -107,18 +102,15 @@ class Movement(RowByRow):
         ends = times[stops - 1]
         firsts = times.searchsorted(ends - MOVEMENT_SECONDS)
         spectra = _log_spectra(times, axes, ends)
-        figures = (
-            each.tolist()
-            for each in (ends, stops - firsts, _movements(axes, firsts, stops), _cadences(spectra))
-        )
-        for second, spectrum, end, count, movement, cadence in zip(spans, spectra, *figures, strict=True):
-            if count >= LOWEST_RATE * MOVEMENT_SECONDS:
-                self._motions[second] = Motion(end, movement, cadence, spectrum)
-            else:
-                self._motions[second] = Motion(end, movement if count > 1 else math.nan, 0.0, None)
+        movements = np.where(stops - firsts > 1, _movements(axes, firsts, stops), np.nan)
+        rhythmic = stops - firsts >= LOWEST_RATE * MOVEMENT_SECONDS
+        shown = [own if fast else None for own, fast in zip(spectra, rhythmic.tolist(), strict=True)]
+        cadences = _cadences(spectra) * rhythmic
+        motions = map(Motion, ends.tolist(), movements.tolist(), cadences.tolist(), shown)
+        self._motions.update(zip(spans, motions, strict=True))
 
     def _judge(self, time: float, around: Surroundings) -> Usability:
-        max_age = KINDS["acc"].max_age
+        max_age = self._inbox.max_age
         if motion := self._motions.pop(time, None):
             if time - self._end > 2 * max_age:
                 self._restart(time)

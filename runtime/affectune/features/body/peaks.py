@@ -9,7 +9,7 @@ import numpy as np
 
 
 class Peaks(NamedTuple):
-    """Of one window. The quality is at most 0 for noise, and at least 1 when clean."""
+    """The beats of one window. The quality is at most 0 for noise, and at least 1 when clean."""
 
     # In samples.
     positions: Sequence[float]
@@ -41,7 +41,7 @@ def qrs_peaks(windows: np.ndarray, rate: float) -> list[Peaks]:
 
 
 def _qrs_peaks(values: np.ndarray, rate: float) -> Peaks:
-    """Peaks of the envelope around 15 Hz, which is blind to polarity, drift and mains hum."""
+    """Find the peaks of the envelope around 15 Hz, which is blind to polarity, drift and mains hum."""
     wavelet = _qrs_wavelet(round(rate))
     envelope = np.abs(np.convolve(values, wavelet, "valid"))
     peaks = is_maximum(envelope).nonzero()[0] + 1
@@ -53,15 +53,14 @@ def _qrs_peaks(values: np.ndarray, rate: float) -> Peaks:
     quartile = len(envelope) // 4
     floor = max(float(np.partition(envelope, quartile)[quartile]), 1e-3 * typical)
     peaks = peaks[heights > min(max(SMALL_BEAT * typical, ABOVE_NOISE * floor), SURE_BEAT * typical)]
-    found = _complexes(
-        (peaks / rate).tolist(), envelope[peaks].tolist(), SURE_BEAT * typical, len(envelope) / rate
-    )
+    seconds = (peaks / rate).tolist()
+    found = _complexes(seconds, envelope[peaks].tolist(), SURE_BEAT * typical, len(envelope) / rate)
     positions = peaks[found] + vertex_offsets(envelope, peaks[found]) + len(wavelet) // 2
     return Peaks(positions.tolist(), typical / floor / NOISE_CONTRAST - 1)
 
 
 def _complexes(seconds: list[float], heights: list[float], sure: float, end: float) -> list[int]:
-    """Which peaks are QRS complexes, and not the P or T wave of one, or another part of it."""
+    """Pick the peaks that are QRS complexes, and not the P or T wave of one, or another part of it."""
     beaten = set()
     for first, height in enumerate(heights):
         for later in range(first + 1, len(heights)):
@@ -90,13 +89,13 @@ def _qrs_wavelet(rate: int) -> np.ndarray:
 
 
 def is_maximum(curves: np.ndarray) -> np.ndarray:
-    """For every point of the last axis but the first and the last."""
+    """Mark the local maxima among every point of the last axis but the first and the last."""
     rising = curves[..., 1:] > curves[..., :-1]
     return rising[..., :-1] > rising[..., 1:]
 
 
 def vertex_offsets(curve: np.ndarray, peaks: np.ndarray) -> np.ndarray:
-    """How far from its sample each peak lies, by a parabola through it."""
+    """Find how far from its sample each peak lies, by a parabola through it."""
     top = curve[peaks]
     left, right = top - curve[peaks - 1], top - curve[peaks + 1]
     return 0.5 * (left - right) / (left + right)

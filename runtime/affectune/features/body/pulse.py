@@ -6,12 +6,10 @@ from collections import deque
 from statistics import median_low
 
 from affectune.core.items import NO_SIGNAL
-from affectune.core.kinds import KINDS
 from affectune.features.body.baselines import Averages
 from affectune.features.body.beats import BeatFinder
-from affectune.features.body.extractor import Usability
-from affectune.features.body.inbox import Cadence, Inbox
-from affectune.features.body.reasons import IRREGULAR, NO_PULSE, SHAKEN, STUCK
+from affectune.features.body.extractor import STUCK, Usability
+from affectune.features.body.inbox import Inbox
 from affectune.features.body.wear import Surroundings
 
 RATE_SECONDS = 5.0
@@ -38,6 +36,7 @@ STUCK_READINGS, STUCK_SECONDS = 10, 90.0
 OLD_QUALITY = 0.4
 # An optical pulse is lost in movement above this, in g, or in a cadence this near its rate, in hertz.
 SHAKING_G, SAME_HERTZ = 0.2, 0.13
+IRREGULAR = "no steady rhythm"
 
 
 def _fits(interval: float, usual: float) -> bool:
@@ -45,7 +44,7 @@ def _fits(interval: float, usual: float) -> bool:
 
 
 def _ectopic(short: float, pause: float, usual: float) -> bool:
-    """A premature beat and its compensatory pause, which together last about two usual intervals."""
+    """Tell whether these are a premature beat and its pause, which last about two usual intervals."""
     return EARLIEST_ECTOPIC_SECONDS <= short <= SHORTEST * usual < pause and _fits((short + pause) / 2, usual)
 
 
@@ -70,6 +69,7 @@ class Rhythm:
         self._premature_at = -math.inf
 
     def add(self, beat: float, interval: float) -> None:
+        """Take in an interval in seconds, which ends at `beat`. It counts if it keeps the rhythm."""
         if not 60 / FASTEST <= interval <= 60 / SLOWEST:
             return
         self._recent.append((beat, interval))
@@ -99,6 +99,7 @@ class Rhythm:
             self.accept(beat, interval)
 
     def accept(self, stamp: float, interval: float) -> None:
+        """Count an interval in the rate."""
         self._accepted.append((stamp, interval))
         while self._accepted[0][0] < stamp - RATE_SECONDS + 0.1:
             self._accepted.popleft()
@@ -106,7 +107,7 @@ class Rhythm:
         self.accepted_at = stamp
 
     def _compare(self, beat: float, interval: float) -> None:
-        """Variability leaves out a slightly premature beat too, and the pause after it."""
+        """Note the change from the last normal interval, unless either is beside a premature beat."""
         if beat - self._premature_at < ADJACENT * interval:
             return
         (last_beat, last), self._normal = self._normal, (beat, interval)
@@ -121,30 +122,28 @@ class Rhythm:
             del self._squares[0], self._squared_at[0]
 
     def rmssd(self, time: float) -> float:
-        """Milliseconds, over the last minute; NaN with too few adjacent normal intervals."""
+        """Give the last minute's RMSSD in milliseconds; NaN with too few adjacent normal intervals."""
         self._forget_squares(time)
         squares = self._squares
         return 1000 * math.sqrt(sum(squares) / len(squares)) if len(squares) >= RMSSD_CHANGES else math.nan
 
 
 class WavePulse:
-    """From ECG or PPG."""
+    """Follows the heart in an ECG or a PPG."""
 
     def __init__(self, signal: str) -> None:
-        self.signal = signal
-        self.source = BeatFinder(signal)
-        self.rhythm = Rhythm(allows_ectopy=signal == "ecg")
+        self.finder, self.rhythm = BeatFinder(signal), Rhythm(allows_ectopy=signal == "ecg")
+        self.inbox = self.finder.inbox
         self._shaken_at = -math.inf
 
     def advance(self, time: float, around: Surroundings) -> Usability:
-        signal, finder, rhythm = self.signal, self.source, self.rhythm
-        if time % 1 == 0:  # Searching once a second halves the cost.
-            for beat, interval in finder.advance(time):
-                rhythm.add(beat, interval)
-        if time - finder.end > KINDS[signal].max_age:
+        signal, finder, rhythm = self.inbox.signal, self.finder, self.rhythm
+        for beat, interval in finder.advance(time):
+            rhythm.add(beat, interval)
+        if time - finder.end > self.inbox.max_age:
             return Usability(signal, reason=NO_SIGNAL)
         if signal == "ppg" and self._is_shaken(time, around):
-            return Usability(signal, reason=SHAKEN)
+            return Usability(signal, reason="shaken")
         if finder.fault:
             return Usability(signal, reason=finder.fault)
         if not rhythm.quality or time - rhythm.accepted_at > RATE_SECONDS:
@@ -152,38 +151,30 @@ class WavePulse:
         return Usability(signal, finder.quality * rhythm.quality)
 
     def _is_shaken(self, time: float, around: Surroundings) -> bool:
-        """An arm swings once in two steps, so the false pulse may be at half or twice the cadence too."""
-        hertz = self.rhythm.rate / 60
-        in_step = around.cadence > 0 and any(
-            abs(hertz - multiple * around.cadence) < SAME_HERTZ * max(multiple, 1) for multiple in (0.5, 1, 2)
-        )
+        """Tell whether movement spoils the pulse. An arm swings once in two steps, so halves count too."""
+        hertz, steps = self.rhythm.rate / 60, around.cadence
+        in_step = steps > 0 and any(abs(hertz - k * steps) < SAME_HERTZ * max(k, 1) for k in (0.5, 1, 2))
         if in_step or around.movement > SHAKING_G:
             self._shaken_at = time
         return time - self._shaken_at < RATE_SECONDS
 
 
 class ReportedPulse:
-    """From a device's own beat intervals or rate."""
+    """Follows the heart in a device's own beat intervals or rate."""
 
     def __init__(self, signal: str) -> None:
-        self.signal = signal
-        self.source = Inbox()
-        self.rhythm = Rhythm(allows_ectopy=True)
-        self._cadence = Cadence(signal)
+        self.inbox, self.rhythm = Inbox(signal), Rhythm(allows_ectopy=True)
         self._value, self._repeats, self._changed_at = 0.0, 0, -math.inf
 
     def advance(self, time: float, around: Surroundings) -> Usability:
-        signal, rhythm, cadence = self.signal, self.rhythm, self._cadence
-        stamps, values = self.source.take(time)
-        for stamp, value in zip(stamps.tolist(), values.tolist(), strict=True):
+        signal, rhythm, inbox = self.inbox.signal, self.rhythm, self.inbox
+        for stamp, value in zip(*inbox.take(time), strict=True):
             self._add(stamp, value)
-        if len(stamps):
-            cadence.note(time, stamps.item(-1))
-        if cadence.is_silent(time):
+        if inbox.is_silent(time):
             return Usability(signal, reason=NO_SIGNAL)
-        if cadence.newest - rhythm.accepted_at > RATE_SECONDS or not rhythm.quality:
-            return Usability(signal, reason=IRREGULAR if signal == "rr" else NO_PULSE)
-        if self._repeats >= STUCK_READINGS and cadence.newest - self._changed_at >= STUCK_SECONDS:
+        if inbox.newest - rhythm.accepted_at > RATE_SECONDS or not rhythm.quality:
+            return Usability(signal, reason=IRREGULAR if signal == "rr" else "no pulse found")
+        if self._repeats >= STUCK_READINGS and inbox.newest - self._changed_at >= STUCK_SECONDS:
             return Usability(signal, reason=STUCK)
         old = signal == "rr" and time - rhythm.accepted_at > RATE_SECONDS
         return Usability(signal, rhythm.quality * (OLD_QUALITY if old else 1.0))
@@ -192,7 +183,7 @@ class ReportedPulse:
         if value != self._value:
             self._value, self._repeats, self._changed_at = value, 0, stamp
         self._repeats += 1
-        if self.signal == "rr":
+        if self.inbox.signal == "rr":
             self.rhythm.add(stamp, value / 1000)
         elif SLOWEST <= value <= FASTEST:
             self.rhythm.accept(stamp, 60 / value)

@@ -2,11 +2,10 @@
 
 import math
 
-from affectune.core.items import NO_SIGNAL, Samples
+from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
-from affectune.features.body.extractor import BodyExtractor, Usability
-from affectune.features.body.inbox import Cadence, Inbox
-from affectune.features.body.reasons import NO_CONTACT, NOISY, SHORTED, STUCK
+from affectune.features.body.extractor import NOISY, STUCK, BodyExtractor, Usability
+from affectune.features.body.inbox import Inbox
 from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
@@ -52,7 +51,6 @@ class Skin(BodyExtractor):
     hourly = ("skin_level", "skin_activity", "skin_climbing")
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
         self.columns = {
             "skin": (
                 *("level_4s", "level_15s", "level_60s", "level_240s"),
@@ -61,8 +59,8 @@ class Skin(BodyExtractor):
             ),
             "skin_long": ("level", "activity_15s", "activity_45s", "climbing_45s"),
         }
-        self._inbox, self._cadence = Inbox(), Cadence("eda")
-        self._fault = ""
+        super().__init__(context)
+        self._inbox, self._fault = Inbox("eda"), ""
         # The log conductance; and the sum of its steps, without the changes of contact.
         self._reading = self._level = 0.0
         self._smoothed = Averages(MOVE_SMOOTHING_SECONDS)
@@ -70,23 +68,18 @@ class Skin(BodyExtractor):
         self._moved_to, self._moved_at = math.inf, -math.inf
         self._noise = WhiteNoise()
 
-    def push(self, chunk: Samples) -> None:
-        self._inbox.push(chunk)
-
     def _read(self, time: float, around: Surroundings) -> Usability:
-        times, values = self._inbox.take(time)
-        if len(values):
-            self._cadence.note(time, times.item(-1))
-            self._fault = self._add(time, values.tolist())
-        fault = NO_SIGNAL if self._cadence.is_silent(time) else self._fault
+        if conductances := self._inbox.take(time)[1]:
+            self._fault = self._add(time, conductances)
+        fault = NO_SIGNAL if self._inbox.is_silent(time) else self._fault
         return Usability("eda", float(not fault), fault)
 
     def _add(self, time: float, conductances: list[float]) -> str:
-        """Give what is wrong with them, if anything."""
+        """Take in one row's conductances, and say what is wrong with them, if anything."""
         if min(conductances) <= LOWEST:
-            return NO_CONTACT
+            return "no skin contact"
         if max(conductances) >= HIGHEST:
-            return SHORTED
+            return "electrodes shorted"
         conductance = sum(conductances) / len(conductances)
         step, self._reading = math.log(conductance) - self._reading, math.log(conductance)
         self._noise.add(self._reading)
@@ -127,12 +120,10 @@ class Skin(BodyExtractor):
         *activity, usual = map(math.log, self._activity.add(bend))
         hour_activity = self._hour("skin_activity", activity[1])
         (climbing,) = self._climbing.add(math.tanh(CLIMBING_GAIN * max(now - last, 0.0)))
+        rising = zip(self._rising, RISING_GAINS, above, strict=False)
         return [
             *[math.asinh(gain * height) for gain, height in zip(LEVEL_GAINS, above, strict=True)],
-            *[
-                mean.add(math.tanh(gain * height))[0]
-                for mean, gain, height in zip(self._rising, RISING_GAINS, above, strict=False)
-            ],
+            *[mean.add(math.tanh(gain * height))[0] for mean, gain, height in rising],
             *[mean - usual for mean in activity],
             math.asinh(HOUR_GAIN * (self._reading - self._hour("skin_level", self._reading))),
             activity[1] - hour_activity,

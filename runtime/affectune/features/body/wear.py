@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from affectune.core.items import ROW_SECONDS
-from affectune.features.body.reasons import EXERCISING, OFF_THE_WRIST, RECOVERING
 from affectune.features.extractor import Rows
 
 # A sensor lies still while it moves less than this, in g, and has for this long.
@@ -20,6 +19,7 @@ WITNESSES = {"ecg": math.inf, "resp": math.inf, "eda": 2}
 RECOVERY_RATIO, LONGEST_RECOVERY_SECONDS = 3.0, 1800.0
 # It is over once the signal has been back at its level for this long.
 SETTLED_SECONDS = 20.0
+OFF_THE_WRIST, EXERCISING, RECOVERING = "off the wrist", "exercising", "recovering from exercise"
 
 
 class Surroundings(NamedTuple):
@@ -35,6 +35,7 @@ UNKNOWN = Surroundings()
 
 
 def surroundings(earlier: Mapping[str, Rows], count: int) -> list[Surroundings]:
+    """Give each of `count` rows what the earlier extractors found."""
     if "movement" not in earlier and "temperature" not in earlier:
         return [UNKNOWN] * count
     movements = _known(earlier.get("movement"), count, 3)
@@ -51,7 +52,7 @@ def _known(rows: Rows | None, count: int, width: int) -> list[list[float]]:
 
 
 class Wear:
-    """One extractor's view, since the heart recovers sooner than the skin."""
+    """Follows exercise and wear for one extractor, since the heart recovers sooner than the skin."""
 
     def __init__(self) -> None:
         # For how many more seconds a raised signal is put down to exercise.
@@ -61,7 +62,7 @@ class Wear:
         self._was_warm = False
 
     def advance(self, time: float, around: Surroundings, signal: str) -> str:
-        """The reason to withhold this row, if any."""
+        """Give the reason to withhold this row of a signal, if any."""
         if around is UNKNOWN and not self.recovery:
             return ""
         elapsed, self._time = time - self._time if self._time else 0.0, time
@@ -74,7 +75,7 @@ class Wear:
         return RECOVERING if self.recovery else ""
 
     def has_recovered(self, settled: bool) -> bool:
-        """Call it at each row of a recovery, with whether the signal is back at its level."""
+        """Tell whether a recovery is over. Call it at each row: is the signal back at its level?"""
         self._settled = self._settled + ROW_SECONDS if settled else 0.0
         if self._settled >= SETTLED_SECONDS:
             self.recovery = self._settled = 0.0

@@ -1,0 +1,136 @@
+"""A corpus's speech as another day would bring it: another voice, room, microphone, noise and gain."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import soxr
+from scipy import fft, signal
+
+from affectune.core.items import Audio, Item, Tick
+from affectune.core.kinds import VOICE
+from affectune.features.bank import extract
+from affectune.features.extractor import Context
+from affectune.sources.open import open_sources
+from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of
+from affectune_export.progress import progress
+
+PIECE_SECONDS = 300
+# A corpus is copied until it is this long, and at least twice.
+AMPLE_SECONDS = 3 * 3600
+
+
+def varied(corpus: Corpus, most: int, seed: int, context: Context) -> list[Corpus]:
+    """Make up to `most` varied copies of the speech. In one, all of a person's recordings are varied alike.
+
+    Every other copy keeps its pace, so that its rows pair up with the original's.
+    """
+    speech = [(person, each) for person, own in corpus.items() for each in own if _has_audio(each)]
+    seconds: dict[str, float] = defaultdict(float)
+    for person, recording in speech:
+        seconds[corpus_of(person)] += recording.times[-1]
+    copies: dict[int, Corpus] = defaultdict(dict)
+    for person, recording in progress(speech, "Varied copies"):
+        with open_sources([str(recording.path)], **recording.reading) as source:
+            pieces = _pieces(source.items())
+        for copy in range(min(most, max(2, round(AMPLE_SECONDS / seconds[corpus_of(person)])))):
+            own_seed = [seed, copy, zlib.crc32(person.encode())]
+            copies[copy].setdefault(person, []).append(
+                _vary(recording, pieces, copy % 2 == 0, own_seed, context)
+            )
+    return list(copies.values())
+
+
+def _has_audio(recording: RatedRecording) -> bool:
+    only_features = (recording.path / "features.npz").exists() and not any(recording.path.glob("audio.*"))
+    return VOICE in recording.features and recording.labels is not None and not only_features
+
+
+def _vary(
+    recording: RatedRecording, pieces: Sequence[Audio], keep_pace: bool, seed: list[int], context: Context
+) -> RatedRecording:
+    stretch = 1.0
+
+    def items() -> Iterator[Item]:
+        nonlocal stretch
+        for piece in pieces:
+            samples, stretch = augment_audio(piece.values, piece.rate, np.random.default_rng(seed), keep_pace)
+            sound = Audio(piece.start * stretch, piece.rate, samples)
+            yield from (sound, Tick(sound.end))
+
+    table = extract(items(), context)
+    # The rows go back onto the original clock, where its ratings and clips are.
+    return replace(recording, times=table.times / stretch, features=table.features, columns=table.columns)
+
+
+def _pieces(items: Iterable[Item]) -> list[Audio]:
+    """Join a recording's sound into long pieces, which end at each gap."""
+    pieces: list[list[Audio]] = []
+    for chunk in (item for item in items if isinstance(item, Audio)):
+        follows = pieces and abs(chunk.start - pieces[-1][-1].end) <= 0.01
+        if not follows or chunk.end - pieces[-1][0].start > PIECE_SECONDS:
+            pieces.append([])
+        pieces[-1].append(chunk)
+    return [Audio(own[0].start, own[0].rate, np.concatenate([each.values for each in own])) for own in pieces]
+
+
+def augment_audio(
+    samples: np.ndarray, rate: float, rng: np.random.Generator, keep_pace: bool = False
+) -> tuple[np.ndarray, float]:
+    """Vary mono sound at random. Also gives its length over the original's, by which label times grow."""
+    sound = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
+    if keep_pace:
+        return elsewhere(sound, rate, rng), 1.0
+    # Playing faster or slower moves pitch, formants and tempo together, by up to two semitones.
+    varied = soxr.resample(sound, rate, rate * 2 ** rng.uniform(-1 / 6, 1 / 6), "LQ")
+    gain = np.float32(10 ** (rng.uniform(-18, 6) / 20))
+    return elsewhere(varied, rate, rng) * gain, len(varied) / len(samples)
+
+
+def elsewhere(samples: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Play sound through another microphone and with noise, most often, and at times in another room."""
+    if rng.random() < 0.4:
+        samples = in_room(samples, rate, rng.uniform(0.15, 0.8), rng.uniform(-3, 12), rng)
+    if rng.random() < 0.7:
+        samples = through_microphone(samples, rate, rng)
+    if rng.random() < 0.75:
+        samples = with_noise(samples, rate, rng.uniform(8, 30), rng.uniform(0, 2), rng)
+    return samples
+
+
+def in_room(
+    samples: np.ndarray, rate: float, decay_seconds: float, direct_db: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Add echoes that fall by 60 dB in `decay_seconds` and sum to `direct_db` below the direct sound."""
+    length = round(decay_seconds * rate)
+    response = rng.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (-direct_db / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return _convolve(samples, response)
+
+
+def through_microphone(samples: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Filter by a random response: a low cut, a high cut, a tilt and bumps of a few decibels."""
+    hertz = np.maximum(fft.rfftfreq(512, 1 / rate), 20)
+    octaves = np.log2(hertz / 1000)
+    bumps = np.interp(octaves, np.arange(-4, 4), rng.normal(0, 3, 8))
+    gain = 10 ** ((bumps + rng.uniform(-2, 2) * octaves) / 20)
+    gain /= np.sqrt(1 + (rng.uniform(40, 300) / hertz) ** 4)
+    gain /= np.sqrt(1 + (hertz / rng.uniform(3400, 12_000)) ** 8)
+    return _convolve(samples, fft.fftshift(fft.irfft(gain)) * np.hanning(512), lead=256)
+
+
+def with_noise(
+    samples: np.ndarray, rate: float, snr_db: float, slope: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Add steady noise `snr_db` below the mean power. Slope 0 is white, 1 pink and 2 brown."""
+    colour = np.maximum(fft.rfftfreq(512, 1 / rate), 60) ** (-slope / 2)
+    white = rng.standard_normal(len(samples), np.float32)
+    noise = _convolve(white, fft.fftshift(fft.irfft(colour)), lead=256)
+    return samples + noise * np.float32(10 ** (-snr_db / 20) * samples.std() / (noise.std() + 1e-20))
+
+
+def _convolve(samples: np.ndarray, response: np.ndarray, lead: int = 0) -> np.ndarray:
+    return signal.oaconvolve(samples, response.astype(np.float32))[lead : lead + len(samples)]

@@ -1,0 +1,189 @@
+"""Training and scoring in folds by person, with the published method on the same features and people."""
+
+import itertools
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from affectune.core.errors import AffectuneError
+from affectune.model.encoder import Encoder, runs
+from affectune_export.data.corpus import Corpus, only
+from affectune_export.data.splits import folds, in_clips, others
+from affectune_export.evaluation.methods import (
+    DWA,
+    FINE_TUNING,
+    FULL,
+    PUBLISHED,
+    Outcome,
+    Part,
+    Prediction,
+    Predictor,
+    Results,
+    Subject,
+    compare,
+)
+from affectune_export.evaluation.published import (
+    Generic,
+    Halves,
+    Network,
+    Personalised,
+    Run,
+    Search,
+    late_fusion,
+    search_generic,
+)
+from affectune_export.evaluation.tasks import Arrays, Tasks
+from affectune_export.training.encoder_training import encoder_part, train_encoder
+from affectune_export.training.settings import Settings
+from affectune_export.training.train import training_sets
+from affectune_export.writers.model_folder import ModelParts
+
+# One training person in this many stops the generic network early, as 14 of 55 do in the paper.
+DEVELOPMENT_SHARE = 4
+# An encoder's name, and an axis.
+EncoderAxis = tuple[str, int]
+
+
+class TrainingFold(NamedTuple):
+    """All that a worker needs to train and score one fold."""
+
+    # For each encoder, its settings and the training people's recordings, then their varied copies.
+    lessons: dict[str, tuple[Settings, list[Corpus]]]
+    start: ModelParts
+    training: Corpus
+    subjects: dict[str, Subject]
+
+
+def deal(
+    corpus: Corpus, subjects: Mapping[str, Subject], count: int, given: dict[str, Any], start: ModelParts
+) -> list[TrainingFold]:
+    """Deal the subjects into folds. A fold's people are in none of its networks, scalers or pools."""
+    if len(corpus) < 3:
+        raise AffectuneError("folds need three or more people; for fewer, give --model")
+    sets, dealt = training_sets(corpus, given, start), []
+    for group in folds(list(subjects), count):
+        rest = others(corpus, group)
+        lessons = {name: (own, [only(copy, rest) for copy in copies]) for name, (own, copies) in sets.items()}
+        lessons = {name: lesson for name, lesson in lessons.items() if len(lesson[1][0]) > 1}
+        if not lessons:
+            raise AffectuneError(
+                f"without {', '.join(group)}, fewer than two people are left to train on; "
+                "give more --folds, more people with ratings, or --model"
+            )
+        dealt.append(
+            TrainingFold(lessons, start, only(corpus, rest), {name: subjects[name] for name in group})
+        )
+    return dealt
+
+
+def run_fold(fold: TrainingFold, search: Search | None) -> Arrays:
+    """Train and score one fold. Its model is exported as by `train`, so it scores as on a device."""
+    parts = {
+        name: encoder_part(train_encoder(name, copies, settings, fold.start))
+        for name, (settings, copies) in fold.lessons.items()
+    }
+    rival = partial(Published, training=fold.training, search=search) if search else None
+    with tempfile.TemporaryDirectory() as scratch:
+        fold.start.with_encoders(parts).write(model := Path(scratch) / "model")
+        results = compare(model, fold.subjects, rival)
+    keys = list(itertools.product(results, results[FULL], fold.subjects))
+    outcomes = (np.array(results[length][method][person]) for length, method, person in keys)
+    return {"keys": np.array(keys)} | {str(number): own for number, own in enumerate(outcomes)}
+
+
+def run_folds(dealt: Sequence[TrainingFold], search: Search | None, tasks: Tasks) -> Results:
+    """Run every fold, and join their people. A method that some fold lacks is left out."""
+    done = tasks.run(run_fold, {tuple(fold.subjects): (fold, search) for fold in dealt}, "Folds")
+    people = sorted(itertools.chain(*done))
+    results: Results = {}
+    for arrays in done.values():
+        for number, (length, method, person) in enumerate(arrays["keys"].tolist()):
+            results.setdefault(length, {}).setdefault(method, {})[person] = Outcome(*arrays[str(number)])
+    return {
+        length: {name: dict(sorted(own.items())) for name, own in methods.items() if sorted(own) == people}
+        for length, methods in results.items()
+    }
+
+
+class Published:
+    """The published generic network, its fine-tuning and DWA, for each encoder's inputs and each axis."""
+
+    def __init__(self, encoders: Mapping[str, Encoder], training: Corpus, search: Search) -> None:
+        self._encoders = encoders
+        self.generics: dict[EncoderAxis, Generic] = {}
+        rated = {person: [Part(each, in_clips(each)) for each in own] for person, own in training.items()}
+        for name, axis in itertools.product(encoders, range(2)):
+            people = {person: _runs(encoders[name], parts, axis) for person, parts in rated.items()}
+            people = {person: own for person, own in people.items() if own}
+            if len(people) > 1:
+                held_out = folds(list(people), DEVELOPMENT_SHARE)[-1]
+                train = [run for person in people if person not in held_out for run in people[person]]
+                development = [run for person in held_out for run in people[person]]
+                fitted, _ = search_generic(train, development, search)
+                self.generics[name, axis] = Generic(fitted, [*train, *development], search)
+        # The first calibration tries every form of DWA; later ones keep the best.
+        self._forms = dict.fromkeys(self.generics, search.augmentations())
+
+    def calibrate(self, people: Mapping[str, Sequence[Part]]) -> dict[str, dict[str, Predictor]]:
+        chosen: dict[str, dict[EncoderAxis, Personalised]] = {PUBLISHED: {}, FINE_TUNING: {}, DWA: {}}
+        for target, generic in self.generics.items():
+            halves = {person: self.halves(target, parts) for person, parts in people.items()}
+            unchanged = dict.fromkeys(people, generic.network)
+            chosen[PUBLISHED][target] = Personalised(unchanged, generic.score)
+            chosen[FINE_TUNING][target] = generic.personalise(halves)
+            tried = {form: generic.personalise(halves, form) for form in self._forms[target]}
+            best, chosen[DWA][target] = max(tried.items(), key=lambda pair: pair[1].score)
+            self._forms[target] = [best]
+        return {
+            person: {method: partial(self._predict, targets, person) for method, targets in chosen.items()}
+            for person in people
+        }
+
+    def halves(self, target: EncoderAxis, parts: Sequence[Part]) -> Halves:
+        """Split a person's rated rows in the middle."""
+        name, axis = target
+        own = _runs(self._encoders[name], parts, axis)
+        room = sum(len(run.ratings) for run in own) // 2
+        first, second = [], []
+        for inputs, ratings in own:
+            first.append(Run(inputs[:room], ratings[:room]))
+            second.append(Run(inputs[room:], ratings[room:]))
+            room = max(room - len(ratings), 0)
+        return Halves(*([run for run in half if len(run.ratings)] for half in (first, second)))
+
+    def _predict(self, targets: Mapping[EncoderAxis, Personalised], person: str, part: Part) -> Prediction:
+        fused = np.full((part.rows.sum(), 2), np.nan)
+        for axis in range(2):
+            if own := {name: each for (name, its_axis), each in targets.items() if its_axis == axis}:
+                estimates = [self._estimate(name, own[name].networks[person], part) for name in own]
+                fused[:, axis] = late_fusion(estimates, [each.score for each in own.values()])
+        return fused, None
+
+    def _estimate(self, name: str, network: Network, part: Part) -> np.ndarray:
+        estimates = np.full(len(part.rows), np.nan)
+        if stretches := _stretches(self._encoders[name], part):
+            indices, inputs = zip(*stretches, strict=True)
+            estimates[np.concatenate(indices)] = network.estimate(inputs)
+        return estimates[part.rows]
+
+
+def _stretches(encoder: Encoder, part: Part) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Give the numbers and inputs of the usable rows across each stretch of a part, as MuSe's parts."""
+    inputs, usable = part.recording.inputs(encoder)
+    rows, chosen = np.flatnonzero(usable), np.flatnonzero(part.rows[usable])
+    stretches = runs(part.recording.times[rows[chosen]])
+    found = (rows[chosen[run.start] : chosen[run.stop - 1] + 1] for run in stretches)
+    return [(indices, inputs[indices]) for indices in found]
+
+
+def _runs(encoder: Encoder, parts: Sequence[Part], axis: int) -> list[Run]:
+    found = []
+    for recording, rows in parts:
+        ratings = np.where(rows, recording.ratings(encoder.name)[:, axis], np.nan)
+        stretches = _stretches(encoder, Part(recording, np.isfinite(ratings)))
+        found += [Run(inputs, ratings[indices]) for indices, inputs in stretches]
+    return found
