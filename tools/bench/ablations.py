@@ -36,7 +36,7 @@ def pool(bench: Bench) -> Iterator[Row]:
     """CCC on RAVDESS by the seconds of ratings, and what the pool adds."""
     basis = ModelParts.read(STARTER)
     basis.encoders[VOICE].entry["hyperparameters"]["retrieval"] = "random"
-    basis.with_encoders({}).write(Path("random"))
+    basis.write(Path("random"))
     Path("no-pool.toml").write_text("pool_bytes = 0\n")
     return against_default(
         bench, {"borrowing at random": {"model": "random"}, "no pool": {"device": "no-pool.toml"}}

@@ -21,7 +21,7 @@ from affectune_export.training.cross_validation import Fold, fit_prior
 from affectune_export.training.encoder_training import Trained, encoder_part, train_encoder
 from affectune_export.training.network import Ensemble, with_network
 from affectune_export.training.settings import Settings
-from affectune_export.training.starting_point import context_of, starting_point
+from affectune_export.training.starting_point import context_of, earlier_encoder, starting_point
 from affectune_export.training.train import training_sets
 from affectune_export.writers.model_folder import ModelParts
 from tools.bench.ablations import against_default
@@ -47,7 +47,7 @@ def people_of(corpus: Corpus, *names: str) -> list[str]:
 
 
 def written(name: str, trained: Trained) -> Path:
-    starting_point().write(Path(name), {VOICE: encoder_part(trained)})
+    starting_point().with_encoders({VOICE: encoder_part(trained)}).write(Path(name))
     return Path(name)
 
 
@@ -56,7 +56,7 @@ def no_gru(bench: Bench) -> Iterator[Row]:
     """CCC on RAVDESS if the network gives zero throughout, with the head and pool chosen afresh for that."""
     settings, copies = lessons(bench)
     copies = [only(copy, people_of(copies[0], *ACTED)) for copy in copies]
-    encoder, weights, _ = ModelParts.read(STARTER).start(VOICE)
+    encoder, weights, _ = earlier_encoder(ModelParts.read(STARTER), VOICE)
     silent = Ensemble(len(encoder.centre), settings, weights)
     for parameter in silent.parameters():
         torch.nn.init.zeros_(parameter)
