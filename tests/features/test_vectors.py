@@ -26,3 +26,12 @@ def test_chunks_change_nothing(seed, cuts):
     times, values = random.exponential(0.3, 60).cumsum(), random.normal(size=(60, 3))
     values[random.random(60) < 0.1] = np.nan
     np.testing.assert_allclose(rows_of(times, values, cuts, 40).values, rows_of(times, values, (), 40).values)
+
+
+def test_rows_whose_frames_a_tracker_lost_are_unusable():
+    success = np.array([1, 1, 0, 0, 1, 0, 1.0])
+    chunk = Samples(
+        "face.features", np.arange(1, 8) / 2, np.column_stack([success, success]), ("success", "AU01")
+    )
+    rows = extract([chunk, Tick(4.0)]).features["face.features"]
+    assert rows.quality.tolist() == [*success, 1]

@@ -23,6 +23,9 @@ class Vectors(Extractor):
         self._max_age = kind_of(self.signal).max_age
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self._newest = (np.array([-np.inf]), np.zeros((1, self._width)))
+        self._success = [at for at, name in enumerate(first.columns) if name.lower() == "success"]
+        # The times of the frames that a tracker lost, from the last one that a row has passed.
+        self._lost = np.array([-np.inf])
 
     def push(self, chunk: Samples) -> None:
         if chunk.values.shape[1] != self._width:
@@ -30,7 +33,9 @@ class Vectors(Extractor):
                 f"{self.signal} went from {self._width} to {chunk.values.shape[1]} columns; "
                 "send the same columns each time"
             )
-        whole = (np.abs(chunk.values) < LARGEST_VALUE).all(axis=1)
+        lost = (chunk.values[:, self._success] == 0).any(axis=1)
+        self._lost = np.append(self._lost, chunk.times[lost])
+        whole = (np.abs(chunk.values) < LARGEST_VALUE).all(axis=1) & ~lost
         self._waiting.append((chunk.times[whole], chunk.values[whole]))
 
     def rows(self, times: np.ndarray, earlier: Mapping[str, Rows]) -> dict[str, Rows]:
@@ -50,6 +55,10 @@ class Vectors(Extractor):
         for row in np.flatnonzero(np.diff(bounds) > 1):
             values[row] = vectors[bounds[row] : bounds[row + 1]].mean(axis=0)
         fresh = times - stamps[bounds[1:] - 1] <= self._max_age
+        # A vector is not held past a lost frame.
+        passed = np.searchsorted(self._lost, edges[1:], "right") - 1
+        fresh &= (np.diff(bounds) > 0) | (self._lost[passed] < stamps[bounds[1:] - 1])
+        self._lost = self._lost[passed[-1] :]
         values[~fresh] = 0
         reasons = ["" if usable else NO_SIGNAL for usable in fresh.tolist()]
         rows = Rows(values.astype(np.float32), fresh.astype(float), [self.signal] * len(times), reasons)
