@@ -10,7 +10,7 @@ from affectune.core.errors import AffectuneError, log
 from affectune.core.items import Samples
 from affectune.core.kinds import kind_of
 from affectune.sources.limits import MAX_COLUMNS
-from affectune.sources.spacing import Spacer, place_beats
+from affectune.sources.stamps import Spacer, place_beats
 from affectune.sources.validator import misfit, misfit_message, possible
 
 VALUES_TO_JUDGE = 8

@@ -16,6 +16,13 @@ SLACK_SECONDS = 5.0
 BURST_SECONDS = 0.002
 # The least step between mended stamps.
 LEAST = 1e-5
+# Live stamps are judged by the last seconds, and show their rate after the second of these.
+WINDOW_SECONDS, RATE_SECONDS = 10.0, 0.5
+# A lasting delay of over the first is lost samples. A larger step back than the second is a clock's jump.
+GAP_SECONDS, JUMP_SECONDS = 0.3, 1.5
+MAX_HELD = 10_000
+# A step under this share of the mean is crowded. Mended times follow their line with this time constant.
+CROWDED_SHARE, FOLLOW_SECONDS = 0.4, 2.0
 
 
 def _period(stamps: np.ndarray) -> float:
@@ -91,3 +98,63 @@ def mend_stamps(blocks: Iterable[Block], name: str, intervals: bool = False) -> 
         stamps, values, rest = stamps[ready:], held, times[ready:]
     if len(stamps):
         yield rest, values
+
+
+def place_beats(stamps: np.ndarray, intervals: np.ndarray) -> np.ndarray:
+    """Give each beat's time. Intervals that share a stamp closed in turn, the last at that stamp."""
+    shared = np.diff(stamps, prepend=-np.inf) < 0.1
+    return _no_later(stamps, np.nan_to_num(intervals, nan=500) / 1000 * shared) if shared.any() else stamps
+
+
+class Spacer:
+    """Mends stamps as they come, where a file would wait for the seconds after them.
+
+    No sample is stamped before it is taken, so the least delay of the last seconds shows the true times.
+    A `regular` sender has promised a steady rate, so even slight unevenness lies in its stamps.
+    """
+
+    def __init__(self, regular: bool = False) -> None:
+        self._regular, self._period, self._last = regular, 0.0, -np.inf
+        # The latest stamps since the last gap, as they came.
+        self._run = np.empty(0)
+        self._held: Block | None = None
+
+    def spread(self, stamps: np.ndarray, values: np.ndarray, last: bool = False) -> Block:
+        """Give the samples with even times. Bursts wait until they show the rate, or the `last` call."""
+        if self._held:
+            stamps, values = np.r_[self._held[0], stamps], np.concatenate([self._held[1], values])
+        if len(self._run) and stamps[0] < self._run[-1] - JUMP_SECONDS:
+            self._run, self._last = self._run[:0], -np.inf
+        run, self._held = np.concatenate([self._run, stamps]), None
+        steps, times, begun = run[1:] - run[:-1], stamps, 0
+        crowded = np.count_nonzero(
+            steps <= CROWDED_SHARE * steps.clip(0, JUMP_SECONDS).sum() / max(len(steps), 1)
+        )
+        if crowded > (1 if self._regular else 0.1 * len(steps)):
+            # The first burst's samples took time that no stamp shows.
+            if np.ptp(timed := run[np.argmax(run > run[0] + BURST_SECONDS) - 1 :]) >= RATE_SECONDS:
+                self._period = _period(timed)
+            times, begun = self._on_the_line(run, len(stamps), self._period or LEAST)
+            after_a_gap = begun == len(self._run) and np.ptp(stamps) < GAP_SECONDS
+            if (after_a_gap or not self._period) and not last and len(stamps) < MAX_HELD:
+                self._held = stamps, values
+                return stamps[:0], values[:0]
+        self._run, self._last = run[max(begun, int(run.searchsorted(run[-1] - WINDOW_SECONDS))) :], times[-1]
+        return times, values
+
+    def flush(self) -> Block | None:
+        """Give what is still held back, as the source ends."""
+        return self.spread(self._held[0][:0], self._held[1][:0], last=True) if self._held else None
+
+    def _on_the_line(self, run: np.ndarray, count: int, period: float) -> tuple[np.ndarray, int]:
+        """Give the times of the run's last `count` samples, and where in the run the last gap ends."""
+        clock = period * np.arange(len(run))
+        # A delay ends in a burst of the samples that it held up. After a gap, they all stay late.
+        delays = _no_later(run, np.full(len(run), period)) - clock
+        starts = np.flatnonzero(np.diff(delays, prepend=-np.inf) > max(GAP_SECONDS, 4 * period))
+        times = (clock + np.repeat(delays[starts], np.diff(starts, append=len(run))))[-count:]
+        if starts[-1] < len(run) - count:
+            seconds = count * period
+            behind = (times[-1] - self._last - seconds) * min(seconds / FOLLOW_SECONDS, 1)
+            times = np.linspace(self._last, self._last + max(seconds + behind, seconds / 2), count + 1)[1:]
+        return times, int(starts[-1])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from affectune.features.body.beats import find_beats
 from affectune.sources.sim import Wearer
-from affectune.sources.spacing import Spacer
+from affectune.sources.stamps import Spacer
 from helpers.rigs import Bench, joined
 
 ITEMS = list(Wearer().items(60))

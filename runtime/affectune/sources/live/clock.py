@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from affectune.sources.spacing import JUMP_SECONDS, WINDOW_SECONDS
+from affectune.sources.stamps import JUMP_SECONDS, WINDOW_SECONDS
 
 # Twice the error of an Arduino's ceramic resonator.
 MAX_DRIFT = 0.01

@@ -14,7 +14,7 @@ from affectune.core.errors import log
 from affectune.core.items import ROW_SECONDS, Chunk, Event
 from affectune.sources.ingest import Ingest
 from affectune.sources.live.clock import Clock
-from affectune.sources.spacing import JUMP_SECONDS
+from affectune.sources.stamps import JUMP_SECONDS
 
 SILENCE_SECONDS = 3.0
 NOTE_SECONDS = 60.0
