@@ -1,7 +1,10 @@
 """The live process through real parts: a sound server, bleak on a mock Polar H10, and a broker."""
 
+import io
 import json
+import logging
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -67,6 +70,10 @@ def process(bench: Bench) -> Iterator[Row]:
 @suite
 def outputs(bench: Bench) -> Iterator[Row]:
     """CPU ms for a live row in each output, with one viewer of the page; and for a correction."""
+    # The page tells its link in a message.
+    log, messages = logging.getLogger("affectune"), io.StringIO()
+    log.addHandler(logging.StreamHandler(messages))
+    log.setLevel(logging.INFO)
     with affectune.Stream(calibrate_speaker(bench)) as stream, plugged_in("broker") as variables:
         with affectune.open_sources([recording(bench)]) as source:
             rows = [row for rows in stream.play(source.items()) for row in rows]
@@ -74,7 +81,8 @@ def outputs(bench: Bench) -> Iterator[Row]:
         for target in ("rows.csv", "web:0", f"mqtt://{broker}", f"homeassistant://{broker}"):
             with open_sinks([target], stream, live=True) as sinks:
                 if target.startswith("web"):
-                    events = urllib.request.urlopen(sinks[0].links[0].replace("/?", "/events?"))
+                    link = re.findall(r"http://\S+", messages.getvalue())[0]
+                    events = urllib.request.urlopen(link.replace("/?", "/events?"))
                     threading.Thread(target=events.read, daemon=True).start()
                 start = time.process_time()
                 for row in rows:

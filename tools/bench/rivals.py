@@ -119,7 +119,7 @@ def fitting(bench: Bench) -> Iterator[Row]:
 
 @suite
 def search(_: Bench) -> Iterator[Row]:
-    """A calibration's search of the pool, and FAISS's 8-bit flat index on the same points and queries.
+    """A calibration's search of the pool, and FAISS's flat indexes on the same points and queries.
 
     `Pool.nearest_people` weighs every entry by its rating and ranks people. FAISS only finds each query's
     three nearest, which is less work. The large pool is the starter's, drawn again and again with noise.
@@ -133,16 +133,20 @@ def search(_: Bench) -> Iterator[Row]:
     queries = asked.centroids * asked.step
     own = Examples(np.arange(len(queries)), queries, asked.generic, asked.ratings, np.ones(len(queries)))
     for pool in (starter, Pool.quantise(points, drawn.ratings, drawn.generic, people)):
-        entries, mask = pool.centroids * pool.step, np.ones_like(pool.step)
-        index = faiss.IndexScalarQuantizer(len(mask), faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_L2)
-        index.train(entries)
-        index.add(entries)
-        ours = cpu_seconds(partial(pool.nearest_people, own, mask, settings.neighbours), 9)
-        theirs = cpu_seconds(partial(index.search, queries, 3), 9)
-        yield (
-            f"{len(queries)} queries among {len(pool):,} entries, ms",
-            {OURS: 1000 * ours, THEIRS: 1000 * theirs},
-        )
+        searches = {OURS: partial(pool.nearest_people, own, np.ones_like(pool.step), settings.neighbours)}
+        for name, kind in (("FAISS, 8-bit", "SQ8"), ("FAISS, float", "Flat")):
+            entries = _padded(pool.centroids * pool.step)
+            index = faiss.index_factory(entries.shape[1], kind)
+            index.train(entries)
+            index.add(entries)
+            searches[name] = partial(index.search, _padded(queries), 3)
+        times = {name: 1000 * cpu_seconds(each, 9) for name, each in searches.items()}
+        yield f"{len(queries)} queries among {len(pool):,} x {len(pool.step)}, ms", times
+
+
+def _padded(points: np.ndarray) -> np.ndarray:
+    """FAISS's fast code needs a multiple of 16 dimensions."""
+    return np.pad(points, ((0, 0), (0, -points.shape[1] % 16)))
 
 
 @suite
