@@ -5,7 +5,7 @@ import time
 from types import SimpleNamespace
 
 from affectune.core.items import Estimate
-from affectune.sources.realtime import by_rows
+from affectune.sources.playback import by_rows
 from affectune.sources.sim import Wearer
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.server import Server

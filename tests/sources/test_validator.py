@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import affectune
 from affectune import AffectuneError, Stream, open_sources
 from affectune.core.kinds import KINDS
+from affectune.sources.ingest import conversion, looks_like_resistance
 from affectune.sources.live.units import conversions
-from affectune.sources.spec import parse_spec
-from affectune.sources.validator import conversion, looks_like_resistance
+from affectune.sources.source import parse_spec
 from helpers.streams import numbers
 
 TIMES = np.arange(1200) / 4

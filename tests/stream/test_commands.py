@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from affectune import Stream, open_sources
 from affectune.core.items import COMMANDS, Event, Tick
 from affectune.people.store import Person
-from affectune.sources.realtime import by_rows
+from affectune.sources.playback import by_rows
 from affectune.sources.sim import Wearer
 from affectune.stream.commands import obey, obeying
 from helpers.streams import calibrate, push

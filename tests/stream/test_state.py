@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from affectune import Stream
 from affectune.core.items import Event
 from affectune.people.state import State
-from affectune.stream.markers import Markers
+from affectune.stream.annotations import Markers
 from helpers.streams import push, read
 
 FEELINGS = {"excited": (0.4, 0.4), "low": (-0.4, -0.4), "tense": (-0.4, 0.4), "content": (0.4, -0.4)}

@@ -11,7 +11,7 @@ from typing import Any
 from affectune.core.errors import AffectuneError, log
 from affectune.features.extractor import Context
 from affectune.people.recordings import read_recording
-from affectune.sources.files.corpus import list_corpus
+from affectune.sources.files.study import list_corpus
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, mark_counters, recordings_in
 from affectune_export.data.muse import is_muse, load_muse
 from affectune_export.progress import progress

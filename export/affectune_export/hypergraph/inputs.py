@@ -9,7 +9,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from affectune.core.errors import AffectuneError, log
-from affectune.sources.files.corpus import PERSONALITY_FILE
+from affectune.sources.files.study import PERSONALITY_FILE
 from affectune_export.hypergraph.table import TrialTable, read_trial_table
 from affectune_export.hypergraph.trials import Trials, varies
 

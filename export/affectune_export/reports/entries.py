@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from affectune.core.errors import AffectuneError, log
 from affectune.running.session import Options
-from affectune.sources.files.corpus import is_corpus, person_name, recordings_of
 from affectune.sources.files.discover import discover, own_files
 from affectune.sources.files.ratings import participant_key, participants
 from affectune.sources.files.roles import LABELS, role
-from affectune.sources.files.study import list_study, places_of
-from affectune.sources.spec import parse_spec
+from affectune.sources.files.study import is_corpus, list_study, person_name, places_of, recordings_of
+from affectune.sources.source import parse_spec
 from affectune_export.reports.timeline import is_saved_rows
 
 DATED = re.compile(r"-\d{8}-\d{6}(-\d+)?$")

@@ -24,7 +24,7 @@ from affectune.running.conditions import Marker, markers_among
 from affectune.running.session import Options, Session
 from affectune.sources.files.study import split_ratings
 from affectune.sources.files.tables.reader import Table
-from affectune.sources.realtime import stop_at
+from affectune.sources.playback import stop_at
 from affectune_export.reports.conditions import ConditionMeans, condition_means
 from affectune_export.reports.entries import Entry
 from affectune_export.reports.recording_part import recording_parts

@@ -12,7 +12,7 @@ import numpy as np
 from affectune.core.items import TABLE_SUFFIX, Audio, Item, Samples, Tick
 from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
-from affectune.sources.realtime import by_rows
+from affectune.sources.playback import by_rows
 from affectune.sources.sim import BLOCK_SECONDS, Wearer
 from affectune.stream.stream import Stream
 

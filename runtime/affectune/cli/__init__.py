@@ -1,16 +1,16 @@
-"""The command line. Each command is a module of its name, which holds a click `command`.
+"""The command line. A command is the `command` of the module of its name, unless it shares a module.
 
 A module is imported only when its command is named, and imports what is heavy only when it runs.
 """
 
 import errno
 import gc
-import importlib
 import logging
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 
 import click
 
@@ -41,6 +41,8 @@ SECTIONS = {
     },
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
+SHARED_MODULES = {name: f"board:{name}" for name in ("devices", "doctor", "bench")}
+SHARED_MODULES |= {name: f"models:{name}" for name in ("train", "shrink", "evaluate")}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 COMPLETE = "_AFFECTUNE_COMPLETE"
 
@@ -57,7 +59,7 @@ class LazyCommands(click.Group):
         # What imports make lives for good, so searching it for garbage only slows the start and the exit.
         gc.disable()
         try:
-            return importlib.import_module(f"affectune.cli.{name}").command
+            return resolve_name(f"affectune.cli.{SHARED_MODULES.get(name, name + ':command')}")
         finally:
             gc.freeze()
             gc.enable()

@@ -19,7 +19,7 @@ from affectune.cli.options import (
     span_option,
 )
 from affectune.core.errors import AffectuneError, log
-from affectune.sources.spec import SOURCES, parse_spec
+from affectune.sources.source import SOURCES, parse_spec
 
 DEFAULT_ADDRESS = "default"
 

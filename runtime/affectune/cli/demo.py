@@ -20,7 +20,7 @@ from affectune.sinks import TARGETS, is_interactive, open_sinks
 def command(seconds: float | None, out: tuple[str, ...], force: bool, **model_choice: Any) -> None:
     """Calibrate a simulated wearer and show the live reading."""
     from affectune.board.bench import CALIBRATION_SECONDS, signals, simulated_person
-    from affectune.sources.realtime import paced
+    from affectune.sources.playback import paced
 
     seconds = seconds or (math.inf if any(map(is_interactive, out)) else 30 if sys.stdout.isatty() else 5)
     log.info("This wearer is SIMULATED: it shows how the parts work, and says nothing about accuracy.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,11 +19,12 @@ from affectune.cli.options import (
 )
 from affectune.core.errors import AffectuneError
 from affectune.core.files import refuse_overwrite, write_atomic
+from affectune.core.text import printable
 
 if TYPE_CHECKING:
     from affectune.core.labels import Labels
     from affectune.sources.files.open import Recording
-    from affectune.ui.inspection.survey import Survey
+    from affectune.ui.inspection import Survey
 
 PLOT_FORMATS = ("png", "svg", "pdf")
 LISTEN_SECONDS = 15
@@ -31,8 +32,7 @@ LISTEN_SECONDS = 15
 
 def _show(title: str, lines: Iterable[str]) -> None:
     for at, line in enumerate(lines):
-        text = f"{'' if at else title:<9} {line}"
-        print(text if text.isprintable() else ascii(text)[1:-1])  # Names come from the files.
+        print(printable(f"{'' if at else title:<9} {line}"))  # Names come from the files.
 
 
 def _report(survey: "Survey", labels: "Labels | None", recording: "Recording | None") -> None:
@@ -59,24 +59,18 @@ def _report(survey: "Survey", labels: "Labels | None", recording: "Recording | N
         _show("unknown", recording.unidentified())
 
 
-def _inspect(
-    specs: Sequence[str],
-    rate: float | None,
-    scale: tuple[float, float] | None,
-    span: float | None,
-    time: Sequence[str],
-) -> "tuple[Survey, Labels | None]":
+def _inspect(specs: Sequence[str], **reading: Any) -> "tuple[Survey, Labels | None]":
     from affectune.sources.files.open import open_files
     from affectune.sources.open import open_sources
-    from affectune.sources.spec import parse_spec
-    from affectune.ui.inspection.survey import Survey
+    from affectune.sources.source import parse_spec
+    from affectune.ui.inspection import Survey
 
     if any(map(parse_spec, specs)):
-        with open_sources(specs, rate=rate, scale=scale, span=span, time=time) as source:
+        with open_sources(specs, **reading) as source:
             survey = Survey(source.items(), LISTEN_SECONDS) if source.live else Survey(source.items())
             recording, labels = None, source.labels()
     else:
-        recording = open_files(specs, rate, scale, quiet=True, span=span, time=time)
+        recording = open_files(specs, quiet=True, **reading)
         labels, survey = recording.labels(), Survey(recording.items())
     if not survey.signals:
         raise AffectuneError(
@@ -98,32 +92,24 @@ def _inspect(
 @file_options
 @span_option
 def command(
-    sources: tuple[str, ...],
-    labels: Path | None,
-    plot: Path | None,
-    force: bool,
-    rate: float | None,
-    time: tuple[str, ...],
-    scale: tuple[float, float] | None,
-    span: float | None,
+    sources: tuple[str, ...], labels: Path | None, plot: Path | None, force: bool, **reading: Any
 ) -> None:
     """Show what is understood of a recording or file."""
-    from affectune.sources.files.corpus import is_corpus
-    from affectune.sources.files.study import list_study
-    from affectune.ui.inspection.plot import plot_survey
+    from affectune.sources.files.study import is_corpus, list_study
+    from affectune.ui.inspection import plot_survey
 
     if len(sources) == 1 and is_corpus(sources[0]):
         if plot:
             raise AffectuneError("--plot is for one recording; name one, not the corpus")
         for recording in list_study(sources[0], labels):
             _show("recording", [str(recording.path)])
-            _inspect(list(map(str, recording.specs)), rate, scale, span, time)
+            _inspect(list(map(str, recording.specs)), **reading)
             print()
         return
     if plot:
         if plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {plot}; end its name in .png, .svg or .pdf")
         refuse_overwrite(plot, force)
-    survey, ratings = _inspect(rated_sources(sources, labels), rate, scale, span, time)
+    survey, ratings = _inspect(rated_sources(sources, labels), **reading)
     if plot:
         write_atomic(plot, plot_survey(survey, ratings, plot.suffix[1:].lower()))

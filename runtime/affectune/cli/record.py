@@ -3,12 +3,13 @@
 import math
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
 from affectune.cli.options import PATH, Command, file_options, sources_argument, span_option
 from affectune.core.errors import AffectuneError, log
-from affectune.sources.spec import SOURCES
+from affectune.sources.source import SOURCES
 
 
 @click.command(cls=Command, epilog=f"SOURCE is {SOURCES}.")
@@ -18,29 +19,17 @@ from affectune.sources.spec import SOURCES
 @click.option("--realtime", is_flag=True, help="play files at their own speed")
 @file_options
 @span_option
-def command(
-    folder: Path,
-    sources: tuple[str, ...],
-    seconds: float,
-    realtime: bool,
-    rate: float | None,
-    time: tuple[str, ...],
-    scale: tuple[float, float] | None,
-    span: float | None,
-) -> None:
+def command(folder: Path, sources: tuple[str, ...], seconds: float, **reading: Any) -> None:
     """Save sensors to a recording, in the new folder DIR."""
     from affectune.core.items import Tick
     from affectune.sources.open import open_sources
-    from affectune.sources.realtime import stop_at
+    from affectune.sources.playback import stop_at
     from affectune.sources.recording.recorder import Recorder
 
     if not seconds > 0:
         raise AffectuneError(f"--seconds {seconds:g} records nothing; give a number above zero")
     reached = 0.0
-    with (
-        Recorder(folder) as recorder,
-        open_sources(sources, realtime, rate, scale, span, time=time) as source,
-    ):
+    with Recorder(folder) as recorder, open_sources(sources, **reading) as source:
         labels = source.labels()
         if source.live and seconds == math.inf:
             log.info("Recording to %s; Ctrl-C ends it", folder)

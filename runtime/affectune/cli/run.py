@@ -20,7 +20,7 @@ from affectune.cli.options import (
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import COMMANDS, MEASURES
 from affectune.sinks import TARGETS, is_interactive
-from affectune.sources.spec import SOURCES, parse_spec
+from affectune.sources.source import SOURCES, parse_spec
 
 
 def _commands(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
@@ -59,7 +59,7 @@ reading_options = together(
 def command(dated: bool, **options: Any) -> None:
     """Read valence and arousal from sensors or recordings."""
     from affectune.running.run import Job, run, run_corpus, with_dates
-    from affectune.sources.files.corpus import is_corpus
+    from affectune.sources.files.study import is_corpus
 
     job = Job(**options)
     job = replace(job, model=job.open_model())

@@ -16,7 +16,7 @@ from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.profiles import load_profile
 from affectune.people.store import Person
 from affectune.sinks import check_targets, file_of
-from affectune.sources.spec import SOURCES, parse_spec
+from affectune.sources.source import SOURCES, parse_spec
 
 
 @click.command(cls=Command, epilog=f"SOURCE is {SOURCES}.")

@@ -17,7 +17,7 @@ from affectune.head.mistakes import Witness, likely_mistake
 from affectune.people.fitting import ExamplesByEncoder, Tuner
 from affectune.people.recordings import Spool, excerpt, merge_recording
 from affectune.people.store import CALIBRATION, LABELS_FILE, Person
-from affectune.sources.realtime import count_until, cut
+from affectune.sources.playback import count_until, cut
 from affectune.sources.recording.recorder import Recorder
 
 PAUSE_SECONDS = 3.0

@@ -5,9 +5,10 @@ They are kept ten minutes to a file, so that a recording's length never decides 
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -95,15 +96,9 @@ def _rated_stretches(tables: Iterable[FeatureTable], labels: Labels | None) -> I
 
 
 def read_recording(
-    folder: Path,
-    rate: float | None = None,
-    scale: tuple[float, float] | None = None,
-    context: Context | None = None,
-    whole: bool = True,
-    span: float | None = None,
-    time: Sequence[str] = (),
+    folder: Path, context: Context | None = None, whole: bool = True, **reading: Any
 ) -> tuple[FeatureTable, Labels | None]:
-    """Read a recording's features and ratings; `rate`, `scale` and `span` are those of `open_sources`.
+    """Read a recording's features and ratings; `reading` holds keywords of `open_sources`.
 
     Where the signals were not kept, it gives the stored blocks that are still current.
     Unless `whole`, a long recording gives only an excerpt of what is rated.
@@ -124,7 +119,7 @@ def read_recording(
     if stored and _current_blocks(stored[0], context).items() <= stored[0].versions.items():
         return stored
     try:
-        with open_sources([str(folder)], rate=rate, scale=scale, span=span, time=time) as source:
+        with open_sources([str(folder)], **reading) as source:
             return gathered(feature_tables(source.items(), context), source.labels())
     except AffectuneError as error:
         if not stored:

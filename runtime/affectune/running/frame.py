@@ -1,20 +1,33 @@
-"""`affectune.read`: a whole recording's rows as a pandas DataFrame."""
+"""`affectune.read`: a whole recording's rows as a pandas DataFrame, from files, arrays or pandas tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from affectune.core.errors import AffectuneError, require
-from affectune.core.items import AXES, MEASURES, Estimate, Event
+from affectune.core.errors import AffectuneError, log, require
+from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
+from affectune.core.kinds import KINDS, kind_of
 from affectune.core.labels import Labels
 from affectune.core.records import WORDS, number_names, numbers
+from affectune.core.units import SECONDS
 from affectune.model.folder import Model
-from affectune.running.arrays import pushes
 from affectune.running.conditions import Marker, conditions_of, markers_among
 from affectune.running.session import Options, Session, rest_of
-from affectune.stream.markers import Rest
+from affectune.sources.files.tables.cells import CLOCK, UNIX_SECONDS, parse_clock, parse_unix
+from affectune.sources.ingest import conversion, refuse_resistance
+from affectune.sources.names import (
+    as_names,
+    column_key,
+    find_axes,
+    identify,
+    is_time,
+    listed,
+    split_time,
+    split_unit,
+)
+from affectune.stream.annotations import Rest
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -89,3 +102,101 @@ def _ratings(labels: Labels | None, markers: Sequence[Marker], times: np.ndarray
     conditions[conditions == ""] = None
     rated = {f"rated_{axis}": values for axis, values in zip(AXES, labels.at(times).T, strict=True)}
     return {"condition": conditions, **rated}
+
+
+def pushes(source: Any, rate: float | None, time: Sequence[str]) -> tuple[list[dict[str, Any]], float | None]:
+    """The arguments of a `push` for each signal, the earliest first, and the Unix seconds of time 0 if dated.
+
+    `source` is a Series, a DataFrame with a column for each signal, or {signal: values or (values, timing)}.
+    """
+    if hasattr(source, "columns"):
+        named = list(_signal_columns(_indexed_by_time(source, time)))
+    else:
+        named = [(source.name, source)] if hasattr(source, "iloc") else list(source.items())
+    found = [_push(str(name), given, rate, time) for name, given in named]
+    dated = [push for push in found if len(push.get("times", ())) and push["times"][0] > UNIX_SECONDS[0]]
+    start = min((float(push["times"][0]) for push in dated), default=None)
+    for push in dated:
+        push["times"] = (push["times"] - start).round(6)
+    return sorted(found, key=lambda push: tuple(push.get("times", ())[:1])), start
+
+
+def _signal_columns(table: Any) -> Iterator[tuple[str, Any]]:
+    names = list(map(str, table.columns))
+    axes = find_axes(names)
+    known = [at for at, name in enumerate(names) if at not in axes and (identify(name) or name in KINDS)]
+    if others := [name for at, name in enumerate(names) if at not in (*axes, *known)]:
+        message = f'the columns {listed(others)} are not identified; give one as {{"eda": table[COLUMN]}}'
+        if not (axes or known):
+            raise AffectuneError(message)
+        log.info("%s", message)
+    yield from ((names[at], table.iloc[:, at]) for at in known)
+    yield from [("acc", table.iloc[:, axes])] if axes else []
+
+
+def _indexed_by_time(table: Any, time: Sequence[str]) -> Any:
+    """The table with its column of times, if it has one, as its index."""
+    columns = {column_key(str(name)): name for name in table.columns}
+    columns |= {str(number): name for number, name in enumerate(table.columns, 1)}
+    usual = sorted(
+        (name for name in table.columns if is_time(split_unit(str(name))[0])), key=lambda name: name != "time"
+    )
+    choices = [(columns.get(column_key(name)), unit) for name, unit in map(split_time, as_names(time))]
+    for name, unit in [*choices, *((name, "") for name in usual)]:
+        if name is not None:
+            return table.drop(columns=name).set_axis(_seconds(table[name], unit))
+    return table
+
+
+def _seconds(times: Any, unit: str = "") -> np.ndarray:
+    """Times as seconds, and dates as Unix seconds. Those without a zone are in this computer's."""
+    import pandas
+
+    index = pandas.Index(times)
+    if not len(index) or index.dtype.kind == "m":
+        return np.asarray(index.total_seconds() if len(index) else [])
+    if index.dtype.kind == "M":
+        return np.asarray((index - index[0]).total_seconds()) + _parsed(index[0])
+    if index.dtype.kind not in "fiu":
+        return np.array(list(map(_parsed, index)))
+    key, stated = split_unit(str(index.name or ""))
+    if stated and stated not in SECONDS and not unit:
+        raise AffectuneError(f'the unit of {index.name!r} is unknown; state it, as in time="{index.name}:ms"')
+    unix = (factor for factor in (1e-3, 1e-6, 1e-9) if UNIX_SECONDS[0] < index[0] * factor < UNIX_SECONDS[1])
+    return index.to_numpy(float) * (SECONDS.get(unit or stated or key) or next(unix, 1.0))
+
+
+def _parsed(time: Any) -> float:
+    try:
+        return parse_clock(str(time)) if CLOCK.fullmatch(str(time)) else parse_unix(str(time))
+    except ValueError as error:
+        raise AffectuneError(f"the time {str(time)[:40]!r} {error}") from None
+
+
+def _push(name: str, given: Any, rate: float | None, time: Sequence[str]) -> dict[str, Any]:
+    signal = name if name.endswith(TABLE_SUFFIX) else identify(name) or name
+    values, timing = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    if hasattr(values, "columns"):
+        values = _indexed_by_time(values, time)
+    if timing is None and hasattr(values, "iloc") and values.index.dtype.kind in "fmM":
+        # A slow signal in a fast table has a value in only some rows.
+        values = values.dropna(how="all")
+        timing = values.index
+    if (timing := rate if timing is None else timing) is None:
+        raise AffectuneError(f"{signal} has no times; give it as (values, rate) or (values, times)")
+    when: dict[str, Any] = {"times": _seconds(timing)} if np.ndim(timing) else {"rate": timing}
+    columns = tuple(map(str, getattr(values, "columns", ())))
+    label = columns[0] if columns else str(getattr(values, "name", None) or name)
+    remedy = f'give it as {{"{signal} (UNIT)": ...}}'
+    if kind_of(signal).unit and (unit := split_unit(name)[1] or split_unit(label)[1]):
+        values = conversion(signal, unit, label, remedy)(np.asarray(values, float))
+    elif signal == "eda" and np.size(timing) in (1, np.size(values)):
+        times = (
+            np.resize(when["times"], np.size(values))
+            if np.ndim(timing)
+            else np.arange(np.size(values)) / (timing or 1)
+        )
+        refuse_resistance(
+            times, np.asarray(values, float).ravel(), label, label, remedy.replace("UNIT", "kOhm")
+        )
+    return {"signal": signal, "values": values, "columns": columns, **when}

@@ -13,7 +13,7 @@ from affectune.core.files import checksum, refuse_overwrite
 from affectune.people.store import Person, home_folder
 from affectune.running.session import Options, Session
 from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, takes_commands
-from affectune.sources.files.corpus import list_corpus
+from affectune.sources.files.study import list_corpus
 
 
 @dataclass(frozen=True)

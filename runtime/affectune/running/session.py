@@ -14,10 +14,10 @@ from affectune.core.text import name_key
 from affectune.model.folder import Model
 from affectune.people.store import Person, is_name
 from affectune.sources.open import open_sources
-from affectune.sources.realtime import stop_at
+from affectune.sources.playback import stop_at
 from affectune.sources.source import Source
+from affectune.stream.annotations import Rest
 from affectune.stream.commands import obeying
-from affectune.stream.markers import Rest
 from affectune.stream.stream import Stream
 
 SECONDS = r"\s*(\d+(?:\.\d+)?)\s*"

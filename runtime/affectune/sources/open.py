@@ -4,34 +4,11 @@ import math
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from affectune.core.errors import AffectuneError
-from affectune.sources.realtime import Paced
+from affectune.sources.playback import Paced
 from affectune.sources.sim import Simulated
-from affectune.sources.source import Source as Source
-from affectune.sources.spec import SOURCES as SOURCES
-from affectune.sources.spec import parse_spec
-
-if TYPE_CHECKING:
-    from affectune.sources.files.study import RatingOptions
-
-
-def _open_stored(
-    files: Sequence[str | Path],
-    rate: float | None,
-    scale: tuple[float, float] | None,
-    span: float | None,
-    time: Sequence[str],
-) -> "tuple[Source | None, RatingOptions]":
-    """None if they only name ratings. Sensors alone start sooner without these imports."""
-    from affectune.sources.files.open import open_files
-    from affectune.sources.files.study import split_ratings
-    from affectune.sources.recording.replay import open_replay
-
-    signals, rated = split_ratings(files, scale, span, time)
-    replay = open_replay(Path(signals[0]), rated) if len(signals) == 1 else None
-    return replay or (open_files(files, rate, scale, span=span, time=time) if signals else None), rated
+from affectune.sources.source import SOURCES, Source, parse_spec
 
 
 def open_sources(
@@ -44,10 +21,17 @@ def open_sources(
     commands: Collection[str] = (),
     time: Sequence[str] = (),
 ) -> Source:
-    """A Path is always a file. Beside a sensor, files play in real time.
+    """Open files, recordings, sensors and standard input as one source.
 
-    `strap` is the address that a bare `ble` stands for. Standard input may carry the `commands` named.
-    `time` names a table's time column as COLUMN[:UNIT], or is a list of such names.
+    Args:
+        specs: each as `affectune run` takes it. A Path is always a file.
+        realtime: play files at their own speed, as they always do beside a sensor.
+        rate: samples a second, for tables without a time column.
+        scale: the two ends of the rating scale.
+        span: the seconds that a rating of one moment looks back on.
+        strap: the address that a bare `ble` stands for.
+        commands: those that standard input may carry.
+        time: a table's time column as COLUMN[:UNIT], or a list of them.
     """
     specs = [specs] if isinstance(specs, str | Path) else specs
     parsed = [parse_spec(spec) if isinstance(spec, str) else None for spec in specs]
@@ -55,7 +39,15 @@ def open_sources(
     if list(specs).count("-") > 1:
         raise AffectuneError("standard input is named twice; give - once")
     files = [spec for spec, sensor in zip(specs, parsed, strict=True) if sensor is None]
-    stored, rated = _open_stored(files, rate, scale, span, time) if files else (None, None)
+    stored: Source | None = None
+    if files:  # Sensors alone start sooner without these imports.
+        from affectune.sources.files.open import open_files
+        from affectune.sources.files.study import split_ratings
+        from affectune.sources.recording.replay import open_replay
+
+        signals, rated = split_ratings(files, scale, span, time)
+        stored = open_replay(Path(signals[0]), rated) if len(signals) == 1 else None
+        stored = stored or (open_files(files, rate, scale, span=span, time=time) if signals else None)
     if not (stored or sensors):
         raise AffectuneError(f"no signals are named; give {SOURCES}")
 
@@ -67,18 +59,18 @@ def open_sources(
         source = simulated = Simulated(sensors[0])
         realtime = realtime or simulated.seconds == math.inf
     elif alone == "-":
-        from affectune.sources.live import lines, stdin
+        from affectune.sources.live import stdin
 
-        source = stdin.open_alone(lines.LineReader(0, rate, commands), watched=realtime)
+        source = stdin.open_alone(stdin.LineReader(0, rate, commands), watched=realtime)
     else:
-        from affectune.sources.live import drivers, hub, played
+        from affectune.sources.live import drivers, hub
 
-        beside = [played.Played(str(files[-1]), stored)] if stored else []
+        beside = [hub.Played(str(files[-1]), stored)] if stored else []
         named = [drivers.make_sensor(spec, rate, strap, commands) for spec in sensors]
         source = hub.Hub([*beside, *named]).start()
 
     if stored and sensors:
         source.paths, source.labels = stored.paths, stored.labels  # type: ignore[method-assign]
-    elif rated and not stored:
+    elif files and not stored:
         source.labels = partial(rated.read, source.utc)  # type: ignore[method-assign]
     return Paced(source) if realtime and not source.live else source

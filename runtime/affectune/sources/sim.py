@@ -10,8 +10,7 @@ import numpy as np
 from affectune.core.errors import AffectuneError
 from affectune.core.items import ROW_SECONDS, Audio, Item, Samples, Tick
 from affectune.core.labels import Labels
-from affectune.sources.source import Source
-from affectune.sources.spec import Spec
+from affectune.sources.source import Source, Spec
 
 AUDIO_RATE, ECG_RATE, EDA_RATE = 16000, 130, 8
 BLOCK_SECONDS = 4

@@ -27,9 +27,8 @@ from affectune.people.fitting import Tuner
 from affectune.people.store import Person
 from affectune.people.wearer import Wearer
 from affectune.sources.recording.recorder import Recorder, refuse_used
+from affectune.stream.annotations import Markers, Mutes
 from affectune.stream.inbox import PushInbox
-from affectune.stream.markers import Markers
-from affectune.stream.muting import Mutes
 
 SAVE_SECONDS = 120.0
 

@@ -17,10 +17,9 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk
 from affectune.core.kinds import Kind, kind_of
 from affectune.core.pacing import Pacer
-from affectune.sources.ingest import JITTER_SECONDS, Ingest
+from affectune.sources.ingest import JITTER_SECONDS, Ingest, check_rate, check_stamps
 from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
-from affectune.sources.realtime import count_until, cut
-from affectune.sources.validator import check_rate, check_stamps
+from affectune.sources.playback import count_until, cut
 
 NAME = "the push"
 MAX_BYTES = 1 << 30

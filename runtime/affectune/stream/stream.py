@@ -1,4 +1,4 @@
-"""The running reading, as a host program drives it."""
+"""The running reading and its calibration, as a host program drives them."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,15 +10,71 @@ from numpy.typing import ArrayLike
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Estimate, Event, Item, Tick
 from affectune.core.kinds import KINDS, kind_of
+from affectune.core.labels import Labels
 from affectune.core.profiles import load_profile
+from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
+from affectune.people.calibration import CalibrationDraft
 from affectune.people.corrections import Correction
 from affectune.people.store import Person
-from affectune.stream.calibration import Calibration
+from affectune.stream.annotations import OPEN_END, Rest
 from affectune.stream.engine import Engine
 from affectune.stream.inbox import MAX_GAP_SECONDS
-from affectune.stream.markers import Rest
-from affectune.stream.muting import OPEN_END
+
+
+class Calibration:
+    """Keeps what a stream is fed, from `Stream.calibrate` on. Nothing is stored until `finish` succeeds."""
+
+    def __init__(self, engine: Engine, person: Person, features_only: bool) -> None:
+        self.person, self.features_only = person, features_only
+        # The recording's folder, once it is finished.
+        self.stored: Path | None = None
+        # Set by the guide, whose ratings cannot be on another clock or scale.
+        self.guided = False
+        self._engine, self._before = engine, engine.wearer.name
+        self._draft = CalibrationDraft(person, engine.tuner, features_only, engine.clock.time)
+        if self._before not in (None, person.name):
+            engine.become(engine.load(None))
+        engine.draft = self._draft
+        engine.listen_afresh()
+
+    def __enter__(self) -> "Calibration":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+    def finish(self, labels: Labels, trust_ratings: bool = False) -> Verdict:
+        """Store the recording with its ratings, and go on as that person.
+
+        If the ratings are refused or the disk is full, nothing is lost, and it can be called again.
+
+        Args:
+            labels: the ratings, in seconds on the stream's clock.
+            trust_ratings: store them even if they look swapped, reversed, shifted or on another scale.
+        """
+        if not isinstance(labels, Labels):
+            raise AffectuneError("there are no ratings; give Labels(start, end, values)")
+        with self._engine.lock:
+            if self._engine.draft is not self._draft:
+                raise AffectuneError("this calibration is over; start another with Stream.calibrate")
+            self._engine.catch_up(flush=True)
+            self.stored = self._draft.store(labels, self._engine.clock.time, trust_ratings, self.guided)
+            self._engine.draft = None
+            wearer = self._engine.load(self.person.name)
+            self._engine.become(wearer, same_body=True)
+        return self._engine.tuner.verdict(self.person, wearer.heads)
+
+    def discard(self) -> None:
+        """Drop whatever has not been stored. The stream goes on with whom it read before."""
+        engine = self._engine
+        with engine.lock:
+            if engine.draft is self._draft:
+                engine.draft = None
+                self._draft.discard()
+                engine.listen_afresh()
+                if self._before and not engine.wearer.name and Person(self._before).recordings():
+                    engine.become(engine.load(self._before))
 
 
 class Stream:
@@ -155,21 +211,16 @@ class Stream:
         if not self.corrections:
             raise AffectuneError("corrections are switched off for this run")
         with self.lock:
-            self._engine.catch_up()
-            self._engine.act("rating", valence=valence, arousal=arousal)
+            self._act("rating", valence=valence, arousal=arousal)
             return self._engine.wearer.corrections[-1].stored
 
     def undo(self) -> bool:
         """Take back the present person's last correction in this stream. False if there is none."""
-        with self.lock:
-            self._engine.catch_up()
-            return self._engine.act("undo")
+        return self._act("undo")
 
     def mark(self, label: str) -> None:
         """Put a marker in the next row."""
-        with self.lock:
-            self._engine.catch_up()
-            self._engine.act("marker", label=label)
+        self._act("marker", label=label)
 
     def rest(self, period: Rest) -> None:
         """Fix the body's long baselines to a span (start, end), or to the one that a named marker opens."""
@@ -196,14 +247,11 @@ class Stream:
         with self.lock:
             if self._engine.draft:
                 raise AffectuneError("a calibration is under way; finish or discard it before switching")
-            self._engine.catch_up(flush=True)
-            self._engine.act("person", name=person)
+            self._act("person", flush=True, name=person)
 
     def reset(self) -> None:
         """Forget baselines and state, as after moving the electrodes. The clock goes on."""
-        with self.lock:
-            self._engine.catch_up(flush=True)
-            self._engine.act("reset")
+        self._act("reset", flush=True)
 
     def mute(self, signal: str, start: float, end: float = OPEN_END) -> None:
         """Leave out a span of a signal, but for rows already made. With no end it lasts until `unmute`."""
@@ -255,3 +303,9 @@ class Stream:
         """End the stream, closing its recording and dropping any unfinished calibration."""
         with self.lock:
             self._engine.close()
+
+    def _act(self, kind: str, flush: bool = False, **data: object) -> bool:
+        """Apply an event after the rows that are complete; with `flush`, after all that was pushed."""
+        with self.lock:
+            self._engine.catch_up(flush=flush)
+            return self._engine.act(kind, **data)

@@ -15,7 +15,7 @@ from affectune.core.profiles import Profile
 from affectune.features.bank import Extractors, extract, find_traits
 from affectune.features.extractor import Context, Rated
 from affectune.features.voice.hearing import Hearing
-from affectune.features.voice.spans import COLUMNS
+from affectune.features.voice.measures import COLUMNS
 from affectune.features.voice.speaker import Turns
 from affectune.model.folder import Model
 from affectune.sources.files.ratings import read_labels

@@ -14,8 +14,7 @@ from affectune.features.bank import FeatureBank
 from affectune.features.extractor import Rows
 from affectune.features.table import join
 from affectune.features.voice.hearing import HOLD_SECONDS
-from affectune.features.voice.measures import Meter
-from affectune.features.voice.spans import COLUMNS
+from affectune.features.voice.measures import COLUMNS, Meter
 from affectune.sources.files.ratings import read_labels
 from affectune_export.data.augmentation import with_noise
 

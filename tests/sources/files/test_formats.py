@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from affectune.core.items import Event, Tick
-from affectune.sources.files.corpus import list_corpus
 from affectune.sources.files.open import open_files
+from affectune.sources.files.study import list_corpus
 from helpers.reading import START, e4_folder, markers, read, refusal, table, workbook, write, zipped
 
 TIMES = np.arange(100) / 50

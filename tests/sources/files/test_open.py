@@ -8,8 +8,8 @@ import soundfile
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio, Event, Tick
-from affectune.sources.files.corpus import is_corpus, list_corpus
 from affectune.sources.files.open import open_files
+from affectune.sources.files.study import is_corpus, list_corpus
 from helpers.reading import START, e4_files, e4_folder, read, refusal, table, write
 
 TONE = 0.5 * np.sin(np.arange(8000 * 45) / 5)

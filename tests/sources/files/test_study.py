@@ -5,9 +5,8 @@ import pytest
 import soundfile
 
 from affectune.core.errors import AffectuneError
-from affectune.sources.files.corpus import is_corpus, list_corpus
 from affectune.sources.files.open import open_files
-from affectune.sources.files.study import list_study
+from affectune.sources.files.study import is_corpus, list_corpus, list_study
 from affectune.sources.open import open_sources
 from helpers.reading import START, e4_folder, table, write, zipped
 

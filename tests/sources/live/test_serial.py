@@ -5,7 +5,7 @@ from affectune.core.errors import AffectuneError
 from affectune.sources.live import hub, serial
 from affectune.sources.live.units import conversions
 from affectune.sources.open import open_sources
-from affectune.sources.spec import parse_spec
+from affectune.sources.source import parse_spec
 from helpers.rigs import Listener, SerialLine, wait_for
 
 pytest.importorskip("serial")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Event, Samples, Tick
 from affectune.sources.live import lines, stdin
-from affectune.sources.live import piped as timed
+from affectune.sources.live import stdin as timed
 from affectune.sources.live.hub import Hub
 from affectune.sources.open import open_sources
 from helpers.rigs import Listener, joined, wait_for

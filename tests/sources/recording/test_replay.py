@@ -11,9 +11,8 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import Audio, Event, Samples, Tick
 from affectune.sources.files.open import open_files
 from affectune.sources.open import open_sources
-from affectune.sources.realtime import by_rows
-from affectune.sources.recording.growing import GrowingWav
-from affectune.sources.recording.recorder import Recorder
+from affectune.sources.playback import by_rows
+from affectune.sources.recording.recorder import GrowingWav, Recorder
 from affectune.sources.sim import Wearer
 from helpers.rigs import joined
 

@@ -10,7 +10,7 @@ import soundfile
 from affectune.core.errors import AffectuneError, DoubtfulRatings
 from affectune.people.store import Person, list_people
 from affectune.sources.files.ratings import read_labels
-from affectune.sources.realtime import by_rows
+from affectune.sources.playback import by_rows
 from affectune.sources.sim import Wearer
 from affectune.stream.stream import Stream
 from affectune.ui import sensors

@@ -8,7 +8,7 @@ from affectune.core.items import ANOTHER_VOICE, ROW_SECONDS, Audio
 from affectune.features.catalogue import EMBEDDING, SPEAKER, TIMBRE
 from affectune.features.extractor import Context, Extractor, Rated, Rows
 from affectune.features.voice.hearing import Heard
-from affectune.features.voice.spans import COLUMNS, PHRASE, SUMS_SHAPE, USUAL, WEIGHT, columns_of
+from affectune.features.voice.measures import COLUMNS, PHRASE, SUMS_SHAPE, USUAL, WEIGHT, columns_of
 from affectune.features.voice.speaker import Whose, voiceprint
 
 

@@ -10,9 +10,8 @@ from affectune.features.catalogue import EMBEDDING, SPEAKER, TIMBRE
 from affectune.features.extractor import FrontEnds
 from affectune.features.voice.audio import DELAY, RATE, SoundTimeline
 from affectune.features.voice.frames import BLOCK, FRAMES, HOP, TINY, WINDOW, Analyser
-from affectune.features.voice.measures import SPOKEN_FRAMES, Measured, Meter
+from affectune.features.voice.measures import SPOKEN_FRAMES, Measured, Meter, row_sums
 from affectune.features.voice.mel import log_mel, mel_power
-from affectune.features.voice.spans import row_sums
 
 NO_SPEECH, NOT_SPEECH = "no speech", "not speech"
 # Rows stay usable, with falling quality, for this long after the last row with speech.

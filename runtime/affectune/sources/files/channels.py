@@ -12,13 +12,13 @@ import numpy as np
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Event
 from affectune.core.kinds import KINDS, kind_of
-from affectune.sources import validator
+from affectune.sources import ingest
 from affectune.sources.files.paths import File
 from affectune.sources.files.tables.cells import DAY_SECONDS, UNIX_SECONDS
+from affectune.sources.ingest import LARGEST
 from affectune.sources.limits import MAX_BLANK_LINES, MAX_BODY_RATE, MAX_MARKERS, MAX_SECONDS
 from affectune.sources.names import OTHER_QUANTITY, find_axes, identify
 from affectune.sources.stamps import Block, mend_stamps
-from affectune.sources.validator import LARGEST
 
 # How many of a channel's first blocks, and of its first seconds, are looked at before it is used.
 FIRST_BLOCKS, FIRST_SECONDS = 50, 600
@@ -55,7 +55,7 @@ class Channel:
     # Samples a second, if it has no times of its own.
     rate: float | None = None
     # From what the file holds to `unit`, where that is counts.
-    transfer: validator.Conversion | None = None
+    transfer: ingest.Conversion | None = None
     # When a container says that it was made, which may be its start, its end or the day it was edited.
     made: float | None = None
     # Seconds to add to its times, where the user or the file says when it began.
@@ -157,7 +157,7 @@ def _converted(channel: Channel) -> Iterator[Block]:
     unit = kind_of(signal).unit
     if unit and not channel.unit and OTHER_QUANTITY.search(channel.name) and identify(channel.name) != signal:
         raise AffectuneError(f"{channel} names another quantity, and {signal} needs {unit}; {remedy}")
-    convert = validator.conversion(signal, channel.unit, str(channel), remedy)
+    convert = ingest.conversion(signal, channel.unit, str(channel), remedy)
     for times, raw in _raw(channel):
         values = convert(raw)
         if signal in ("hr", "rr"):  # Straps send zero when they have lost the pulse.
@@ -189,7 +189,7 @@ def samples(channel: Channel) -> Iterator[Block]:
             # A slow signal in a fast table has a value in only some rows. That is no loss.
             if 2 * np.count_nonzero(there[1:] & there[:-1]) + 1 < np.count_nonzero(there):
                 times, values = times[there], values[there]
-        yield times, validator.possible(channel.signal or "", values)
+        yield times, values
 
 
 def first_time(channel: Channel) -> float | None:
@@ -205,23 +205,23 @@ def first_time(channel: Channel) -> float | None:
             stamps = np.concatenate([stamps, times if values.ndim > 1 else times[~np.isnan(values)]])
         # In a stated unit, a level wholly below zero is an amplifier's offset, which the extractor reports.
         offset = channel.unit and (values < 0).all()
-        if not sound and not offset and not np.isnan(typical := validator.misfit(signal, values)):
+        if not sound and not offset and not np.isnan(typical := ingest.misfit(signal, values)):
             odd, sound = typical, not typical
-        high = may_be_ohms and not (values < validator.RESISTANCE_LEVEL).all()
+        high = may_be_ohms and not (values < ingest.RESISTANCE_LEVEL).all()
         if sound and len(stamps) >= ENOUGH_STAMPS and not (high and times[-1] - stamps[0] <= FIRST_SECONDS):
             break
     if odd:
         # The usual remedy is for numbers in another unit, and no unit makes beat intervals too long.
         failed = f"the sensor may have failed, or the unit is wrong: {signal}:UNIT={channel.path}"
         remedy = failed if channel.unit or (signal == "rr" and odd > 1000) else kind_of(signal).remedy
-        raise AffectuneError(validator.misfit_message(signal, odd, str(channel), remedy))
+        raise AffectuneError(ingest.misfit_message(signal, odd, str(channel), remedy))
     if len(stamps) > 2:
-        step = validator.median(np.diff(stamps))
+        step = ingest.median(np.diff(stamps))
         remedy = SUMMARY_REMEDY if channel.start and step > 1 else TIME_REMEDY
-        validator.check_rate(signal, 1 / step, str(channel), remedy)
+        ingest.check_rate(signal, 1 / step, str(channel), remedy)
     if may_be_ohms and blocks:
         times, values = map(np.concatenate, zip(*blocks, strict=True))
         remedy = f"eda:kohm={channel.path}, or eda:uS={channel.path}"
         name = f"{channel.path.stem} {channel.name}"
-        validator.refuse_resistance(times, values, name, str(channel), remedy)
+        ingest.refuse_resistance(times, values, name, str(channel), remedy)
     return float(blocks[0][0][0]) + channel.delay if blocks else None

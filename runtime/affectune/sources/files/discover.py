@@ -16,8 +16,7 @@ from affectune.sources.files.alignment import set_start
 from affectune.sources.files.channels import MARKERS, Channel, marker_channel
 from affectune.sources.files.devices import binary, export_format
 from affectune.sources.files.paths import File, check_file, open_zip, reading, visible
-from affectune.sources.files.refused import refuse_other_formats
-from affectune.sources.files.roles import LABELS, is_zip, role
+from affectune.sources.files.roles import LABELS, is_zip, refuse_other_formats, role
 from affectune.sources.files.tables.cells import is_unix
 from affectune.sources.files.tables.columns import MARKER_KEYS, TABLE, table_channels, table_markers
 from affectune.sources.files.tables.reader import Table

@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
-
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import Audio, Chunk, Event, Item, Samples
 from affectune.core.kinds import BODY_SIGNALS, KINDS
@@ -18,11 +16,12 @@ from affectune.sources.files.paths import LimitError, on_disk
 from affectune.sources.files.roles import unread_line
 from affectune.sources.files.study import RatingOptions, split_ratings
 from affectune.sources.files.tables.columns import TABLE
+from affectune.sources.ingest import Ingest
 from affectune.sources.limits import MAX_SECONDS
 from affectune.sources.names import listed
+from affectune.sources.playback import ROUND_SECONDS, SOUNDLESS_ROUND_SECONDS, Track, rounds
 from affectune.sources.recording.journal import DAMAGE
 from affectune.sources.source import Source
-from affectune.sources.tracks import ROUND_SECONDS, SOUNDLESS_ROUND_SECONDS, Track, rounds
 
 
 def _sound(channel: Channel, offset: float) -> Iterator[Audio]:
@@ -34,15 +33,13 @@ def _sound(channel: Channel, offset: float) -> Iterator[Audio]:
 
 
 def _samples(channel: Channel, offset: float) -> Iterator[Samples]:
-    before = -1e-9
+    # Its unit was judged before it was opened, by a longer look.
+    ingest = Ingest(str(channel), judged=[channel.signal or ""])
     for times, values in samples(channel):
         if offset or channel.start is not None:  # Unix seconds are only exact to a microsecond.
             times = (times + offset).round(6)
-        if not (kept := np.diff(times.clip(min=before), prepend=before) > 0).all():
-            times, values = times[kept], values[kept]
-        if len(times):
-            before = times[-1]
-            yield Samples(channel.signal or "", times, values, channel.columns)
+        if chunk := ingest.samples(channel.signal or "", times, values, channel.columns):
+            yield chunk
 
 
 def _begins(channel: Channel) -> float | None:

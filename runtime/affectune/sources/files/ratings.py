@@ -13,7 +13,7 @@ from affectune.core.items import AXES
 from affectune.core.labels import Labels
 from affectune.core.text import name_key
 from affectune.sources.files.paths import File
-from affectune.sources.files.refused import refuse_other_formats
+from affectune.sources.files.roles import refuse_other_formats
 from affectune.sources.files.tables import clock
 from affectune.sources.files.tables.cells import UNIX_SECONDS, time_of_day
 from affectune.sources.files.tables.reader import Parser, Table

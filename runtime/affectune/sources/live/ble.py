@@ -11,7 +11,7 @@ from affectune.core.kinds import KINDS
 from affectune.core.text import printable
 from affectune.sources.live import gatt
 from affectune.sources.live.port import Port
-from affectune.sources.spec import Spec
+from affectune.sources.source import Spec
 
 SCAN_SECONDS = 4.0
 # A strap on someone in the same room is heard louder than this, in dBm.

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from importlib import import_module
 from types import ModuleType
 
-from affectune.sources.live.played import Played
+from affectune.sources.live.hub import Played
 from affectune.sources.live.port import Sensor
 from affectune.sources.sim import Simulated
-from affectune.sources.spec import Spec
+from affectune.sources.source import Spec
 
 
 def driver_of(kind: str) -> ModuleType:
@@ -29,5 +29,5 @@ def make_sensor(
         case "serial":
             return driver_of("serial").SerialBoard(spec)
         case "-":
-            return driver_of("stdin").Sender(driver_of("lines").LineReader(0, rate, commands))
+            return driver_of("stdin").Sender(driver_of("stdin").LineReader(0, rate, commands))
     return Played(str(spec), Simulated(spec))

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from affectune.core.errors import log
-from affectune.sources.live.clock import Clock
-from affectune.sources.live.port import Port
+from affectune.sources.live.port import Clock, Port
 
 HEART_RATE_SERVICE = "0000180d-0000-1000-8000-00805f9b34fb"
 HEART_RATE_MEASUREMENT = "00002a37-0000-1000-8000-00805f9b34fb"

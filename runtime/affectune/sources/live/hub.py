@@ -12,10 +12,11 @@ from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Chunk, Event, Item, Tick
 from affectune.core.kinds import kind_of
 from affectune.core.pacing import Pacer
-from affectune.sources.live.played import Played
 from affectune.sources.live.port import Port, Sensor
+from affectune.sources.playback import by_rows
 from affectune.sources.source import Source
 
+PASSED_ON = ("marker", "command")
 RETRY_SECONDS = 1.0
 # Long enough to scan for straps, and to let go of one.
 OPENING_SECONDS = CLOSING_SECONDS = 6.0
@@ -25,6 +26,25 @@ ITEM_BYTES = 1024
 WALL_JUMP_SECONDS = 0.25
 # A sensor whose first packet was slow runs a little ahead of the clock, and so may its rows.
 EARLY_SECONDS = 0.25
+
+
+class Played:
+    def __init__(self, name: str, source: Source) -> None:
+        self.name, self.signals, self._source = name, source.signals, source
+
+    def capture(self, port: Port) -> None:
+        if not port.was_connected:
+            port.connected(", ".join(self.signals))
+        try:
+            for due, items in by_rows(self._source.items()):
+                if port.stop.wait(due - port.now()):
+                    return
+                for item in items:
+                    # A recording's other events were about its own run.
+                    if isinstance(item, Chunk) or (isinstance(item, Event) and item.kind in PASSED_ON):
+                        port.put(item)
+        except OSError as error:  # Trying again would play them from the start.
+            raise AffectuneError(f"cannot read {self.name} ({error}); check the disk") from error
 
 
 def _size(item: Chunk | Event) -> int:

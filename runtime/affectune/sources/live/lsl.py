@@ -15,7 +15,7 @@ from affectune.sources.live.port import SILENCE_SECONDS, Port
 from affectune.sources.live.units import conversions
 from affectune.sources.names import find_axes, identify, split_unit
 from affectune.sources.recording.recorder import file_name
-from affectune.sources.spec import Spec
+from affectune.sources.source import Spec
 
 SEARCH_SECONDS = 1.5
 BUFFER_SECONDS = 30

@@ -13,7 +13,7 @@ from affectune.core.errors import AffectuneError, require
 from affectune.core.items import ROW_SECONDS, Audio
 from affectune.sources.files.audio import mono
 from affectune.sources.live.port import Port
-from affectune.sources.spec import Spec
+from affectune.sources.source import Spec
 
 # Each block is a wake-up, and a row waits for the block that completes it.
 BLOCK_SECONDS = ROW_SECONDS

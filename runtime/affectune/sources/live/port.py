@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -13,14 +13,62 @@ from numpy.typing import ArrayLike
 from affectune.core.errors import log
 from affectune.core.items import ROW_SECONDS, Chunk, Event
 from affectune.sources.ingest import Ingest
-from affectune.sources.live.clock import Clock
-from affectune.sources.stamps import JUMP_SECONDS
+from affectune.sources.stamps import JUMP_SECONDS, WINDOW_SECONDS
 
+# Twice the error of an Arduino's ceramic resonator.
+MAX_DRIFT = 0.01
 SILENCE_SECONDS = 3.0
 NOTE_SECONDS = 60.0
 UNIT_REMEDY = "send that unit, or for a serial port or LSL add ,convert=UNIT"
 # For one outage.
 MAX_REASONS = 4
+
+
+class Clock:
+    """Follows a sender's clock through drift and jumps.
+
+    Nothing arrives before it is sent, so the least delay of the last seconds shows the true offset.
+    """
+
+    def __init__(self) -> None:
+        self.offset = self._slope = 0.0
+        self._newest: float | None = None
+        self._least: deque[tuple[float, float]] = deque()
+        self._behind_since: float | None = None
+
+    def observe(self, stamp: float, arrival: float) -> bool:
+        """Note when a packet's newest stamp came. True if the offset had to be set afresh."""
+        offset = arrival - stamp
+        if offset < self.offset + JUMP_SECONDS:
+            self._behind_since = None
+        elif self._behind_since is None:
+            self._behind_since = arrival
+        # A backlog catches up within moments; a clock that was paused stays behind.
+        paused = self._behind_since is not None and arrival - self._behind_since > JUMP_SECONDS
+        if (
+            self._newest is None
+            or paused
+            or offset < self.offset - JUMP_SECONDS
+            or stamp < self._newest - 2 * JUMP_SECONDS
+        ):
+            self.offset, self._slope, self._newest, self._behind_since = offset, 0.0, stamp, None
+            self._least = deque([(arrival, offset)])
+            return True
+        while self._least and self._least[-1][1] >= offset:
+            self._least.pop()
+        self._least.append((arrival, offset))
+        while self._least[0][0] < arrival - WINDOW_SECONDS:
+            self._least.popleft()
+        if (elapsed := stamp - self._newest) > 0:
+            slope = (self._least[0][1] - self.offset) / max(WINDOW_SECONDS, elapsed)
+            self._slope = min(max(slope, -MAX_DRIFT), MAX_DRIFT)
+            self.offset += self._slope * elapsed
+            self._newest = stamp
+        return False
+
+    def times(self, stamps: Any) -> Any:
+        """Put one stamp, or an array of them, on the stream's clock."""
+        return stamps + self.offset + self._slope * (stamps - self._newest)
 
 
 class Sensor(Protocol):

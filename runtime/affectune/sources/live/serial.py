@@ -10,7 +10,7 @@ from affectune.core.errors import AffectuneError, require
 from affectune.core.kinds import BODY_SIGNALS, KINDS
 from affectune.sources.live.port import Port
 from affectune.sources.live.units import choices, conversions
-from affectune.sources.spec import Spec
+from affectune.sources.source import Spec
 
 # Opening the port restarts an Arduino, so a slow sketch gets time before it is reopened.
 PATIENCE_SECONDS = 10.0

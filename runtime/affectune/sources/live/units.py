@@ -7,8 +7,8 @@ import numpy as np
 from affectune.core.errors import AffectuneError, log
 from affectune.core.kinds import kind_of
 from affectune.core.units import clean_unit
-from affectune.sources.spec import Spec
-from affectune.sources.validator import Conversion, conversion
+from affectune.sources.ingest import Conversion, conversion
+from affectune.sources.source import Spec
 
 
 def conversions(spec: Spec, stated: dict[str, str]) -> dict[str, Conversion]:

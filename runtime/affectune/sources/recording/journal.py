@@ -8,8 +8,8 @@ from typing import Any
 
 from affectune.core.items import Audio
 from affectune.sources.files.paths import File, open_bytes, seekable
+from affectune.sources.playback import ROUND_SECONDS
 from affectune.sources.recording.recorder import EVENTS_FILE, MAX_SILENCE_SECONDS
-from affectune.sources.tracks import ROUND_SECONDS
 
 MAX_LINE_BYTES = 1 << 20
 LONGEST_SECONDS = 366 * 86400

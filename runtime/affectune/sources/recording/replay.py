@@ -14,10 +14,10 @@ from affectune.core.labels import Labels
 from affectune.sources.files.paths import visible
 from affectune.sources.files.roles import LABELS, SOUND_SUFFIXES, is_ours, role, unread_line
 from affectune.sources.files.study import RatingOptions
+from affectune.sources.playback import Track, rounds
 from affectune.sources.recording.journal import DAMAGE, LONGEST_SECONDS, Journal, read_events
 from affectune.sources.recording.recorder import EVENTS_FILE, FORMAT, file_name, header_line
 from affectune.sources.source import Source
-from affectune.sources.tracks import Track, rounds
 
 BLOCK_BYTES = 1 << 16
 SIGNAL_FILE = re.compile(

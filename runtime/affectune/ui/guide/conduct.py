@@ -10,8 +10,7 @@ from concurrent.futures import Future
 from affectune.core.errors import AffectuneError, DoubtfulRatings, log
 from affectune.core.items import Audio, Estimate, Item, Tick
 from affectune.head.verdict import NOT_YET, Verdict
-from affectune.stream.calibration import Calibration
-from affectune.stream.stream import Stream
+from affectune.stream.stream import Calibration, Stream
 from affectune.ui.guide.machine import DEAF, OVER, Guide
 
 # A calibration that was forgotten must not go on recording the room.

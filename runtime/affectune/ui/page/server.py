@@ -21,8 +21,7 @@ from affectune.core.files import checksum, write_atomic
 from affectune.head.verdict import Verdict
 from affectune.people.store import home_folder
 from affectune.sources.source import Source
-from affectune.stream.calibration import Calibration
-from affectune.stream.stream import Stream
+from affectune.stream.stream import Calibration, Stream
 from affectune.ui.guide.conduct import Conductor
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.state import Page

@@ -14,8 +14,8 @@ from affectune.core.units import SECONDS
 from affectune.sources.files.tables import cells
 from affectune.sources.files.tables.cells import CLOCK, DATE, DAY_ALONE, DAY_SECONDS, is_missing
 from affectune.sources.files.tables.reader import HEAD_ROWS, Parser, Table
+from affectune.sources.ingest import median
 from affectune.sources.names import split_time
-from affectune.sources.validator import median
 
 # How a spreadsheet numbers the days of this century, and the longest step between samples, in days.
 SPREADSHEET_DAYS, SPREADSHEET_STEP = (36_526, 73_051), 9e-4

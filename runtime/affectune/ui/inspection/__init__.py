@@ -1,1 +1,0 @@
-"""What `inspect` shows of a recording."""
