@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from affectune.cli.models import command
+from affectune.cli.models import evaluate as command
 from affectune.core.errors import AffectuneError
 from affectune.core.kinds import BODY, VOICE
 from affectune.core.profiles import load_profile
