@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from affectune.core.arrays import read_first_rows, read_npz
+from affectune.core.arrays import read_npz
 from affectune.core.errors import AffectuneError, log
 from affectune.core.profiles import CPU, Profile
 from affectune.features.catalogue import Version, signals_behind, version_of
@@ -22,8 +22,6 @@ from affectune.model.older_formats import upgrade_pool, upgrade_prior
 STARTER = Path(__file__).parents[1] / "starter"
 # How far an engine may stray from torch on the known input.
 TOLERANCE = {"float": 1e-3, "int8": 0.03}
-# A pool's arrays that have a row for each entry. Older formats hold `frames` too, which are not read.
-POOL_ROWS = ("centroids", "ratings", "generic", "people")
 
 
 def disagreement(network: Network, arrays: dict[str, np.ndarray]) -> float:
@@ -79,9 +77,7 @@ class Model:
         name = f"{encoder}.pool.npz"
         if name not in self.manifest["files"]:
             return None
-        with self._reading:
-            arrays = read_first_rows(self._files.open(name), self.profile.pool_bytes, "step", POOL_ROWS)
-        return Pool(**upgrade_pool(arrays))
+        return Pool(**upgrade_pool(self.arrays(name))).within(self.profile.pool_bytes)
 
     def readable(self, table: AnyTable) -> AnyTable:
         """Stored features, without the blocks that are at another version than this model reads."""

@@ -43,4 +43,5 @@ def upgrade_prior(
 
 def upgrade_pool(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Give a pool's arrays, from those of any format."""
-    return {"people": np.arange(len(arrays["centroids"]), dtype=np.int32), **arrays}
+    kept = {name: array for name, array in arrays.items() if name != "frames"}
+    return {"people": np.arange(len(arrays["centroids"]), dtype=np.int32), **kept}

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -101,21 +101,14 @@ class Tuner:
     def heads(self, person: Person, recordings: list[Path]) -> dict[str, Head]:
         """Give the cached heads if they still hold; else fit them, and cache them where that is possible."""
         recordings = fitted_recordings(recordings)
-        key, cache = self.key(recordings), f".heads-{self.model.fingerprint}.npz"
         fields = [field.name for field in dataclasses.fields(Head)]
-        with contextlib.suppress(OSError, KeyError, AffectuneError):
-            arrays = read_npz(person.folder / cache)
-            if arrays["key"] == key:
-                return {name: Head(*(arrays[f"{name}.{field}"] for field in fields)) for name in self.priors}
-        heads = self.fit(recordings)
-        # Left uncached, a recording that cannot be used is named at every start.
-        if all(self._stored_examples(path) for path in recordings):
-            parts = {
-                f"{name}.{field}": getattr(head, field) for name, head in heads.items() for field in fields
-            }
-            with contextlib.suppress(OSError):
-                person.write(cache, npz_bytes({"key": np.array(key), **parts}))
-        return heads
+
+        def fitted() -> dict[str, np.ndarray]:
+            heads = self.fit(recordings)
+            return {f"{name}.{field}": getattr(heads[name], field) for name in heads for field in fields}
+
+        arrays = self._cached(person, "", recordings, fitted)
+        return {name: Head(*(arrays[f"{name}.{field}"] for field in fields)) for name in self.priors}
 
     def verdict(self, person: Person, heads: Mapping[str, Head] | None = None) -> Verdict:
         """Say how well a person is read, by these heads or else by those of their folder."""
@@ -129,21 +122,33 @@ class Tuner:
 
     def traits(self, person: Person, recordings: list[Path]) -> dict[str, np.ndarray]:
         """Give what the extractors learn of the person from their calibrations; cached like the heads."""
-        calibrations = _calibrations(recordings)
-        key, cache = self.key(calibrations), f".heads-{self.model.fingerprint}-traits.npz"
+        calibrations, context = _calibrations(recordings), self.model.context
+
+        def found() -> dict[str, np.ndarray]:
+            read = [
+                read_recording(path, context, False) for path in calibrations if self._stored_examples(path)
+            ]
+            rated = [
+                Rated(table.times, self.model.readable(table).features, labels) for table, labels in read
+            ]
+            return find_traits(rated, context)
+
+        return self._cached(person, "-traits", calibrations, found)
+
+    def _cached(
+        self, person: Person, name: str, recordings: list[Path], make: Callable[[], dict[str, np.ndarray]]
+    ) -> dict[str, np.ndarray]:
+        """Give the arrays that `make` derives from these recordings, from a cache if that still holds."""
+        key, cache = self.key(recordings), f".heads-{self.model.fingerprint}{name}.npz"
         with contextlib.suppress(OSError, KeyError, AffectuneError):
-            arrays = read_npz(person.folder / cache)
-            if arrays.pop("key") == key:
+            if (arrays := read_npz(person.folder / cache)).pop("key") == key:
                 return arrays
-        rated = []
-        for path in calibrations:
-            with contextlib.suppress(OSError, AffectuneError):  # Fitting names a recording that is left out.
-                table, labels = read_recording(path, context=self.model.context, whole=False)
-                rated.append(Rated(table.times, self.model.readable(table).features, labels))
-        traits = find_traits(rated, self.model.context)
-        with contextlib.suppress(OSError):
-            person.write(cache, npz_bytes({"key": np.array(key), **traits}))
-        return traits
+        arrays = make()
+        # Left uncached, a recording that cannot be used is named at every start.
+        if all(self._stored_examples(path) for path in recordings):
+            with contextlib.suppress(OSError):
+                person.write(cache, npz_bytes({"key": np.array(key), **arrays}))
+        return arrays
 
     def _stored_examples(self, recording: Path) -> ExamplesByEncoder:
         state = _state_of(recording), recording.parent
