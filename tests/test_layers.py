@@ -29,7 +29,7 @@ LAYERS = [
     {"affectune_export.writers"},
     {"affectune_export.training"},
     {"affectune_export.evaluation"},
-    {"affectune_export.hypergraph", "affectune_export.api"},
+    {"affectune_export.hypergraph"},
     {"affectune.cli"},
     {"affectune.__main__"},
 ]

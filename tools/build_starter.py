@@ -22,8 +22,7 @@ from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.data.loading import load_corpora, load_recording
 from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.front_end.build import READ_ALOUD, distil, readers
-from affectune_export.training.starting_point import context_of
-from affectune_export.training.train import training_sets
+from affectune_export.training.train import context_of, training_sets
 from affectune_export.writers.model_folder import ModelPart, ModelParts
 
 FRONT_END = "front-end"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from affectune.core.errors import require
 
 if TYPE_CHECKING:
-    from affectune_export.api import features
+    from affectune_export.data.loading import features
     from affectune_export.evaluation.evaluate import evaluate
     from affectune_export.reports.study import report
     from affectune_export.training.train import train
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["evaluate", "features", "report", "train"]
 _MODULES = {
     "evaluate": "evaluation.evaluate",
-    "features": "api",
+    "features": "data.loading",
     "report": "reports.study",
     "train": "training.train",
 }

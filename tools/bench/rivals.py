@@ -19,8 +19,8 @@ from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune_export.data.loading import load_corpora
 from affectune_export.evaluation.folds import Published
-from affectune_export.evaluation.methods import Part
 from affectune_export.evaluation.published import Search
+from affectune_export.evaluation.scoring import Part
 from affectune_export.hypergraph.inputs import load_trials
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
 from tools.bench.costs import AFFECTUNE, CPU, WALL, cost, cpu_seconds

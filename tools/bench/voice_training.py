@@ -15,14 +15,13 @@ from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.loading import load_corpora
 from affectune_export.data.splits import others
 from affectune_export.evaluation.folds import Published
-from affectune_export.evaluation.methods import subjects_in, try_all
 from affectune_export.evaluation.published import Search
+from affectune_export.evaluation.scoring import subjects_in, try_all
 from affectune_export.training.cross_validation import Fold, fit_prior
-from affectune_export.training.encoder_training import Trained, encoder_part, train_encoder
+from affectune_export.training.encoder_training import Trained, earlier_encoder, encoder_part, train_encoder
 from affectune_export.training.network import Ensemble, with_network
 from affectune_export.training.settings import Settings
-from affectune_export.training.starting_point import context_of, earlier_encoder, starting_point
-from affectune_export.training.train import training_sets
+from affectune_export.training.train import context_of, starting_point, training_sets
 from affectune_export.writers.model_folder import ModelParts
 from tools.bench.ablations import against_default
 from tools.bench.readings import AXES, RATED, before_and_after, ccc, load, score

@@ -37,9 +37,8 @@ def varied(corpus: Corpus, most: int, seed: int, context: Context) -> list[Corpu
             pieces = _pieces(source.items())
         for copy in range(min(most, max(2, round(AMPLE_SECONDS / seconds[corpus_of(person)])))):
             own_seed = [seed, copy, zlib.crc32(person.encode())]
-            copies[copy].setdefault(person, []).append(
-                _vary(recording, pieces, copy % 2 == 0, own_seed, context)
-            )
+            another = _vary(recording, pieces, copy % 2 == 0, own_seed, context)
+            copies[copy].setdefault(person, []).append(another)
     return list(copies.values())
 
 

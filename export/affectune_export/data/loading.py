@@ -6,16 +6,24 @@ files are read: `rate`, `time`, `scale` and `span`.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from affectune.core.errors import AffectuneError, log
+import numpy as np
+
+from affectune.core.errors import AffectuneError, log, require
+from affectune.features.bank import extract
 from affectune.features.extractor import Context
+from affectune.model.folder import Model
 from affectune.people.recordings import read_recording
 from affectune.sources.files.study import list_corpus
+from affectune.sources.open import open_sources
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, mark_counters, recordings_in
 from affectune_export.data.muse import is_muse, load_muse
 from affectune_export.progress import progress
 from affectune_export.wording import counted
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def load_recording(path: Path, context: Context | None = None, **reading: Any) -> RatedRecording:
@@ -51,3 +59,26 @@ def load_corpora(folders: Sequence[Path], context: Context | None = None, **read
             name += f"-{number}"
         joined |= {f"{name}/{person}": own for person, own in load_corpus(folder, context, **reading).items()}
     return joined
+
+
+def features(
+    source: str | Path | Sequence[str | Path], model: str | Path | None = None, **reading: Any
+) -> "DataFrame":
+    """Give what the encoders see, row for row with `affectune.read`: `time`, then BLOCK.FEATURE columns.
+
+    A block is NaN where its signal is unusable.
+
+    source: anything that `affectune.read` takes from files.
+    model: a model's folder, for its front ends. By default the starter.
+    rate, time: samples a second for tables without times, or their time columns.
+    """
+    pandas = require("pandas", "pandas")
+    with open_sources(source, **reading) as opened:
+        if opened.live:
+            raise AffectuneError("a live source never ends; save it with `affectune record` first")
+        table = extract(opened.items(), Model(model).context)
+    columns = {"time": table.times}
+    for block, rows in table.features.items():
+        values = np.where(rows.quality[:, None] > 0, rows.values, np.nan)
+        columns |= {f"{block}.{name}": own for name, own in zip(table.columns[block], values.T, strict=True)}
+    return pandas.DataFrame(columns)

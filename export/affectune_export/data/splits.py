@@ -93,10 +93,8 @@ def folds(people: Sequence[str], count: int) -> list[list[str]]:
 def others(corpus: Corpus, held_out: Sequence[str]) -> list[str]:
     """List the people who may train while these are held out: none who shares a recording with them."""
     unseen = {mark for person in held_out for each in corpus.get(person, ()) for mark in each.signatures}
-    apart = (
-        person for person, own in corpus.items() if all(unseen.isdisjoint(each.signatures) for each in own)
-    )
-    found = [person for person in apart if person not in held_out]
+    sharing = {person for person, own in corpus.items() for each in own if unseen & each.signatures}
+    found = [person for person in corpus if person not in held_out and person not in sharing]
     if not found:
         raise AffectuneError("the same recordings are there under several names; remove the copies")
     return found

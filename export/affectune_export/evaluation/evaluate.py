@@ -15,16 +15,7 @@ from affectune.model.folder import Model
 from affectune_export.data import muse
 from affectune_export.data.corpus import Corpus, recordings_in, seen_by
 from affectune_export.data.loading import load_corpus
-from affectune_export.evaluation.methods import (
-    DEFAULT,
-    FULL,
-    Results,
-    Starter,
-    Subject,
-    compare,
-    subjects_in,
-    try_all,
-)
+from affectune_export.evaluation.scoring import add_starter, compare, subjects_in
 from affectune_export.evaluation.summary import comparison_report, prediction_files
 from affectune_export.evaluation.tasks import Cluster, Tasks, files_mark
 from affectune_export.reports.report import Report, report_paths
@@ -110,7 +101,7 @@ def _refuse_idle_options(given: Evaluation) -> None:
 def _run_folds(given: Evaluation, tasks: Tasks) -> Findings:
     from affectune_export.evaluation.folds import deal, run_folds
     from affectune_export.evaluation.published import Search, read_search
-    from affectune_export.training.starting_point import context_of, starting_point
+    from affectune_export.training.train import context_of, starting_point
 
     settings = read_settings(given.settings)
     start = starting_point(None, settings)
@@ -122,7 +113,7 @@ def _run_folds(given: Evaluation, tasks: Tasks) -> Findings:
     reading = [given.reading.get(name) or None for name in READING]
     inputs = repr((files_mark(given.corpus), versions, settings, search, reading))
     results = run_folds(dealt, search, replace(tasks, inputs=inputs))
-    about = f"Trained and scored in {len(dealt)} folds by person." + _add_starter(results, corpus, subjects)
+    about = f"Trained and scored in {len(dealt)} folds by person." + add_starter(results, corpus, subjects)
     return comparison_report(given.title, about, results, subjects), prediction_files(results, subjects)
 
 
@@ -139,9 +130,9 @@ def _score_model(given: Evaluation, tasks: Tasks) -> Findings:
     if seen := [person for person in corpus if person not in unseen]:
         about += f" Left out, since it was trained on them: {', '.join(seen)}."
     subjects = subjects_in(unseen)
-    results = compare(model.folder, subjects)
+    results = compare(model, subjects)
     if model.fingerprint != starter.fingerprint:
-        about += _add_starter(results, unseen, subjects)
+        about += add_starter(results, unseen, subjects)
     return comparison_report(given.title, about, results, subjects), prediction_files(results, subjects)
 
 
@@ -168,22 +159,6 @@ def unseen_by(model: Model, corpus: Corpus) -> Corpus:
                 "train it again, or leave out --model"
             )
     return {person: recordings for person, recordings in corpus.items() if person not in seen}
-
-
-def _add_starter(results: Results, corpus: Corpus, subjects: dict[str, Subject]) -> str:
-    """Score the starter beside the others where that is fair. Otherwise give the reason."""
-    starter = Starter(None)
-    model = starter.tuner.model
-    given = {pair for recording in recordings_in(corpus) for pair in recording.versions.items()}
-    versions = {(block, version) for block, version in given if block in model.blocks}
-    if not versions or not versions <= model.blocks.items():
-        return " The starter is not beside it, since it does not read these features."
-    if set(seen_by(model, corpus)) & set(subjects):
-        return " The starter is not beside it, since it was trained on some of these people."
-    in_order = {person: subjects[person] for person in results[FULL][DEFAULT]}
-    for length, methods in try_all([starter], in_order).items():
-        results[length] |= methods
-    return ""
 
 
 def _run_paper(given: Evaluation, tasks: Tasks) -> Findings:

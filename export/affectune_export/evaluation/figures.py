@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.head.scores import axis_ccc, mean_ccc
-from affectune_export.evaluation.methods import Outcome
+from affectune_export.evaluation.scoring import Outcome
 from affectune_export.training.cross_validation import Z_80, interval_score
 
 DRAWS = 2000

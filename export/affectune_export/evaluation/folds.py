@@ -3,7 +3,6 @@
 import itertools
 import tempfile
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,31 +10,11 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError
 from affectune.model.encoder import Encoder, runs
+from affectune.model.folder import Model
 from affectune_export.data.corpus import Corpus, only
 from affectune_export.data.splits import folds, in_clips, others
-from affectune_export.evaluation.methods import (
-    DWA,
-    FINE_TUNING,
-    FULL,
-    PUBLISHED,
-    Outcome,
-    Part,
-    Prediction,
-    Predictor,
-    Results,
-    Subject,
-    compare,
-)
-from affectune_export.evaluation.published import (
-    Generic,
-    Halves,
-    Network,
-    Personalised,
-    Run,
-    Search,
-    late_fusion,
-    search_generic,
-)
+from affectune_export.evaluation import published, scoring
+from affectune_export.evaluation.scoring import FULL, Method, Part, Results, Subject
 from affectune_export.evaluation.tasks import Arrays, Tasks
 from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.settings import Settings
@@ -46,6 +25,7 @@ from affectune_export.writers.model_folder import ModelParts
 DEVELOPMENT_SHARE = 4
 # An encoder's name, and an axis.
 EncoderAxis = tuple[str, int]
+Tuned = dict[EncoderAxis, published.Personalised]
 
 
 class TrainingFold(NamedTuple):
@@ -74,35 +54,37 @@ def deal(
                 f"without {', '.join(group)}, fewer than two people are left to train on; "
                 "give more --folds, more people with ratings, or --model"
             )
-        dealt.append(
-            TrainingFold(lessons, start, only(corpus, rest), {name: subjects[name] for name in group})
-        )
+        scored = {person: subjects[person] for person in group}
+        dealt.append(TrainingFold(lessons, start, only(corpus, rest), scored))
     return dealt
 
 
-def run_fold(fold: TrainingFold, search: Search | None) -> Arrays:
+def run_fold(fold: TrainingFold, search: published.Search | None) -> Arrays:
     """Train and score one fold. Its model is exported as by `train`, so it scores as on a device."""
     parts = {
         name: encoder_part(train_encoder(name, copies, settings, fold.start))
         for name, (settings, copies) in fold.lessons.items()
     }
-    rival = partial(Published, training=fold.training, search=search) if search else None
     with tempfile.TemporaryDirectory() as scratch:
-        fold.start.with_encoders(parts).write(model := Path(scratch) / "model")
-        results = compare(model, fold.subjects, rival)
+        fold.start.with_encoders(parts).write(folder := Path(scratch) / "model")
+        model = Model(folder)
+        rivals = [Published(model.encoders, fold.training, search)] if search else []
+        results = scoring.compare(model, fold.subjects, *rivals)
     keys = list(itertools.product(results, results[FULL], fold.subjects))
     outcomes = (np.array(results[length][method][person]) for length, method, person in keys)
     return {"keys": np.array(keys)} | {str(number): own for number, own in enumerate(outcomes)}
 
 
-def run_folds(dealt: Sequence[TrainingFold], search: Search | None, tasks: Tasks) -> Results:
+def run_folds(dealt: Sequence[TrainingFold], search: published.Search | None, tasks: Tasks) -> Results:
     """Run every fold, and join their people. A method that some fold lacks is left out."""
     done = tasks.run(run_fold, {tuple(fold.subjects): (fold, search) for fold in dealt}, "Folds")
     people = sorted(itertools.chain(*done))
     results: Results = {}
     for arrays in done.values():
         for number, (length, method, person) in enumerate(arrays["keys"].tolist()):
-            results.setdefault(length, {}).setdefault(method, {})[person] = Outcome(*arrays[str(number)])
+            results.setdefault(length, {}).setdefault(method, {})[person] = scoring.Outcome(
+                *arrays[str(number)]
+            )
     return {
         length: {name: dict(sorted(own.items())) for name, own in methods.items() if sorted(own) == people}
         for length, methods in results.items()
@@ -112,9 +94,9 @@ def run_folds(dealt: Sequence[TrainingFold], search: Search | None, tasks: Tasks
 class Published:
     """The published generic network, its fine-tuning and DWA, for each encoder's inputs and each axis."""
 
-    def __init__(self, encoders: Mapping[str, Encoder], training: Corpus, search: Search) -> None:
+    def __init__(self, encoders: Mapping[str, Encoder], training: Corpus, search: published.Search) -> None:
         self._encoders = encoders
-        self.generics: dict[EncoderAxis, Generic] = {}
+        self.generics: dict[EncoderAxis, published.Generic] = {}
         rated = {person: [Part(each, in_clips(each)) for each in own] for person, own in training.items()}
         for name, axis in itertools.product(encoders, range(2)):
             people = {person: _runs(encoders[name], parts, axis) for person, parts in rated.items()}
@@ -123,52 +105,54 @@ class Published:
                 held_out = folds(list(people), DEVELOPMENT_SHARE)[-1]
                 train = [run for person in people if person not in held_out for run in people[person]]
                 development = [run for person in held_out for run in people[person]]
-                fitted, _ = search_generic(train, development, search)
-                self.generics[name, axis] = Generic(fitted, [*train, *development], search)
+                fitted, _ = published.search_generic(train, development, search)
+                self.generics[name, axis] = published.Generic(fitted, [*train, *development], search)
         # The first calibration tries every form of DWA; later ones keep the best.
         self._forms = dict.fromkeys(self.generics, search.augmentations())
 
-    def calibrate(self, people: Mapping[str, Sequence[Part]]) -> dict[str, dict[str, Predictor]]:
-        chosen: dict[str, dict[EncoderAxis, Personalised]] = {PUBLISHED: {}, FINE_TUNING: {}, DWA: {}}
+    def __call__(self, cases: Mapping[str, scoring.Case]) -> dict[str, dict[str, scoring.Outcome]]:
+        """Calibrate everyone together, since they choose the settings together, and score each."""
+        chosen: dict[str, Tuned] = {Method.PUBLISHED: {}, Method.FINE_TUNING: {}, Method.DWA: {}}
         for target, generic in self.generics.items():
-            halves = {person: self.halves(target, parts) for person, parts in people.items()}
-            unchanged = dict.fromkeys(people, generic.network)
-            chosen[PUBLISHED][target] = Personalised(unchanged, generic.score)
-            chosen[FINE_TUNING][target] = generic.personalise(halves)
+            halves = {person: self.halves(target, parts) for person, (parts, _) in cases.items()}
+            unchanged = dict.fromkeys(cases, generic.network)
+            chosen[Method.PUBLISHED][target] = published.Personalised(unchanged, generic.score)
+            chosen[Method.FINE_TUNING][target] = generic.personalise(halves)
             tried = {form: generic.personalise(halves, form) for form in self._forms[target]}
-            best, chosen[DWA][target] = max(tried.items(), key=lambda pair: pair[1].score)
+            best, chosen[Method.DWA][target] = max(tried.items(), key=lambda pair: pair[1].score)
             self._forms[target] = [best]
         return {
-            person: {method: partial(self._predict, targets, person) for method, targets in chosen.items()}
-            for person in people
+            person: {method: self._score(targets, person, test) for method, targets in chosen.items()}
+            for person, (_, test) in cases.items()
         }
 
-    def halves(self, target: EncoderAxis, parts: Sequence[Part]) -> Halves:
+    def halves(self, target: EncoderAxis, parts: Sequence[Part]) -> published.Halves:
         """Split a person's rated rows in the middle."""
         name, axis = target
         own = _runs(self._encoders[name], parts, axis)
         room = sum(len(run.ratings) for run in own) // 2
         first, second = [], []
         for inputs, ratings in own:
-            first.append(Run(inputs[:room], ratings[:room]))
-            second.append(Run(inputs[room:], ratings[room:]))
+            first.append(published.Run(inputs[:room], ratings[:room]))
+            second.append(published.Run(inputs[room:], ratings[room:]))
             room = max(room - len(ratings), 0)
-        return Halves(*([run for run in half if len(run.ratings)] for half in (first, second)))
+        return published.Halves(*([run for run in half if len(run.ratings)] for half in (first, second)))
 
-    def _predict(self, targets: Mapping[EncoderAxis, Personalised], person: str, part: Part) -> Prediction:
-        fused = np.full((part.rows.sum(), 2), np.nan)
+    def _score(self, tuned: Tuned, person: str, test: Sequence[Part]) -> scoring.Outcome:
+        fused = np.full(scoring.ratings_in(test).shape, np.nan)
         for axis in range(2):
-            if own := {name: each for (name, its_axis), each in targets.items() if its_axis == axis}:
-                estimates = [self._estimate(name, own[name].networks[person], part) for name in own]
-                fused[:, axis] = late_fusion(estimates, [each.score for each in own.values()])
-        return fused, None
+            if own := {name: each for (name, its_axis), each in tuned.items() if its_axis == axis}:
+                estimates = [self._estimate(name, own[name].networks[person], test) for name in own]
+                fused[:, axis] = published.late_fusion(estimates, [each.score for each in own.values()])
+        return scoring.outcome_of(test, fused)
 
-    def _estimate(self, name: str, network: Network, part: Part) -> np.ndarray:
-        estimates = np.full(len(part.rows), np.nan)
-        if stretches := _stretches(self._encoders[name], part):
-            indices, inputs = zip(*stretches, strict=True)
-            estimates[np.concatenate(indices)] = network.estimate(inputs)
-        return estimates[part.rows]
+    def _estimate(self, name: str, network: published.Network, test: Sequence[Part]) -> np.ndarray:
+        estimates = [np.full(len(part.rows), np.nan) for part in test]
+        for own, part in zip(estimates, test, strict=True):
+            if stretches := _stretches(self._encoders[name], part):
+                indices, inputs = zip(*stretches, strict=True)
+                own[np.concatenate(indices)] = network.estimate(inputs)
+        return np.concatenate(estimates)[np.concatenate([part.rows for part in test])]
 
 
 def _stretches(encoder: Encoder, part: Part) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -180,10 +164,10 @@ def _stretches(encoder: Encoder, part: Part) -> list[tuple[np.ndarray, np.ndarra
     return [(indices, inputs[indices]) for indices in found]
 
 
-def _runs(encoder: Encoder, parts: Sequence[Part], axis: int) -> list[Run]:
+def _runs(encoder: Encoder, parts: Sequence[Part], axis: int) -> list[published.Run]:
     found = []
     for recording, rows in parts:
         ratings = np.where(rows, recording.ratings(encoder.name)[:, axis], np.nan)
         stretches = _stretches(encoder, Part(recording, np.isfinite(ratings)))
-        found += [Run(inputs, ratings[indices]) for indices, inputs in stretches]
+        found += [published.Run(inputs, ratings[indices]) for indices, inputs in stretches]
     return found

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
+from operator import methodcaller
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,20 +15,7 @@ from affectune.core.items import AXES, TABLE_SUFFIX
 from affectune.head.scores import ccc
 from affectune_export.data import muse
 from affectune_export.data.corpus import recordings_in
-from affectune_export.evaluation.published import (
-    DISTANCE_NAMES,
-    Augmentation,
-    Fitted,
-    Generic,
-    Halves,
-    Network,
-    Run,
-    Search,
-    Shape,
-    late_fusion,
-    ratings_of,
-    train_generic,
-)
+from affectune_export.evaluation import published
 from affectune_export.evaluation.tasks import Arrays, Tasks, files_mark
 from affectune_export.reports.report import Plot, Report, ResultTable, Section
 
@@ -58,7 +46,7 @@ class Experiment(NamedTuple):
     chosen: Sequence[float]
     ratings: Estimates
     generic: Estimates
-    tuned: Mapping[Augmentation, Estimates]
+    tuned: Mapping[published.Augmentation, Estimates]
 
     def score(self, estimates: Estimates) -> float:
         """Give the CCC on the second parts, which makes every choice. The test makes none."""
@@ -73,7 +61,7 @@ class Experiment(NamedTuple):
 BySet = dict[str, dict[int, Experiment]]
 
 
-def run_experiments(folder: Path, features: Sequence[str], search: Search, tasks: Tasks) -> BySet:
+def run_experiments(folder: Path, features: Sequence[str], search: published.Search, tasks: Tasks) -> BySet:
     """Run three rounds: every shape with the first seed, the best shape with every seed, and the tuning."""
     targets, shapes, forms = _targets(folder, features), search.shapes(), [None, *search.augmentations()]
 
@@ -119,44 +107,53 @@ def _targets(folder: Path, features: Sequence[str]) -> list[Target]:
     return [Target(folder, name, axis, mark) for name in sets for axis in axes]
 
 
-def _score_shape(target: Target, search: Search, shape: Shape) -> Arrays:
+def _score_shape(target: Target, search: published.Search, shape: published.Shape) -> Arrays:
     """Train a shape, and give only its score: the weights of a whole grid would fill a disk."""
     return {"score": _train(target, search, shape, 0)["score"]}
 
 
-def _train(target: Target, search: Search, shape: Shape, seed: int) -> Arrays:
+def _train(target: Target, search: published.Search, shape: published.Shape, seed: int) -> Arrays:
     torch.set_num_threads(1)
     everyone, _ = muse.read_partition(target.folder)
     train, development = (_runs(target, everyone, role) for role in ("train", "devel"))
-    network, score = train_generic(train, development, shape, seed, search)
+    network, score = published.train_generic(train, development, shape, seed, search)
     return {"score": np.array(score), **{name: value.numpy() for name, value in network.state_dict().items()}}
 
 
-def _personalise(target: Target, search: Search, shape: Shape, trained: Arrays, form: Augmentation) -> Arrays:
+def _personalise(
+    target: Target,
+    search: published.Search,
+    shape: published.Shape,
+    trained: Arrays,
+    form: published.Augmentation,
+) -> Arrays:
     """Tune to every test person. Gives each later part's ratings, generic estimates and tuned estimates."""
     torch.set_num_threads(1)
     everyone, parts = muse.read_partition(target.folder)
     pool = [*_runs(target, everyone, "train"), *_runs(target, everyone, "devel")]
-    network = Network(pool[0].inputs.shape[1], shape)
+    network = published.Network(pool[0].inputs.shape[1], shape)
     network.load_state_dict({name: torch.tensor(trained[name]) for name in network.state_dict()})
     people = {person: list(own) for person, own in itertools.groupby(parts, lambda entry: entry.person)}
     halves = {
-        name: Halves(*(_runs(target, own, role) for role in muse.ROLES[:2])) for name, own in people.items()
+        name: published.Halves(*(_runs(target, own, role) for role in muse.ROLES[:2]))
+        for name, own in people.items()
     }
-    tuned = Generic(Fitted(network, float(trained["score"])), pool, search).personalise(halves, form)
+    tuned = published.Generic(published.Fitted(network, float(trained["score"])), pool, search).personalise(
+        halves, form
+    )
     arrays = {"rate": np.array(tuned.tuning_rate), "window": np.array(tuned.tuning_window)}
     for role in muse.ROLES[1:]:
         inputs = {person: [run.inputs for run in _runs(target, own, role)] for person, own in people.items()}
         before = np.concatenate([network.estimate(own) for own in inputs.values()])
         after = np.concatenate([tuned.networks[person].estimate(own) for person, own in inputs.items()])
-        arrays[role] = np.array([ratings_of(_runs(target, parts, role)), before, after])
+        arrays[role] = np.array([published.ratings_of(_runs(target, parts, role)), before, after])
     return arrays
 
 
-def _runs(target: Target, entries: Sequence[muse.PartitionRow], role: str) -> list[Run]:
+def _runs(target: Target, entries: Sequence[muse.PartitionRow], role: str) -> list[published.Run]:
     scaled = _scaled(target.folder, target.features, target.mark)
     found = (scaled[entry.id] for entry in entries if entry.role == role)
-    return [Run(inputs, ratings[:, target.axis]) for inputs, ratings in found]
+    return [published.Run(inputs, ratings[:, target.axis]) for inputs, ratings in found]
 
 
 @lru_cache(maxsize=1)
@@ -185,7 +182,7 @@ def _scaled(folder: Path, name: str, mark: str) -> dict[str, tuple[np.ndarray, n
 class PaperTables:
     """Tables III to VI of the paper, and the test predictions behind them."""
 
-    def __init__(self, experiments: BySet, search: Search) -> None:
+    def __init__(self, experiments: BySet, search: published.Search) -> None:
         self._experiments, self._search = experiments, search
         self._ratings = {axis: own.ratings for axis, own in next(iter(experiments.values())).items()}
         # Each method's rows, by feature set.
@@ -194,9 +191,7 @@ class PaperTables:
             "fine-tuning": self._rows(lambda experiment: experiment.tuned[None]),
             "DWA": self._rows(Experiment.best_dwa),
         }
-        self._dwa = {
-            name: self._rows(partial(Experiment.best_dwa, distance=name)) for name in search.distances
-        }
+        self._dwa = {name: self._rows(methodcaller("best_dwa", name)) for name in search.distances}
         pairs = list(itertools.combinations(experiments, 2))
         self._fused = {
             method: {"+".join(pair): self._fuse(self._methods[method], pair) for pair in pairs}
@@ -211,7 +206,7 @@ class PaperTables:
         for axis, ratings in self._ratings.items():
             chosen = [rows[name][axis] for name in sets]
             scores = [ccc(development, ratings[0]) for development, _ in chosen]
-            fused[axis] = [late_fusion(part, scores) for part in zip(*chosen, strict=True)]
+            fused[axis] = [published.late_fusion(part, scores) for part in zip(*chosen, strict=True)]
         return fused
 
     def _scores(self, row: Row, axis: int) -> list[float]:
@@ -228,7 +223,7 @@ class PaperTables:
         counts, rows = self._search.neighbours, []
         for (name, own), distance in itertools.product(self._experiments.items(), self._dwa):
             tests = [self._scores(self._dwa[distance][name], axis)[1] for axis in ORDER]
-            row: list[str | float] = [name, DISTANCE_NAMES[distance]]
+            row: list[str | float] = [name, published.DISTANCE_NAMES[distance]]
             for each, test in zip(map(own.get, ORDER), tests, strict=True):
                 row += [*(each.score(each.tuned[distance, n]) if each else np.nan for n in counts), test]
             rows.append([*row, np.mean(tests)])
@@ -239,14 +234,11 @@ class PaperTables:
     def _search_section(self) -> Section:
         sets = self._experiments.items()
         rows = [[f"{name}, {AXES[axis]}", *own[axis].chosen] for name, own in sets for axis in own]
-        shape = [name.replace("_", " ") for name in Shape._fields]
+        shape = [name.replace("_", " ") for name in published.Shape._fields]
         columns = ["model", *shape, f"Devel_G{SELECTED}", "fine-tuning rate", "fine-tuning window"]
-        table = ResultTable(
-            "What the search chose", columns, rows, ["g"] * (1 + len(shape)) + [".2f", "g", "g"]
-        )
-        return Section(
-            "Search", ["; ".join(f"{key} {value}" for key, value in vars(self._search).items()), table]
-        )
+        formats = ["g"] * (1 + len(shape)) + [".2f", "g", "g"]
+        searched = "; ".join(f"{key} {value}" for key, value in vars(self._search).items())
+        return Section("Search", [searched, ResultTable("What the search chose", columns, rows, formats)])
 
     def report(self, title: str) -> Report:
         test = np.concatenate([own[1] for own in self._ratings.values()])
@@ -289,7 +281,5 @@ class PaperTables:
             for name, row in rows.items():
                 lines = zip(keys, *(test for _, test in row.values()), strict=True)
                 cells = [[*key, *(f"{value:.6f}" for value in values)] for key, *values in lines]
-                yield (
-                    f"{name}.{group}.csv",
-                    [["id", "timestamp", *(muse.TARGETS[axis] for axis in row)], *cells],
-                )
+                header = ["id", "timestamp", *(muse.TARGETS[axis] for axis in row)]
+                yield f"{name}.{group}.csv", [header, *cells]

@@ -42,9 +42,7 @@ class Cluster:
                 "and give its address as tcp://HOST:PORT"
             ) from error
         if not self._client.nthreads():
-            log.info(
-                "Waiting for workers; start each with `dask worker %s --nthreads 1 --nworkers -1`", address
-            )
+            log.info("Waiting for workers; start `dask worker %s --nthreads 1 --nworkers -1`", address)
 
     def finished(
         self, function: Callable[..., Arrays], tasks: Mapping[Name, tuple[Any, ...]]

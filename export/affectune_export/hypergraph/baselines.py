@@ -1,10 +1,11 @@
-"""The methods that VM2HL is compared with, on the same scaled features.
+"""The methods that the experiments compare, on the same scaled features.
 
 Each takes a study and ratings with NaN for the hidden ones, and returns an estimate for every trial. The
 classifiers take ratings of 0 and 1; of the others, an estimate above 0.5 stands for class 1.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 
-from affectune_export.hypergraph.learner import FirstGuess
+from affectune_export.hypergraph.learner import FirstGuess, HypergraphLearner, LearnerSettings, tune
 from affectune_export.hypergraph.neighbours import directions, nearest, neighbourhoods
+from affectune_export.hypergraph.protocol import Methods
 from affectune_export.hypergraph.study import Study, group_means
 
 FOLDS = 10
@@ -108,3 +110,32 @@ def _accuracy(model: Any, inputs: np.ndarray, classes: np.ndarray, splits: list)
         own = inputs[:, train] if getattr(model, "kernel", "") == "precomputed" else inputs
         right += (model.fit(own[train], classes[train]).predict(own[test]) == classes[test]).sum()
     return right / len(classes)
+
+
+def learned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
+    """Fit the learner, and estimate every trial."""
+    # Ratings of 0 and 1 give the same Y as two classes, so this serves classes too.
+    return HypergraphLearner(settings).fit(study, shown).predict()
+
+
+def tuned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
+    """Choose K, lambda and eta on inner folds, and then estimate every trial."""
+    return learned(tune(study, shown, settings, classes=True), study, shown)
+
+
+def later(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
+    """Fit without the hidden trials, and score them without solving again."""
+    rated, estimates = np.isfinite(shown), shown.copy()
+    learner = HypergraphLearner(settings).fit(study.trials.take(rated), shown[rated])
+    estimates[~rated] = learner.predict(study.trials.take(~rated))
+    return estimates
+
+
+RIVALS: Methods = {
+    "person's majority": person_mean,
+    "nearest neighbours": nearest_neighbours,
+    "SVM linear": partial(late_fusion, linear_svms),
+    "SVM RBF": partial(late_fusion, rbf_svms),
+    "naive Bayes": partial(late_fusion, naive_bayes),
+    "kernel ridge": kernel_ridge,
+}

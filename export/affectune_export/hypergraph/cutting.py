@@ -46,9 +46,8 @@ def cut_corpus(corpus: Corpus, seconds: float | None, personality_file: Path) ->
     features = {_modality(block): np.array(own) for block, *own in zip(columns, *by_trial, strict=True)}
     traits, scores = _personalities(personality_file, people) if personality_file.is_file() else ([], None)
     # Rounded, so that equal ratings still tie after averaging.
-    return TrialTable.of(
-        Trials(np.array(people), features, scores), names, np.array(ratings).round(6), header + traits
-    )
+    rounded = np.array(ratings).round(6)
+    return TrialTable.of(Trials(np.array(people), features, scores), names, rounded, header + traits)
 
 
 def _learnable_columns(corpus: Corpus) -> dict[str, tuple[str, ...]]:

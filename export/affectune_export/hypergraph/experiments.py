@@ -9,18 +9,10 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from affectune.core.errors import AffectuneError, log
-from affectune_export.hypergraph import baselines
-from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings, tune
-from affectune_export.hypergraph.protocol import (
-    HALF,
-    SPLITS,
-    Method,
-    TrialSplit,
-    agreement,
-    compare,
-    draws,
-    median_split,
-)
+from affectune_export.hypergraph import protocol
+from affectune_export.hypergraph.baselines import RIVALS, later, learned, tuned
+from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
+from affectune_export.hypergraph.protocol import HALF, SPLITS, Methods, Scores, TrialSplit
 from affectune_export.hypergraph.study import Study, group_means
 from affectune_export.hypergraph.table import TrialTable
 from affectune_export.progress import progress
@@ -32,37 +24,7 @@ SWEEPS = {"K": ("k", (2, 5, 10, 20, 50)), "lambda": ("lam", DECADES), "eta": ("e
 WEIGHT_ABLATIONS = {"-V": ("edge", "modality"), "-E": ("vertex", "modality"), "-M": ("edge", "vertex")}
 # An eta at which the weights do move, so that leaving one kind out can matter.
 LOOSE_ETA = 0.01
-Methods = dict[str, Method]
-RIVALS: Methods = {
-    "person's majority": baselines.person_mean,
-    "nearest neighbours": baselines.nearest_neighbours,
-    "SVM linear": partial(baselines.late_fusion, baselines.linear_svms),
-    "SVM RBF": partial(baselines.late_fusion, baselines.rbf_svms),
-    "naive Bayes": partial(baselines.late_fusion, baselines.naive_bayes),
-    "kernel ridge": baselines.kernel_ridge,
-}
 MIN_RATED, MAX_RUNS = 20, 1000
-# By method, axis and run.
-Scores = Mapping[str, Mapping[str, list]]
-
-
-def learned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
-    """Fit the learner, and estimate every trial."""
-    # Ratings of 0 and 1 give the same Y as two classes, so this serves classes too.
-    return HypergraphLearner(settings).fit(study, shown).predict()
-
-
-def tuned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
-    """Choose K, lambda and eta on inner folds, and then estimate every trial."""
-    return learned(tune(study, shown, settings, classes=True), study, shown)
-
-
-def later(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:
-    """Fit without the hidden trials, and score them without solving again."""
-    rated, estimates = np.isfinite(shown), shown.copy()
-    learner = HypergraphLearner(settings).fit(study.trials.take(rated), shown[rated])
-    estimates[~rated] = learner.predict(study.trials.take(~rated))
-    return estimates
 
 
 def _learners(settings: Mapping[str, LearnerSettings]) -> Methods:
@@ -84,7 +46,7 @@ class Experiments:
         return {"VM2HL": self.paper, "VM2HL+": replace(self.paper, refined=True)}
 
     def _compare(self, methods: Methods, split: TrialSplit = HALF, study: Study | None = None) -> Scores:
-        return compare(methods, study or self.study, self.classes, split, self.runs)
+        return protocol.compare(methods, study or self.study, self.classes, split, self.runs)
 
     def _methods(self) -> Methods:
         plain = replace(self.paper, personality=False, merged=True, learn=())
@@ -123,19 +85,16 @@ class Experiments:
             "their trials, so a p-value speaks of these splits, not of other people."
         )
         plot = Plot("Half rated", "bar", "", "accuracy (%)", bars)
-        return Section(
-            "Methods", [note, *self._tables("accuracy (%)", scores), plot, *self._significance(half, rivals)]
-        )
+        tables = self._tables("accuracy (%)", scores)
+        return Section("Methods", [note, *tables, plot, *self._significance(half, rivals)])
 
     def modalities(self) -> Section:
         trials = self.study.trials
         if len(trials.features) < 2:
             return Section("Single modalities", ["The study has no second modality."])
         methods = self._methods() | _learners({"VM2HL-P": replace(self.paper, personality=False)})
-        studies = (
-            (name, Study(replace(trials, features={name: own}))) for name, own in trials.features.items()
-        )
-        scores = {name: self._compare(methods, HALF, study) for name, study in studies}
+        singles = {name: replace(trials, features={name: own}) for name, own in trials.features.items()}
+        scores = {name: self._compare(methods, HALF, Study(own)) for name, own in singles.items()}
         return Section("Single modalities", [*self._tables("accuracy (%), half rated", scores)])
 
     def personality(self) -> Section:
@@ -161,7 +120,7 @@ class Experiments:
             full = replace(self.paper, eta=eta)
             ablated = {f"VM2HL{name}": replace(full, learn=learn) for name, learn in WEIGHT_ABLATIONS.items()}
             columns[f"eta {eta:g}"] = self._compare(_learners({"VM2HL": full, **ablated}))
-        for axis, study, shown, _ in draws(self.study, self.classes, HALF, 1):
+        for axis, study, shown, _ in protocol.draws(self.study, self.classes, HALF, 1):
             for eta in sorted({self.paper.eta, 1.0, LOOSE_ETA}, reverse=True):
                 learner = HypergraphLearner(replace(self.paper, eta=eta)).fit(study, shown)
                 graphs, alpha = learner.solution.graphs, learner.solution.alpha
@@ -189,11 +148,11 @@ class Experiments:
         return Section("Sweeps", parts)
 
     def continuous(self) -> Section:
-        methods: Methods = {"person's mean": baselines.person_mean}
-        methods |= {name: RIVALS[name] for name in ("nearest neighbours", "kernel ridge")} | _learners(
-            self._both
+        methods = {"person's mean": RIVALS["person's majority"]}
+        methods |= {name: RIVALS[name] for name in ("nearest neighbours", "kernel ridge")}
+        scores = protocol.compare(
+            methods | _learners(self._both), self.study, self.ratings, HALF, self.runs, protocol.agreement
         )
-        scores = compare(methods, self.study, self.ratings, HALF, self.runs, agreement)
         header, tables = ["method", "CCC by person", "CCC pooled", "RMSE"], []
         for axis in self.ratings:
             rows = [[name, *map(_mean, np.reshape(own[axis], (-1, 3)).T)] for name, own in scores.items()]
@@ -228,7 +187,7 @@ def evaluate(
     groups = study.view.person if by_person else np.zeros(len(table.trials))
     classes, rows = {}, []
     for axis, values in table.ratings.items():
-        split = median_split(values, groups)
+        split = protocol.median_split(values, groups)
         rated, high = np.isfinite(split).sum(), np.count_nonzero(split == 1)
         if rated >= MIN_RATED and 0 < high < rated:
             classes[axis] = split

@@ -44,9 +44,8 @@ def load_trials(
         from affectune_export.data.loading import load_corpus
         from affectune_export.hypergraph.cutting import cut_corpus
 
-        table = cut_corpus(
-            load_corpus(path, rate=rate, scale=scale, time=time), seconds, path / PERSONALITY_FILE
-        )
+        corpus = load_corpus(path, rate=rate, scale=scale, time=time)
+        table = cut_corpus(corpus, seconds, path / PERSONALITY_FILE)
     else:
         table = read_trial_table(path, scale)
     if not any(map(varies, [*table.trials.features.values(), table.trials.personality])):

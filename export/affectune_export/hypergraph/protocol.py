@@ -8,9 +8,12 @@ import numpy as np
 from affectune.head.scores import ccc
 from affectune_export.hypergraph.study import Study
 
-# From a study and its ratings, NaN where hidden, to an estimate for every trial.
-Method = Callable[[Study, np.ndarray], np.ndarray]
+# By name, each from a study and its ratings, NaN where hidden, to an estimate for every trial.
+Methods = dict[str, Callable[[Study, np.ndarray], np.ndarray]]
 Score = Callable[[Study, np.ndarray, np.ndarray], float | tuple[float, ...]]
+# By method, axis and run.
+Scores = dict[str, dict[str, list]]
+ByAxis = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,8 @@ def median_split(ratings: np.ndarray, groups: np.ndarray) -> np.ndarray:
     classes = np.full(len(ratings), np.nan)
     for rows in _grouped(np.flatnonzero(np.isfinite(ratings)), groups):
         values, median = ratings[rows], np.median(ratings[rows])
-        classes[rows] = min(
-            values > median, values >= median, key=lambda high: abs(2 * high.sum() - len(rows))
-        )
+        choices = values > median, values >= median
+        classes[rows] = min(choices, key=lambda high: abs(2 * high.sum() - len(rows)))
     return classes
 
 
@@ -80,9 +82,7 @@ def _grouped(rows: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
     return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if len(rows) else []
 
 
-def draws(
-    study: Study, ratings: Mapping[str, np.ndarray], split: TrialSplit, runs: int
-) -> Iterator[tuple[str, Study, np.ndarray, np.ndarray]]:
+def draws(study: Study, ratings: ByAxis, split: TrialSplit, runs: int) -> Iterator[tuple]:
     """Give for each run and axis the study, the ratings shown and the ratings hidden, if there are both."""
     for run in range(runs):
         seen, training = split.draw(study, run)
@@ -93,15 +93,10 @@ def draws(
 
 
 def compare(
-    methods: Mapping[str, Method],
-    study: Study,
-    ratings: Mapping[str, np.ndarray],
-    split: TrialSplit,
-    runs: int,
-    score: Score = accuracy,
-) -> dict[str, dict[str, list]]:
+    methods: Methods, study: Study, ratings: ByAxis, split: TrialSplit, runs: int, score: Score = accuracy
+) -> Scores:
     """Score each method, by axis and run. All methods get the same splits."""
-    scores: dict[str, dict[str, list]] = {name: {axis: [] for axis in ratings} for name in methods}
+    scores: Scores = {name: {axis: [] for axis in ratings} for name in methods}
     for axis, seen, shown, hidden in draws(study, ratings, split, runs):
         for name, method in methods.items():
             scores[name][axis].append(score(seen, method(seen, shown), hidden))

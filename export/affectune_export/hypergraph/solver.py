@@ -113,9 +113,8 @@ def solve(
                 alpha = project(equal - lam * roughness / (2 * alpha_eta), 1, 0)
             else:
                 for m, graph in enumerate(graphs):
-                    graphs[m], roughness[m] = _step(
-                        graph, kind, relevance, roughness[m], lam * alpha[m] / eta
-                    )
+                    strength = lam * alpha[m] / eta
+                    graphs[m], roughness[m] = _step(graph, kind, relevance, roughness[m], strength)
             history.append(objective())
         relevance = propagate(graphs, alpha, labels, lam, relevance)
         roughness = np.array([graph.roughness(relevance) for graph in graphs])

@@ -204,9 +204,8 @@ def outliers(ratings: np.ndarray) -> np.ndarray:
     if len(others) < 2:
         return np.zeros(len(ratings), bool)
     margin = (others[-1] - others[0]) / 2
-    codes = np.isin(ratings, MISSING_VALUE_CODES) & (
-        (ratings < others[0] - margin) | (ratings > others[-1] + margin)
-    )
+    outside = (ratings < others[0] - margin) | (ratings > others[-1] + margin)
+    codes = np.isin(ratings, MISSING_VALUE_CODES) & outside
     bulk = _bulk(others)
     far = np.setdiff1d(others, bulk)
     # However unevenly a usual scale is used, all of it is honest.

@@ -45,9 +45,8 @@ class Trials:
     def take(self, rows: np.ndarray) -> "Trials":
         """Give the trials at these rows, or under this mask."""
         features = {name: values[rows] for name, values in self.features.items()}
-        return Trials(
-            self.people[rows], features, None if self.personality is None else self.personality[rows]
-        )
+        personality = None if self.personality is None else self.personality[rows]
+        return Trials(self.people[rows], features, personality)
 
 
 def check_size(trials: int, features: int) -> None:

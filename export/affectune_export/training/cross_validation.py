@@ -121,10 +121,8 @@ def _play(
 
 def _scores(episodes: Sequence[Episode], hyperparameters: Hyperparameters | None = None) -> np.ndarray:
     """Give each episode's CCC on each axis: calibrated with these hyperparameters, or else uncalibrated."""
-    estimates = (
-        _play(each, hyperparameters)[0] if hyperparameters else each.test.generic for each in episodes
-    )
-    return np.array([axis_ccc(own, each.test.ratings) for own, each in zip(estimates, episodes, strict=True)])
+    own = (_play(each, hyperparameters)[0] if hyperparameters else each.test.generic for each in episodes)
+    return np.array(list(map(axis_ccc, own, (each.test.ratings for each in episodes))))
 
 
 def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:

@@ -18,23 +18,16 @@ from affectune.model.folder import disagreement
 from affectune.model.signatures import known_signatures, trained_on
 from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.splits import folds, others
+from affectune_export.training import inputs
 from affectune_export.training.cross_validation import Fold, fit_prior
-from affectune_export.training.inputs import (
-    LEAST_SHARE,
-    Stretch,
-    blind_to_counters,
-    main_blocks,
-    stretches,
-    untrained,
-    widened,
-)
+from affectune_export.training.inputs import Stretch, stretches
 from affectune_export.training.network import Ensemble, learn, scores_alone, with_network
 from affectune_export.training.settings import Settings
-from affectune_export.training.starting_point import earlier_encoder
 from affectune_export.wording import counted
 from affectune_export.writers.model_folder import ModelPart, ModelParts, checked_networks, with_pool
-from affectune_export.writers.onnx_file import to_onnx
+from affectune_export.writers.onnx_file import from_onnx, to_onnx
 from affectune_export.writers.tflite_file import to_tflite
+from affectune_export.writers.weights import Weights
 
 # At most this many of a fold's people choose its number of steps, and weigh its signals.
 JUDGES = 24
@@ -60,11 +53,11 @@ class Trained(NamedTuple):
 def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start: ModelParts) -> Trained:
     """Train an encoder, afresh or from the one in `start`. `copies` is the corpus, then its varied copies."""
     corpus = copies[0]
-    blank, weights = untrained(name, recordings_in(*copies)), None
+    blank, weights = inputs.untrained(name, recordings_in(*copies)), None
     if name in start.encoders:
         earlier, weights, earlier_skill = earlier_encoder(start, name)
-        blank, weights = widened(earlier, weights, blank)
-    blank = blind_to_counters(blank, recordings_in(corpus))
+        blank, weights = inputs.widened(earlier, weights, blank)
+    blank = inputs.blind_to_counters(blank, recordings_in(corpus))
     plain = {person: stretches(blank, own) for person, own in corpus.items()}
     data = {
         person: own + stretches(blank, [each for copy in copies[1:] for each in copy.get(person, ())])
@@ -100,7 +93,7 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start
     network, _, _ = learn(blank, data, [], last, weights)
     encoder = with_network(blank, network)
     if weights is None or blank.columns != earlier.columns:
-        encoder = replace(encoder, shares=_shares(blank, np.array(alone)))
+        encoder = replace(encoder, shares=inputs.shares_of(blank, np.array(alone)))
     prior = fit_prior(encoder, tried, [only(copy, scored) for copy in copies], settings, unconfirmed.tolist())
 
     skill = np.where(taught, prior.skill, np.nan)
@@ -121,14 +114,6 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start
         versions |= {block: own for block, own in recording.versions.items() if block in blank.columns}
     sample = plain[scored[0]][0].inputs[:SAMPLE_ROWS]
     return Trained(encoder, network, replace(prior, skill=skill), settings, versions, known, sample)
-
-
-def _shares(encoder: Encoder, alone: np.ndarray) -> tuple[float, ...]:
-    """Weigh signals by what each scored alone in the folds. A signal's further blocks add nothing."""
-    main = main_blocks(encoder)
-    scores = np.nansum(alone, axis=0) / np.isfinite(alone).sum(axis=0).clip(min=1)
-    worth = scores.clip(min=LEAST_SHARE) * (main == np.arange(len(main)))
-    return tuple((worth / worth.sum()).tolist())
 
 
 def _varying_axes(data: Sequence[Stretch]) -> np.ndarray:
@@ -153,8 +138,8 @@ def encoder_part(trained: Trained) -> ModelPart:
     # The input that ships is noise, so that a model without a pool holds nobody's data.
     noise = np.random.default_rng(0).normal(0, 0.5, (8, len(encoder.centre))).astype(np.float32)
     known = [
-        {"known_inputs": inputs, "known_state": state, "known_ratings": network.run(inputs, state)[0]}
-        for inputs in (noise, trained.sample)
+        {"known_inputs": rows, "known_state": state, "known_ratings": network.run(rows, state)[0]}
+        for rows in (noise, trained.sample)
     ]
     arrays = {"centre": encoder.centre, "gain": encoder.gain, **{key: getattr(prior, key) for key in ARRAYS}}
     files = {f"{encoder.name}.npz": npz_bytes(arrays | known[0])} | checked_networks(
@@ -174,3 +159,12 @@ def encoder_part(trained: Trained) -> ModelPart:
         "columns": list(encoder.columns.items()),
     }
     return with_pool(encoder.name, ModelPart(entry, files), prior.pool)
+
+
+def earlier_encoder(parts: ModelParts, name: str) -> tuple[Encoder, Weights, np.ndarray]:
+    """Load an encoder to fine-tune: its columns and scaling, its weights, and its skill."""
+    part = parts.encoders[name]
+    graph, arrays = parts.graph_and_arrays(name, part)
+    columns = {block: tuple(own) for block, own in part.entry["columns"]}
+    encoder = Encoder(name, columns, arrays["centre"], arrays["gain"], tuple(part.entry["shares"]))
+    return encoder, from_onnx(graph), arrays["skill"]

@@ -182,3 +182,11 @@ def _row_chances(ratings: np.ndarray, balance: float) -> np.ndarray:
     side = np.digitize(np.nan_to_num(ratings[:, 0]), [-NEUTRAL, NEUTRAL])
     chances = rated / np.bincount(side, rated).clip(min=1)[side] ** balance
     return chances / chances.sum()
+
+
+def shares_of(encoder: Encoder, alone: np.ndarray) -> tuple[float, ...]:
+    """Weigh signals by what each scored alone in the folds. A signal's further blocks add nothing."""
+    main = main_blocks(encoder)
+    scores = np.nansum(alone, axis=0) / np.isfinite(alone).sum(axis=0).clip(min=1)
+    worth = scores.clip(min=LEAST_SHARE) * (main == np.arange(len(main)))
+    return tuple((worth / worth.sum()).tolist())

@@ -59,9 +59,8 @@ class OnnxGraph:
         outputs = outputs or {self.nodes[-1].output[0]: (1, "columns")}
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, outputs[name]) for name in outputs]
         graph = helper.make_graph(self.nodes, "affectune", self._inputs, results, self._constants)
-        return helper.make_model(
-            graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)]
-        ).SerializeToString()
+        opsets = [helper.make_opsetid("", 14)]
+        return helper.make_model(graph, ir_version=8, opset_imports=opsets).SerializeToString()
 
 
 def to_onnx(weights: Weights, int8: bool) -> bytes:

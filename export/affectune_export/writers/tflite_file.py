@@ -39,11 +39,8 @@ class TfliteGraph:
 
     def constant(self, value: np.ndarray) -> int:
         self.buffers.append(_make("Buffer", data=np.frombuffer(value.tobytes(), np.uint8)))
-        return self.tensor(
-            *value.shape,
-            type=getattr(schema.TensorType, value.dtype.name.upper()),
-            buffer=len(self.buffers) - 1,
-        )
+        kind = getattr(schema.TensorType, value.dtype.name.upper())
+        return self.tensor(*value.shape, type=kind, buffer=len(self.buffers) - 1)
 
     def apply(self, operator: str, *inputs: int, shape: Any = None, options: str = "", **fields: Any) -> int:
         """Add an operator. Its result has the shape of its first input, unless one is given."""

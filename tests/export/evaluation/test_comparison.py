@@ -1,6 +1,5 @@
 import os
 import shutil
-from functools import partial
 
 import numpy as np
 import pytest
@@ -14,21 +13,9 @@ from affectune_export.data.loading import load_corpus, load_recording
 from affectune_export.evaluation import figures
 from affectune_export.evaluation.evaluate import unseen_by
 from affectune_export.evaluation.folds import Published, deal
-from affectune_export.evaluation.methods import (
-    DEFAULT,
-    DWA,
-    FULL,
-    GENERIC,
-    METHODS,
-    RIDGE,
-    compare,
-    count_ratings,
-    subject_of,
-    subjects_in,
-)
 from affectune_export.evaluation.published import Search
-from affectune_export.training.starting_point import starting_point
-from affectune_export.training.train import train
+from affectune_export.evaluation.scoring import FULL, Method, compare, count_ratings, subject_of, subjects_in
+from affectune_export.training.train import starting_point, train
 from affectune_export.workers import run_jobs
 from helpers.corpora import write_csv, write_recording
 
@@ -76,12 +63,14 @@ def test_a_self_report_counts_once_and_never_both_calibrates_and_is_scored(tmp_p
 def test_an_encoder_alone_is_the_model_on_its_signal_alone(trained, tmp_path):
     def results(folder, tables):
         subjects = {"new": subject_of([load_recording(write_recording(folder, 9, tables=tables))])}
-        return compare(trained / "model", subjects)[FULL]
+        return compare(Model(trained / "model"), subjects)[FULL]
 
     both, one = results(tmp_path / "both", TABLES), results(tmp_path / "one", TABLES[:1])
     for method in ("face alone", "without pose"):
-        assert both[method]["new"].estimates == pytest.approx(one[DEFAULT]["new"].estimates, abs=1e-5)
-    assert "face alone" not in one and not np.allclose(both[DEFAULT]["new"][0], one[DEFAULT]["new"][0])
+        assert both[method]["new"].estimates == pytest.approx(one[Method.DEFAULT]["new"].estimates, abs=1e-5)
+    assert "face alone" not in one and not np.allclose(
+        both[Method.DEFAULT]["new"][0], one[Method.DEFAULT]["new"][0]
+    )
 
 
 def test_a_short_recording_named_test_is_all_that_is_scored(tmp_path):
@@ -103,7 +92,7 @@ def test_default_and_generic_are_what_a_stream_gives_and_gaps_stay_empty(trained
         lines = path.read_text().splitlines(keepends=True)
         path.write_text("".join(lines[:last] + lines[-1:]))
     subjects = subjects_in(load_corpus(tmp_path))
-    results = compare(trained / "model", subjects)[FULL]
+    results = compare(Model(trained / "model"), subjects)[FULL]
 
     def play(stream):
         with open_sources([folder]) as source:
@@ -116,7 +105,7 @@ def test_default_and_generic_are_what_a_stream_gives_and_gaps_stay_empty(trained
     with Stream("new", trained / "model") as stream:
         calibrated = play(stream)
     assert np.isnan(calibrated[80:]).any() and np.nanmax(np.abs(calibrated - uncalibrated)) > 0.05
-    for method, rows in ((GENERIC, uncalibrated), (DEFAULT, calibrated)):
+    for method, rows in ((Method.GENERIC, uncalibrated), (Method.DEFAULT, calibrated)):
         assert np.hstack(results[method]["new"][:2]) == pytest.approx(rows[80:], abs=1e-4, nan_ok=True)
 
 
@@ -132,7 +121,9 @@ def test_no_method_sees_the_scored_ratings(trained, tmp_path):
         subject = subject_of([load_recording(folder)])
         subject = subject._replace(calibrations={FULL: subject.calibrations[FULL]})
         return compare(
-            trained / "model", {"new": subject}, partial(Published, training=training, search=search)
+            trained / "model",
+            {"new": subject},
+            Published(Model(trained / "model").encoders, training, search),
         )[FULL]
 
     folder = write_recording(tmp_path, 9, tables=TABLES)
@@ -140,10 +131,10 @@ def test_no_method_sees_the_scored_ratings(trained, tmp_path):
     labels.values[80:] *= -1
     write_csv(folder / "labels.csv", ["time", "valence", "arousal"], labels.end, labels.values)
     flipped = results()
-    assert tuple(honest)[:8] == METHODS and np.isfinite(honest[DWA]["new"].estimates).all()
-    for method in METHODS:
+    assert tuple(honest)[:8] == Method.ORDER and np.isfinite(honest[Method.DWA]["new"].estimates).all()
+    for method in Method.ORDER:
         assert np.array_equal(honest[method]["new"].estimates, flipped[method]["new"].estimates)
-    assert figures.scores(honest[RIDGE]) > 0.9 and figures.scores(flipped[RIDGE]) < -0.8
+    assert figures.scores(honest[Method.RIDGE]) > 0.9 and figures.scores(flipped[Method.RIDGE]) < -0.8
 
 
 def test_folds_share_nobody_and_unrated_people_are_not_scored(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from affectune.head.scores import mean_ccc
 from affectune_export.evaluation import figures
-from affectune_export.evaluation.methods import Outcome
+from affectune_export.evaluation.scoring import Outcome
 
 
 def people_of(count, seed=0, noise=0.3, rows=50):

@@ -4,7 +4,7 @@ import numpy as np
 
 from affectune.core.items import ROW_SECONDS
 from affectune_export.data.loading import load_recording
-from affectune_export.evaluation.methods import FULL, subject_of
+from affectune_export.evaluation.scoring import FULL, subject_of
 
 
 def test_voice_is_scored_inside_utterances(data):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from affectune_export.evaluation.methods import DEFAULT, GENERIC, RIDGE, Outcome
+from affectune_export.evaluation.scoring import Method, Outcome
 from affectune_export.evaluation.summary import verdict
 
 
@@ -19,7 +19,9 @@ def said(count, ratings, gains):
 
 
 def test_the_words_follow_the_figures():
-    text = said(8, 20, {DEFAULT: 0.6, GENERIC: 0.1, RIDGE: 1, "own alone": 0, "without own": 0.6})
+    text = said(
+        8, 20, {Method.DEFAULT: 0.6, Method.GENERIC: 0.1, Method.RIDGE: 1, "own alone": 0, "without own": 0.6}
+    )
     for words in (
         "follows the ratings closely",
         "8 people and 160 ratings",
@@ -33,7 +35,7 @@ def test_the_words_follow_the_figures():
 
 
 def test_little_data_gives_no_firm_word():
-    text = said(3, 4, {DEFAULT: -0.5, GENERIC: 0.5})
+    text = said(3, 4, {Method.DEFAULT: -0.5, Method.GENERIC: 0.5})
     for words in (
         "is not shown to follow",
         "Calibration seems to harm",

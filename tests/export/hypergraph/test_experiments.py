@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from affectune_export.hypergraph import baselines
-from affectune_export.hypergraph.experiments import RIVALS, learned
+from affectune_export.hypergraph.baselines import RIVALS, learned
 from affectune_export.hypergraph.inputs import load_trials
 from affectune_export.hypergraph.learner import LearnerSettings
 from affectune_export.hypergraph.protocol import HALF, SPLITS, accuracy, compare, median_split

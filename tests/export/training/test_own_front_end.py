@@ -12,7 +12,7 @@ from affectune.core.items import Audio
 from affectune.model.folder import Model
 from affectune.sources.sim import Wearer
 from affectune_export.data.loading import load_recording
-from affectune_export.training.starting_point import context_of, starting_point
+from affectune_export.training.train import context_of, starting_point
 
 MANUAL = Path(__file__).parents[3] / "docs" / "training.md"
 SETTINGS = 'front_end = "wav2vec2.onnx"\nfront_end_seconds = 0.5\nsteps = 25\nwidth = 4\naugment = 0\n'

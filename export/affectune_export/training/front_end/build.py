@@ -14,25 +14,7 @@ from affectune.features.voice.mel import FRAMES, log_mel
 from affectune.model.engines import GRAPH_ENGINES
 from affectune.model.files import network_file
 from affectune.model.folder import graph_disagreement
-from affectune_export.training.front_end.distillation import (
-    FULL_SHARE,
-    SPEAKER_WIDTH,
-    Heads,
-    discriminants,
-    group_means,
-    speech_rows,
-    targets_of,
-    train_student,
-)
-from affectune_export.training.front_end.material import (
-    Sounds,
-    Speech,
-    any_rows,
-    crop,
-    cut_sounds,
-    cut_speech,
-    heard,
-)
+from affectune_export.training.front_end import distillation, material
 from affectune_export.training.front_end.student import CREDIT, STEPS, Student, Teacher
 from affectune_export.writers.model_folder import ModelPart, checked_networks
 from affectune_export.writers.onnx_file import OnnxGraph
@@ -61,13 +43,15 @@ def distil(data: Path, batches: int = BATCHES) -> dict[str, ModelPart]:
     speech_rng, sounds_rng, training_rng, output_rng = map(np.random.default_rng, range(4))
     corpora = [sorted((data / name).glob("*/*/audio.*")) for name in ACTED]
     corpora.append([file for reader in readers(data, held_out=False) for file in reader.glob("*/audio.*")])
-    speech = cut_speech(corpora, Teacher(), speech_rng)
+    speech = material.cut_speech(corpora, Teacher(), speech_rng)
     others = [file for file in sorted((data / SOUNDS).iterdir()) if file.stem not in HELD_OUT_SOUNDS]
-    sounds = cut_sounds(others, sounds_rng)
-    student, heads = train_student(speech, targets_of(speech), sounds, batches, training_rng)
+    sounds = material.cut_sounds(others, sounds_rng)
+    student, heads = distillation.train_student(
+        speech, distillation.targets_of(speech), sounds, batches, training_rng
+    )
     matrix, bias = output_layer(heads, sample_units(student, speech, sounds, output_rng))
     # A synthetic voice, so that the model holds nobody's sound.
-    known = heard(any_rows(sounds.simulated, 1, output_rng), sounds, output_rng)
+    known = material.heard(material.any_rows(sounds.simulated, 1, output_rng), sounds, output_rng)
     with torch.no_grad():
         arrays = {"known_inputs": known.numpy(), "known_vectors": student(known)[0].numpy() @ matrix.T + bias}
     files = {f"{TIMBRE}.npz": npz_bytes(arrays)} | checked_networks(
@@ -77,7 +61,7 @@ def distil(data: Path, batches: int = BATCHES) -> dict[str, ModelPart]:
     )
     entry = {
         "version": checksum(files[network_file(TIMBRE, "onnx", "float")])[:16],
-        "widths": {SPEAKER: SPEAKER_WIDTH, TIMBRE: TIMBRE_WIDTH},
+        "widths": {SPEAKER: distillation.SPEAKER_WIDTH, TIMBRE: TIMBRE_WIDTH},
         "teacher": CREDIT,
     }
     return {TIMBRE: ModelPart(entry, files)}
@@ -95,19 +79,23 @@ class Sample(NamedTuple):
 
 
 @torch.no_grad()
-def sample_units(student: Student, speech: Speech, sounds: Sounds, rng: np.random.Generator) -> Sample:
+def sample_units(
+    student: Student, speech: material.Speech, sounds: material.Sounds, rng: np.random.Generator
+) -> Sample:
     pieces, parts = np.arange(len(speech.dry)).repeat(_ROWS_A_PIECE), []
     for chosen in np.array_split(pieces, 1 + len(pieces) // 256):
-        power, first, starts = speech_rows(speech, chosen, rng)
-        full = (crop(speech.active, chosen, first, STEPS).mean(1) >= FULL_SHARE).numpy()
-        units, kept = student(heard(power[full], sounds, rng))[0], chosen[full]
-        clean = student(torch.from_numpy(log_mel(crop(speech.dry, kept, starts[full], FRAMES).numpy())))[0]
+        power, first, starts = distillation.speech_rows(speech, chosen, rng)
+        full = (material.crop(speech.active, chosen, first, STEPS).mean(1) >= distillation.FULL_SHARE).numpy()
+        units, kept = student(material.heard(power[full], sounds, rng))[0], chosen[full]
+        clean = student(
+            torch.from_numpy(log_mel(material.crop(speech.dry, kept, starts[full], FRAMES).numpy()))
+        )[0]
         origins = speech.speaker[kept], speech.utterance[kept], speech.corpus[kept]
         parts.append((units, units - clean, *origins))
     return Sample(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def output_layer(heads: Heads, sample: Sample) -> Pair:
+def output_layer(heads: distillation.Heads, sample: Sample) -> Pair:
     """Make the student's last layer: speech, speaker, timbre and reliability, side by side."""
     speech = heads.speech.weight.detach().numpy(), heads.speech.bias.detach().numpy()
     speaker = heads.speaker.folded()
@@ -118,18 +106,18 @@ def output_layer(heads: Heads, sample: Sample) -> Pair:
 def _timbre(sample: Sample) -> Pair:
     """Find what changes between a person's utterances, and not with the words, conditions or corpus."""
     groupings = sample.utterance, sample.speaker, sample.corpus
-    utterance, speaker, corpus = (group_means(sample.units, groups) for groups in groupings)
+    utterance, speaker, corpus = (distillation.group_means(sample.units, groups) for groups in groupings)
     wanted = (utterance - speaker + _SPEAKER_SHARE * (speaker - corpus)).T.cov()
     unwanted = (sample.units - utterance).T.cov() + _CORPUS_WEIGHT * corpus.T.cov()
     unwanted += _SHIFT_WEIGHT * sample.shifts.T @ sample.shifts / len(sample.shifts)
-    directions = discriminants(wanted, unwanted, TIMBRE_WIDTH, _SHRINKAGE)
+    directions = distillation.discriminants(wanted, unwanted, TIMBRE_WIDTH, _SHRINKAGE)
     return _centred(directions / (sample.units @ directions).std(0), sample)
 
 
 def _reliability(sample: Sample, speaker: Pair) -> Pair:
     """Fit a ridge regression for how much nearer than usual a row's vector lies to its speaker's mean."""
     vectors = normalize(linear(sample.units, *map(torch.from_numpy, speaker)))
-    cosines = (vectors * normalize(group_means(vectors, sample.speaker))).sum(1, keepdim=True)
+    cosines = (vectors * normalize(distillation.group_means(vectors, sample.speaker))).sum(1, keepdim=True)
     covariance = sample.units.T.cov() + _RIDGE * torch.eye(sample.units.shape[1])
     moment = sample.units.T @ (cosines - cosines.mean()) / len(cosines)
     return _centred(torch.linalg.solve(covariance, moment), sample)

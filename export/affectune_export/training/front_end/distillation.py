@@ -11,16 +11,7 @@ from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
 
 from affectune.features.voice.mel import FRAMES
 from affectune_export.progress import progress
-from affectune_export.training.front_end.material import (
-    IN_ROOM,
-    PIECE_FRAMES,
-    STEP_FRAMES,
-    Sounds,
-    Speech,
-    any_rows,
-    crop,
-    heard,
-)
+from affectune_export.training.front_end import material
 from affectune_export.training.front_end.student import STEPS, UNITS, Dense, Student, weighted_mean
 
 SPEAKER_WIDTH = 48
@@ -57,7 +48,7 @@ class Heads(nn.Module):
         self.speakers = nn.Parameter(torch.randn(speakers, SPEAKER_WIDTH) * 0.1)
 
 
-def targets_of(speech: Speech) -> Targets:
+def targets_of(speech: material.Speech) -> Targets:
     """Reduce the teacher's vectors to the two bases that the student learns."""
     sample = speech.taught[:: max(1, len(speech.taught) // 2000)].float()
     # The mean of each position takes the teacher's positional code away.
@@ -78,18 +69,20 @@ def targets_of(speech: Speech) -> Targets:
     return Targets(both[..., :_STEP_TARGETS].contiguous(), both[..., _STEP_TARGETS:].contiguous())
 
 
-def speech_rows(speech: Speech, chosen: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def speech_rows(
+    speech: material.Speech, chosen: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
     """Draw a row from each chosen piece: its mel power, the teacher's step at its start, its first frame."""
-    steps = rng.integers(1, (PIECE_FRAMES - FRAMES) // STEP_FRAMES + 1, size=len(chosen))
-    starts = steps * STEP_FRAMES - rng.integers(1, STEP_FRAMES, size=len(chosen))
-    power = crop(speech.dry, chosen, starts, FRAMES).numpy()
-    in_room = rng.random(len(chosen)) < IN_ROOM
-    power[in_room] = crop(speech.reverberant, chosen[in_room], starts[in_room], FRAMES).numpy()
+    steps = rng.integers(1, (material.PIECE_FRAMES - FRAMES) // material.STEP_FRAMES + 1, size=len(chosen))
+    starts = steps * material.STEP_FRAMES - rng.integers(1, material.STEP_FRAMES, size=len(chosen))
+    power = material.crop(speech.dry, chosen, starts, FRAMES).numpy()
+    in_room = rng.random(len(chosen)) < material.IN_ROOM
+    power[in_room] = material.crop(speech.reverberant, chosen[in_room], starts[in_room], FRAMES).numpy()
     return power, steps, starts
 
 
 def train_student(
-    speech: Speech, targets: Targets, sounds: Sounds, batches: int, rng: np.random.Generator
+    speech: material.Speech, targets: Targets, sounds: material.Sounds, batches: int, rng: np.random.Generator
 ) -> tuple[Student, Heads]:
     """Train the student and its heads for so many batches."""
     torch.manual_seed(int(rng.integers(2**31)))
@@ -110,15 +103,20 @@ def train_student(
 
 
 def _losses(
-    student: Student, heads: Heads, speech: Speech, targets: Targets, sounds: Sounds, rng: np.random.Generator
+    student: Student,
+    heads: Heads,
+    speech: material.Speech,
+    targets: Targets,
+    sounds: material.Sounds,
+    rng: np.random.Generator,
 ) -> torch.Tensor:
     chosen = rng.integers(len(speech.dry), size=_SPEECH)
     power, first, _ = speech_rows(speech, chosen, rng)
     others = (sounds.simulated, _SIMULATED), (sounds.recorded, _RECORDED), (sounds.synthetic, _SYNTHETIC)
-    power = np.concatenate([power, *(any_rows(pieces, count, rng) for pieces, count in others)])
-    means, units, gate = student(heard(power, sounds, rng))
+    power = np.concatenate([power, *(material.any_rows(pieces, count, rng) for pieces, count in others)])
+    means, units, gate = student(material.heard(power, sounds, rng))
 
-    active, steps, rows = (crop(whole, chosen, first, STEPS) for whole in (speech.active, *targets))
+    active, steps, rows = (material.crop(whole, chosen, first, STEPS) for whole in (speech.active, *targets))
     voices = _SPEECH + _SIMULATED
     weights = torch.ones(len(power))
     weights[:_SPEECH] = (active.mean(1) / FULL_SHARE).clamp(max=1) ** 2

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import avg_pool1d, gelu
+from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from affectune.core.errors import require
 from affectune.features.voice.mel import BANDS, FRAMES, spectrogram
@@ -41,10 +42,9 @@ class Dense(nn.Module):
         return self.norm(self.linear(steps.flatten(0, 1))).unflatten(0, steps.shape[:2])
 
     def folded(self) -> Pair:
-        mean, variance = self.norm.get_buffer("running_mean"), self.norm.get_buffer("running_var")
-        gain = self.norm.weight / (variance + self.norm.eps).sqrt()
-        matrix, bias = self.linear.weight * gain[:, None], self.norm.bias - gain * mean
-        return matrix.detach().numpy(), bias.detach().numpy()
+        """Give one matrix and bias that do the work of both layers."""
+        fused = fuse_linear_bn_eval(self.linear, self.norm)
+        return fused.weight.detach().numpy(), fused.bias.detach().numpy()
 
 
 class Student(nn.Module):
@@ -80,9 +80,8 @@ class Student(nn.Module):
         steps = apply("Relu", dense(gather(steps, SECOND_WINDOWS), *self.second.folded()))
         near = dense(gather(steps, THIRD_WINDOWS), *self.third.folded())
         matrix, bias = self.context.folded()
-        steps = apply(
-            "Add", steps, apply("Relu", apply("Add", near, dense(total(steps), matrix / STEPS, bias)))
-        )
+        around = apply("Add", near, dense(total(steps), matrix / STEPS, bias))
+        steps = apply("Add", steps, apply("Relu", around))
         gate = apply("Sigmoid", dense(steps, *(part.detach().numpy() for part in self.gate.parameters())))
         units = apply("Relu", dense(steps, *self.wide.folded()))
         dense(apply("Div", total(apply("Mul", units, gate)), total(gate)), *output)

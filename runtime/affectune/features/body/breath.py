@@ -5,8 +5,7 @@ import math
 from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
 from affectune.features.body.beats import BeatFinder
-from affectune.features.body.extractor import BodyExtractor, Usability
-from affectune.features.body.wear import Surroundings
+from affectune.features.body.extractor import BodyExtractor, Surroundings, Usability
 from affectune.features.extractor import Context
 
 # Someone who has drawn no breath for this long is holding it, or the belt has slipped.

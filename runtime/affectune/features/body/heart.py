@@ -8,16 +8,8 @@ import numpy as np
 from affectune.core.items import NO_SIGNAL, ROW_SECONDS, Samples
 from affectune.features.body.baselines import Averages
 from affectune.features.body.beats import DETECTORS
-from affectune.features.body.extractor import STARTING, BodyExtractor, Usability
-from affectune.features.body.pulse import (
-    OLD_QUALITY,
-    RATE_SECONDS,
-    RHYTHM_BEATS,
-    ReportedPulse,
-    Rhythm,
-    WavePulse,
-)
-from affectune.features.body.wear import Surroundings
+from affectune.features.body.extractor import STARTING, BodyExtractor, Surroundings, Usability
+from affectune.features.body.pulse import ReportedPulse, Rhythm, WavePulse
 from affectune.features.extractor import Context, Rated
 
 # Best first. A lesser signal takes over only when its quality is this many times as high.
@@ -69,9 +61,8 @@ class Heart(BodyExtractor):
 
     def push(self, chunk: Samples) -> None:
         if chunk.signal not in self._pulses:
-            self._pulses[chunk.signal] = (WavePulse if chunk.signal in DETECTORS else ReportedPulse)(
-                chunk.signal
-            )
+            kind = WavePulse if chunk.signal in DETECTORS else ReportedPulse
+            self._pulses[chunk.signal] = kind(chunk.signal)
         self._pulses[chunk.signal].inbox.push(chunk)
 
     def _look_ahead(self, seconds: list[float]) -> None:
@@ -85,9 +76,7 @@ class Heart(BodyExtractor):
         for pulse in filter(None, map(self._pulses.get, RANKING_WHILE_LEAPING if leaping else RANKING)):
             pulse.rhythm.changes.clear()
             verdict = pulse.advance(time, around)
-            worth = verdict.quality
-            if time - pulse.rhythm.accepted_at > RATE_SECONDS:
-                worth = min(worth, OLD_QUALITY)
+            worth = min(verdict.quality, pulse.rhythm.freshness(time))
             if worth > CLEARLY_BETTER * best_worth:
                 best, best_worth, self._rhythm = verdict, worth, pulse.rhythm
             faults.append(verdict)
@@ -105,7 +94,7 @@ class Heart(BodyExtractor):
         if self._signal == "ppg" and math.isnan(around.movement) and wave.finder.artefact.log_odds > 0:
             return "motion artefact"
         # A device's first few intervals have no record yet, so a wave that can confirm them must.
-        unproven = self._signal == "rr" and self._rhythm.count < RHYTHM_BEATS
+        unproven = self._signal == "rr" and self._rhythm.is_new
         confirmed = math.isclose(self._rhythm.rate, wave.rhythm.rate, rel_tol=AGREEMENT)
         return STARTING if unproven and wave.finder.fault in ("", STARTING) and not confirmed else ""
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
-from affectune.features.body.extractor import STARTING, RowByRow, Usability
+from affectune.features.body.extractor import STARTING, RowByRow, Surroundings, Usability
 from affectune.features.body.inbox import Inbox
-from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
 MOVEMENT_SECONDS = 2.0

@@ -8,9 +8,8 @@ from statistics import median_low
 from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
 from affectune.features.body.beats import BeatFinder
-from affectune.features.body.extractor import STUCK, Usability
+from affectune.features.body.extractor import STUCK, Surroundings, Usability
 from affectune.features.body.inbox import Inbox
-from affectune.features.body.wear import Surroundings
 
 RATE_SECONDS = 5.0
 # Beats a minute. Anything else, such as a strap's zero for "lost", is no reading.
@@ -55,8 +54,10 @@ class Rhythm:
         self._allows_ectopy = allows_ectopy
         self.rate, self.quality = 0.0, 1.0
         self.accepted_at = -math.inf
-        # The share of recent intervals that leap, as a missed or an extra beat makes them; and their count.
-        self.leaping, self.count = 0.0, 0
+        # The share of recent intervals that leap, as a missed or an extra beat makes them.
+        self.leaping = 0.0
+        # It has had too few intervals to be judged.
+        self.is_new = True
         self._leaps = Averages(RECORD_BEATS, step=1)
         # Seconds by which each new normal interval differs from the one before it. The reader empties it.
         self.changes: list[float] = []
@@ -88,7 +89,7 @@ class Rhythm:
         share = sum(fitting) / len(fitting)
         self.quality = min(max((share - NO_RHYTHM) / (FULL_RHYTHM - NO_RHYTHM), 0.0), 1.0)
         (self.leaping,) = self._leaps.add(max(recent[-2:]) > LEAP * min(recent[-2:]))
-        self.count += 1
+        self.is_new = len(self._recent) < RHYTHM_BEATS
         if interval < PREMATURE * sum(recent) / len(recent):
             self._premature_at = beat
         if paired:
@@ -105,6 +106,10 @@ class Rhythm:
             self._accepted.popleft()
         self.rate = 60 * len(self._accepted) / sum([seconds for _, seconds in self._accepted])
         self.accepted_at = stamp
+
+    def freshness(self, time: float) -> float:
+        """Give 1, or OLD_QUALITY once the rate is old."""
+        return OLD_QUALITY if time - self.accepted_at > RATE_SECONDS else 1.0
 
     def _compare(self, beat: float, interval: float) -> None:
         """Note the change from the last normal interval, unless either is beside a premature beat."""
@@ -176,8 +181,7 @@ class ReportedPulse:
             return Usability(signal, reason=IRREGULAR if signal == "rr" else "no pulse found")
         if self._repeats >= STUCK_READINGS and inbox.newest - self._changed_at >= STUCK_SECONDS:
             return Usability(signal, reason=STUCK)
-        old = signal == "rr" and time - rhythm.accepted_at > RATE_SECONDS
-        return Usability(signal, rhythm.quality * (OLD_QUALITY if old else 1.0))
+        return Usability(signal, rhythm.quality * (rhythm.freshness(time) if signal == "rr" else 1.0))
 
     def _add(self, stamp: float, value: float) -> None:
         if value != self._value:

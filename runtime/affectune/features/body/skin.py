@@ -4,9 +4,8 @@ import math
 
 from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
-from affectune.features.body.extractor import NOISY, STUCK, BodyExtractor, Usability
+from affectune.features.body.extractor import NOISY, STUCK, BodyExtractor, Surroundings, Usability
 from affectune.features.body.inbox import Inbox
-from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
 # Microsiemens. Electrodes off the skin read less, and shorted ones more.

@@ -1,9 +1,8 @@
 """Skin temperature. It tells whether the other sensors are worn, and is no input itself."""
 
 from affectune.core.items import NO_SIGNAL
-from affectune.features.body.extractor import RowByRow, Usability
+from affectune.features.body.extractor import RowByRow, Surroundings, Usability
 from affectune.features.body.inbox import Inbox
-from affectune.features.body.wear import Surroundings
 from affectune.features.extractor import Context
 
 # Degrees Celsius. A thermometer that has failed reads zero, or hundreds.
