@@ -1,12 +1,7 @@
-"""The one progress bar. It shows only on a terminal."""
+"""The one progress bar: `progress(work, title, total)`. It shows only on a terminal."""
 
-from collections.abc import Iterable
-from typing import TypeVar
+from functools import partial
 
 from tqdm import tqdm
 
-Each = TypeVar("Each")
-
-
-def progress(work: Iterable[Each], title: str, total: int | None = None) -> Iterable[Each]:
-    return tqdm(work, title, total, leave=False, disable=None, delay=1)
+progress = partial(tqdm, leave=False, disable=None, delay=1)

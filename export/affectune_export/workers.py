@@ -51,7 +51,7 @@ def run_jobs(
     workers: int | None = None,
     title: str = "",
 ) -> dict[Name, Result]:
-    """The results of `finished`, in the order of the jobs."""
+    """Run the jobs as `finished` does, and give their results in order."""
     with closing(finished(function, jobs, workers)) as results:
         done = dict(progress(results, title, len(jobs)))
     return {name: done[name] for name in jobs}

@@ -11,7 +11,7 @@ from affectune.core.errors import AffectuneError
 from affectune.core.kinds import BODY, VOICE
 from affectune.core.profiles import load_profile
 from affectune.head.scores import ccc
-from affectune_export.writers.shrinking import open_whole, shrink
+from affectune_export.evaluation.shrinking import open_whole, shrink
 from helpers.corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording, write_simulated
 
 

@@ -77,12 +77,10 @@ def _read_ascertain(files: Files) -> TrialTable:
     _, people, clips = reports.shape
     features = {}
     for name in MODALITIES:
-        cells = _variable(files, f"{name}Features", f"{name}Features")
-        if cells is not None:
+        if (cells := _variable(files, f"{name}Features")) is not None:
             features[name.lower()] = _stack(name, cells, people, clips)
     columns = [f"{name}.{at + 1}" for name, values in features.items() for at in range(values.shape[1])]
-    traits = _variable(files, "Personality", "Personality")
-    if traits is not None:
+    if (traits := _variable(files, "Personality")) is not None:
         if traits.shape != (people, len(TRAITS)) or traits.dtype.kind not in "iuf":
             raise AffectuneError(f"Personality is not {people} x 5 numbers; take it from the release again")
         traits = traits.astype(float).repeat(clips, axis=0)
@@ -93,18 +91,18 @@ def _read_ascertain(files: Files) -> TrialTable:
     return TrialTable.of(trials, [str(clip + 1) for clip in range(clips)] * people, ratings, columns)
 
 
-def _variable(files: Files, stem: str, prefix: str) -> np.ndarray | None:
-    file = files.get(f"dt_{stem.lower()}.mat")
-    if file is None:
+def _variable(files: Files, stem: str, prefix: str = "") -> np.ndarray | None:
+    """Read the first variable of Dt_STEM.mat whose name starts with `prefix`, or else with the stem."""
+    if (file := files.get(f"dt_{stem.lower()}.mat")) is None:
         log.warning("ASCERTAIN: there is no Dt_%s.mat of up to %d MB", stem, MAX_FILE_BYTES >> 20)
         return None
     try:
         variables = loadmat(io.BytesIO(file.read_bytes()))
     except Exception as error:  # SciPy raises many kinds for a damaged file.
         raise AffectuneError(f"{file} cannot be read ({error}); take it from the release again") from error
-    names = sorted(name for name in variables if name.startswith(prefix))
+    names = sorted(name for name in variables if name.startswith(prefix or stem))
     if not names:
-        raise AffectuneError(f"{file} holds no {prefix}; take it from the release again")
+        raise AffectuneError(f"{file} holds no {prefix or stem}; take it from the release again")
     return np.asarray(variables[names[0]])
 
 

@@ -40,17 +40,17 @@ class Hypergraph:
 
     @cached_property
     def scale(self) -> np.ndarray:
-        """Dv^-1/2 as a column; zero for a vertex in no hyperedge."""
+        """Give Dv^-1/2 as a column; zero for a vertex in no hyperedge."""
         degree = self.incidence @ self.edge
         return np.divide(1, np.sqrt(degree), out=np.zeros_like(degree), where=degree > 0)[:, None]
 
     @cached_property
     def size(self) -> np.ndarray:
-        """De as a column."""
+        """Give De as a column."""
         return (self.members @ self.vertex)[:, None]
 
     def means(self, relevance: np.ndarray) -> np.ndarray:
-        """Each hyperedge's weighted mean of Dv^-1/2 R."""
+        """Give each hyperedge's weighted mean of Dv^-1/2 R."""
         return self.members @ (self.vertex[:, None] * self.scale * relevance) / self.size
 
     def gather(self, by_edge: np.ndarray) -> np.ndarray:

@@ -64,15 +64,11 @@ class Scaler:
         scores = self.standardise(values)
         self.spread = _spread(scores - people.T @ np.nan_to_num(group_means(people, scores, 1)))
 
-    def __call__(
-        self, values: np.ndarray, people: sparse.csr_array, known: np.ndarray | None = None
-    ) -> Scaled:
+    def __call__(self, values: np.ndarray, people: sparse.csr_array, known: Any = np.nan) -> Scaled:
         """Scale values. `known` has the levels found earlier, and NaN for those to take from these."""
         scores = self.standardise(values)
         # One imagined trial at the study's mean keeps a person's few trials from cancelling themselves.
-        levels = group_means(people, scores, 1)
-        if known is not None:
-            levels = np.where(np.isnan(known), levels, known)
+        levels = np.where(np.isnan(known), group_means(people, scores, 1), known)
         centred = np.nan_to_num((scores - people.T @ np.nan_to_num(levels)) / self.spread, copy=False)
         return Scaled(centred.clip(-LARGEST_SCORE, LARGEST_SCORE), np.isfinite(scores).any(axis=1), levels)
 

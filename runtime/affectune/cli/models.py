@@ -44,7 +44,7 @@ def shrink(model: Path | None, out: Path, device: str | None, force: bool, **rea
     from affectune.core.profiles import load_profile
     from affectune.model.files import refuse_target
     from affectune_export.data.loading import load_corpus
-    from affectune_export.writers import shrinking
+    from affectune_export.evaluation import shrinking
 
     profile = load_profile(device)
     whole = shrinking.open_whole(model)

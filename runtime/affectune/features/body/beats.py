@@ -27,14 +27,20 @@ FEWEST_LEVELS = 6
 AT_EACH_RAIL, AT_BOTH_RAILS = 0.03, 0.3
 
 
-def _are_faulty(windows: np.ndarray) -> list[bool]:
-    """Mark the windows that are flat, within a few steps of the converter, or often against its rails."""
+def _faults(windows: np.ndarray) -> list[str]:
+    """Fault the windows that are flat, within a few steps of the converter, or often against its rails."""
     lows, highs = windows.min(axis=1, keepdims=True), windows.max(axis=1, keepdims=True)
     steps = np.abs(windows[:, 1:] - windows[:, :-1])
     graded = ((steps > 0) & (steps < (highs - lows) / FEWEST_LEVELS)).any(axis=1)
-    at_low, at_high = ((windows == rail).sum(axis=1) / windows.shape[1] for rail in (lows, highs))
-    clipped = (np.minimum(at_low, at_high) > AT_EACH_RAIL) & (at_low + at_high > AT_BOTH_RAILS)
-    return (clipped | ~graded).tolist()
+    each = zip(graded.tolist(), windows, lows.ravel().tolist(), highs.ravel().tolist(), strict=True)
+    return ["" if fine and not _is_clipped(*window) else "flat or clipped" for fine, *window in each]
+
+
+def _is_clipped(values: np.ndarray, low: float, high: float) -> bool:
+    if (at_low := np.count_nonzero(values == low) / len(values)) <= AT_EACH_RAIL:
+        return False
+    at_high = np.count_nonzero(values == high) / len(values)
+    return bool(at_high > AT_EACH_RAIL and at_low + at_high > AT_BOTH_RAILS)
 
 
 class Window(NamedTuple):
@@ -99,15 +105,13 @@ class BeatFinder:
                 alike.setdefault((count, rate), {})[end] = slice(first, span.stop)
         for (count, rate), own in alike.items():
             windows = np.array([values[span] for span in own.values()])
-            faulty, group = _are_faulty(windows), max(1, int(rate / detector.working_rate))
+            faults, group = _faults(windows), max(1, int(rate / detector.working_rate))
             if group > 1:
                 strands = (windows[:, count % group + at :: group] for at in range(group))
                 windows = reduce(np.add, strands) / group
-            found = zip(own.items(), faulty, detector.peaks(windows, rate / group), windows, strict=True)
-            for (end, span), flat, peaks, samples in found:
-                self._searched[end] = Window(
-                    times[span], "flat or clipped" if flat else "", peaks, samples, group
-                )
+            found = zip(own.items(), faults, detector.peaks(windows, rate / group), windows, strict=True)
+            for (end, span), fault, peaks, samples in found:
+                self._searched[end] = Window(times[span], fault, peaks, samples, group)
 
     def advance(self, until: float) -> list[tuple[float, float]]:
         """Give each new beat's time, with the seconds since the beat before it (NaN if that was not seen)."""

@@ -9,19 +9,17 @@ import numpy as np
 
 from affectune.board.bench import CALIBRATION_SECONDS, signals
 from affectune.core.errors import log
-from affectune.core.items import ROW_SECONDS
 from affectune.core.labels import Labels
 from affectune.core.profiles import Profile
 from affectune.features.bank import extract
-from affectune.features.table import FeatureTable
 from affectune.head.scores import mean_ccc
 from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
-from affectune.model.pipeline import Pipeline
 from affectune.people.fitting import Tuner
 from affectune.sources.sim import Wearer
-from affectune_export.data.corpus import Corpus, seen_by
+from affectune_export.data.corpus import Corpus, RatedRecording, seen_by
 from affectune_export.data.splits import split
+from affectune_export.evaluation.scoring import Part, examples_in, fused, ratings_in, read
 from affectune_export.wording import counted
 from affectune_export.writers.model_folder import ModelParts
 
@@ -61,14 +59,8 @@ def score(whole: Model, small: Model, corpus: Corpus) -> list[str]:
     if seen:
         log.warning("Not scored, since the model was trained on them: %s", ", ".join(seen))
     for recordings in (own for person, own in corpus.items() if person not in seen):
-        calibration, test = split(recordings)
-        rated = [
-            (own, Labels(own.times[rows] - ROW_SECONDS, own.times[rows], own.ratings()[rows]))
-            for own, rows in zip(recordings, calibration, strict=True)
-        ]
-        scored = np.concatenate(test)
-        ratings = np.vstack([recording.ratings() for recording in recordings])[scored]
-        readings = np.array([_read(tuner, rated, recordings) for tuner in tuners])[:, :, scored]
+        calibration, test = (list(map(Part, recordings, masks)) for masks in split(recordings))
+        ratings, readings = ratings_in(test), [_read(tuner, calibration, test) for tuner in tuners]
         if not np.isnan(readings).all():
             scores.append([[mean_ccc(estimates, ratings) for estimates in model] for model in readings])
     if not scores:
@@ -81,26 +73,23 @@ def score(whole: Model, small: Model, corpus: Corpus) -> list[str]:
 
 def deviate(whole: Model, small: Model) -> list[str]:
     """Say how far the two models' readings lie apart on a simulated wearer."""
-    seconds = CALIBRATION_SECONDS
-    rated, later = (extract(signals(whole, seconds, start), whole.context) for start in (0, seconds))
-    examples = [(rated, Wearer().labels(seconds))]
-    apart = np.abs(np.subtract(*(_read(Tuner(model), examples, [later]) for model in (whole, small))))
+    rated = _simulated(whole, 0, Wearer().labels(CALIBRATION_SECONDS))
+    later = _simulated(whole, CALIBRATION_SECONDS, None)
+    before, after = (np.array(_read(Tuner(model), [rated], [later])) for model in (whole, small))
     lines = ["How far the reading moves on a simulated wearer (give --corpus for accuracy on real people):"]
-    for state, moved in zip(STATES, apart, strict=True):
+    for state, moved in zip(STATES, np.abs(after - before), strict=True):
         lines.append(f"  {state:<15}mean {np.nanmean(moved):.4f}, at most {np.nanmax(moved):.4f}")
     return lines
 
 
-def _read(
-    tuner: Tuner, rated: Sequence[tuple[FeatureTable, Labels]], tables: Sequence[FeatureTable]
-) -> np.ndarray:
-    """Estimate all the tables' rows, without and with calibration: shape (2, rows, axes)."""
-    examples = {f"{number:06}": tuner.examples(*pair) for number, pair in enumerate(rated)}
-    estimates = []
-    for heads in (tuner.fit([]), tuner.fit([], examples)):
-        steps = [Pipeline(tuner.model, heads).step(table) for table in tables]
-        estimates.append(np.vstack([step.fused.estimates for step in steps]))
-    return np.array(estimates)
+def _read(tuner: Tuner, calibration: Sequence[Part], test: Sequence[Part]) -> list[np.ndarray]:
+    """Estimate a test's rows, without and with calibration."""
+    return [fused(read(tuner, own, test), test).estimates for own in ({}, examples_in(tuner, calibration))]
+
+
+def _simulated(model: Model, start: float, labels: Labels | None) -> Part:
+    table = extract(signals(model, CALIBRATION_SECONDS, start), model.context)
+    return Part(RatedRecording(**vars(table), name="", path=Path(), labels=labels), table.times > 0)
 
 
 def _line(name: str, before: str, after: str) -> str:
