@@ -4,6 +4,9 @@ TORCH ?= torch==2.13.0
 DATA ?= ../shared/data
 INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check
 
+# The install compiles nothing. Without a cache, every process that a test starts would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint arm lowest newest versions speed
 
 demo: .venv-demo/ready

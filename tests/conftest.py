@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import settings
@@ -52,5 +53,32 @@ def cli():
         if fails:
             assert done.stderr.splitlines()[-1].startswith("affectune: "), done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture
+def quick_cli(monkeypatch, capfd):
+    """Run a command as `cli` does, but in this process, which spares importing torch or SciPy again."""
+    from affectune.cli import main
+    from affectune.core.errors import log
+
+    def run(*args, fails=False, cwd="."):
+        capfd.readouterr()
+        with monkeypatch.context() as patch:
+            patch.chdir(cwd)
+            # The command sets these for its own process.
+            patch.setattr("affectune.cli.limit_threads", list)
+            patch.setattr("affectune.cli.signal", Mock())
+            patch.setattr(log, "handlers", [])
+            patch.setattr(log, "propagate", True)
+            level = log.level
+            status = main(list(map(str, args)))
+            log.setLevel(level)
+        out, err = capfd.readouterr()
+        assert bool(status) == fails, err
+        if fails:
+            assert err.splitlines()[-1].startswith("affectune: "), err
+        return subprocess.CompletedProcess(args, status, out, err)
 
     return run

@@ -55,11 +55,11 @@ def test_every_link_leads_somewhere():
 
 
 @pytest.mark.parametrize("page", ["calibration", "training"])
-def test_a_pages_commands_run_in_order(page, desk, cli):
+def test_a_pages_commands_run_in_order(page, desk, quick_cli):
     if page == "training":
         pytest.importorskip("torch")
         Path("settings.toml").write_text(*blocks(page, "toml"))
-    results = [cli(*words) for block in blocks(page, "sh") for words in commands(block)]
+    results = [quick_cli(*words) for block in blocks(page, "sh") for words in commands(block)]
     assert len(results) > 1
 
 

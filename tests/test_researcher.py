@@ -12,10 +12,10 @@ from helpers.corpora import write_recording
 from helpers.manual import PROJECT, blocks, commands
 
 
-def test_the_worked_example_runs_from_files_to_a_verdict(cli, tmp_path, monkeypatch):
+def test_the_worked_example_runs_from_files_to_a_verdict(quick_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("timetable.csv").write_text(*blocks("researcher", "csv"))
-    *_, scored = [cli(*words) for block in blocks("researcher", "sh") for words in commands(block)]
+    *_, scored = [quick_cli(*words) for block in blocks("researcher", "sh") for words in commands(block)]
     assert "Calibrated, the reading" in scored.stdout and "against rest" in Path("study.html").read_text()
 
     exec(*blocks("researcher", "python"), found := {})

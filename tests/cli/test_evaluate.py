@@ -24,13 +24,13 @@ def evaluate(*words):
     command.main(list(map(str, words)), standalone_mode=False)
 
 
-def test_folds_on_few_short_people_with_one_axis(cli, tmp_path):
+def test_folds_on_few_short_people_with_one_axis(quick_cli, tmp_path):
     for seed, name in enumerate(["<b>ann", "bo", "cy", "di"]):
         write_recording(tmp_path / "corpus" / name / "talk", seed, 120 if seed else 24, axes=("valence",))
     (tmp_path / "settings.toml").write_text(TINY_SETTINGS)
     (tmp_path / "search.toml").write_text(TINY_SEARCH + "neighbours = 1\n")
-    options = ["--folds", 2, "--jobs", 2, "--settings", "settings.toml", "--search", "search.toml"]
-    printed = cli("evaluate", "corpus", *options, cwd=tmp_path).stdout
+    options = ["--folds", 2, "--jobs", 1, "--settings", "settings.toml", "--search", "search.toml"]
+    printed = quick_cli("evaluate", "corpus", *options, cwd=tmp_path).stdout
 
     tables = tables_in(tmp_path / "evaluation.json")
     scores = {name: own for name, *own in tables["Methods"]["rows"]}

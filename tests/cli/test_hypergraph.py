@@ -34,13 +34,16 @@ def test_predict_fills_only_the_empty_ratings(cli, table, tmp_path):
     assert set(filled[:, 1]) == {0, 1}
 
 
-def test_predict_overwrites_nothing_unasked(cli, table):
+def test_predict_overwrites_nothing_unasked(quick_cli, table):
     path, _ = table
     text = path.read_text()
-    assert "--force" in cli("hypergraph", "predict", path, "--out", path, fails=True).stderr
+    assert "--force" in quick_cli("hypergraph", "predict", path, "--out", path, fails=True).stderr
     assert path.read_text() == text
-    assert "CSV" in cli("hypergraph", "predict", path, "--out", path.with_suffix(".xlsx"), fails=True).stderr
-    done = cli("hypergraph", "predict", path, "--out", path, "--force", "--paper", "--tune")
+    assert (
+        "CSV"
+        in quick_cli("hypergraph", "predict", path, "--out", path.with_suffix(".xlsx"), fails=True).stderr
+    )
+    done = quick_cli("hypergraph", "predict", path, "--out", path, "--force", "--paper", "--tune")
     assert "lambda" in done.stderr
     assert len(rows(path.read_text())) == 257
     assert all(row[2] and row[3] for row in rows(path.read_text()))
@@ -81,11 +84,11 @@ def test_text_stays_text_and_torch_stays_out(tmp_path):
     assert not {"torch", "sklearn"} & {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
 
-def test_evaluate_reports_every_experiment(cli, tmp_path):
+def test_evaluate_reports_every_experiment(quick_cli, tmp_path):
     trials, ratings = cohort(people=4, trials=6, widths={"ecg": 2, "gsr": 2})
     ratings[:, 1] = np.nan
     path = write_table(tmp_path / "trials.csv", trials, ratings)
-    done = cli("hypergraph", "evaluate", path, "--runs", 2, "--out", tmp_path / "report")
+    done = quick_cli("hypergraph", "evaluate", path, "--runs", 2, "--out", tmp_path / "report")
     sections = {
         each["title"]: each["parts"]
         for each in json.loads((tmp_path / "report.json").read_text())["sections"]
@@ -117,17 +120,17 @@ def test_evaluate_reports_every_experiment(cli, tmp_path):
         ("ecg.hr,eda.peaks", ",3", "differ between trials"),
     ],
 )
-def test_a_table_without_a_usable_feature_is_refused(cli, tmp_path, action, columns, cells, remedy):
+def test_a_table_without_a_usable_feature_is_refused(quick_cli, tmp_path, action, columns, cells, remedy):
     lines = [f"p{row % 3},{row % 9 or ''},{cells.format(row)}\n" for row in range(30)]
     (tmp_path / "t.csv").write_text(f"person,valence,{columns}\n" + "".join(lines))
-    (line,) = cli("hypergraph", *action, tmp_path / "t.csv", fails=True).stderr.splitlines()
+    (line,) = quick_cli("hypergraph", *action, tmp_path / "t.csv", fails=True).stderr.splitlines()
     assert remedy in line
 
 
-def test_one_of_a_thing_is_singular(cli, tmp_path):
+def test_one_of_a_thing_is_singular(quick_cli, tmp_path):
     lines = [f"ann,{row},{row % 9},{row}\n" for row in range(24)]
     (tmp_path / "t.csv").write_text("person,trial,valence,ecg.hr\nann,0,,\n" + "".join(lines))
-    said = cli("hypergraph", "predict", tmp_path / "t.csv", "--out", "-").stderr
-    said += cli("hypergraph", "evaluate", tmp_path / "t.csv", "--runs", 1, "--only", "weights").stdout
+    said = quick_cli("hypergraph", "predict", tmp_path / "t.csv", "--out", "-").stderr
+    said += quick_cli("hypergraph", "evaluate", tmp_path / "t.csv", "--runs", 1, "--only", "weights").stdout
     for words in ("1 row repeats", "1 rating from", "1 trial has", "1 person,", "1 feature,", "1 run,"):
         assert words in " ".join(said.split())

@@ -53,10 +53,10 @@ def study(tmp_path_factory):
     return folder
 
 
-def test_neither_the_network_nor_a_head_sees_a_counter(study, tmp_path, caplog, cli):
+def test_neither_the_network_nor_a_head_sees_a_counter(study, tmp_path, caplog, quick_cli):
     train(study, tmp_path / "model", TINY)
     assert "only count time: `left` of face.features, `tick` of face.features." in caplog.text
-    cli("calibrate", "ann", study / "p0/day", "--model", tmp_path / "model", "--trust-ratings")
+    quick_cli("calibrate", "ann", study / "p0/day", "--model", tmp_path / "model", "--trust-ratings")
 
     def read(counter):
         with Stream("ann", tmp_path / "model") as stream:

@@ -51,7 +51,9 @@ def test_a_bad_partition_row_is_named(tmp_path, row):
         muse.read_partition(tmp_path)
 
 
-def test_a_model_trained_on_muse_knows_no_test_person_takes_vectors_and_refuses_a_microphone(tmp_path, cli):
+def test_a_model_trained_on_muse_knows_no_test_person_takes_vectors_and_refuses_a_microphone(
+    tmp_path, cli, quick_cli
+):
     folder, model = write_muse(tmp_path / "muse", sets=(("w2v-msp", 6),)), tmp_path / "model"
     (tmp_path / "tiny.toml").write_text(TINY_SETTINGS)
     train([folder], model, read_settings(tmp_path / "tiny.toml"))
@@ -65,7 +67,7 @@ def test_a_model_trained_on_muse_knows_no_test_person_takes_vectors_and_refuses_
         rows = stream.poll(flush=True)
     assert np.corrcoef([row.valence for row in rows], ratings[:, 0])[0, 1] > 0.5
     # With the test labels hidden, the first part calibrates and the second is scored.
-    scored = cli("evaluate", folder, "--model", model, "--out", tmp_path / "report").stdout
+    scored = quick_cli("evaluate", folder, "--model", model, "--out", tmp_path / "report").stdout
     assert "That is for 2 people and 4 ratings" in " ".join(scored.split())
     assert "2 to calibrate (20 s), and 2 to score" in " ".join(scored.split())
 

@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 
 import numpy as np
@@ -121,7 +122,7 @@ def test_no_method_sees_the_scored_ratings(trained, tmp_path):
         subject = subject_of([load_recording(folder)])
         subject = subject._replace(calibrations={FULL: subject.calibrations[FULL]})
         return compare(
-            trained / "model",
+            Model(trained / "model"),
             {"new": subject},
             Published(Model(trained / "model").encoders, training, search),
         )[FULL]
@@ -142,6 +143,8 @@ def test_folds_share_nobody_and_unrated_people_are_not_scored(tmp_path):
     (write_recording(tmp_path / "unrated" / "talk", 5) / "labels.csv").unlink()
     everyone = load_corpus(tmp_path)
     dealt = deal(everyone, subjects_in(everyone), 9, {}, starting_point())
+    # As a worker gets them.
+    dealt = pickle.loads(pickle.dumps(dealt))
     assert [list(fold.subjects) for fold in dealt] == [[person] for person in corpus]
     for fold in dealt:
         assert set(fold.lessons["face"][1][0]) == set(corpus) - set(fold.subjects)

@@ -93,7 +93,7 @@ def test_the_short_heart_block_is_swapped_only_where_the_long_one_stays():
     assert own[~backed].all() and own[backed].mean() < 0.2
 
 
-def test_fine_tuning_starts_from_the_model_and_keeps_what_the_corpus_lacks(cli, tmp_path, caplog):
+def test_fine_tuning_starts_from_the_model_and_keeps_what_the_corpus_lacks(quick_cli, tmp_path, caplog):
     first = write_corpus(tmp_path / "first", range(4), tables=(("face", 4), ("pose", 3)))
     second = write_corpus(tmp_path / "second", [5, 6])
     train([first], tmp_path / "old", TINY)
@@ -107,18 +107,18 @@ def test_fine_tuning_starts_from_the_model_and_keeps_what_the_corpus_lacks(cli, 
     with caplog.at_level(logging.INFO):
         train([second], tmp_path / "again", {"steps": 1, "folds": 2}, start=tmp_path / "new")
     assert "not held out" in caplog.text and "held-out" not in caplog.text
-    done = cli("train", second, "--from", tmp_path / "absent", "--out", tmp_path / "x", fails=True)
+    done = quick_cli("train", second, "--from", tmp_path / "absent", "--out", tmp_path / "x", fails=True)
     assert "absent has no manifest.json" in done.stderr
     with pytest.raises(AffectuneError, match="face has width = 4 in the model"):
         train([second], tmp_path / "wider", {"width": 8}, start=tmp_path / "old")
 
 
-def test_the_starter_is_fine_tuned_on_simulated_people_and_keeps_its_voice(cli, tmp_path):
+def test_the_starter_is_fine_tuned_on_simulated_people_and_keeps_its_voice(quick_cli, tmp_path):
     for seed in (1, 2):
-        cli("record", tmp_path / f"study/p{seed}/day", f"sim:{seed},seconds=80")
+        quick_cli("record", tmp_path / f"study/p{seed}/day", f"sim:{seed},seconds=80")
         (tmp_path / f"study/p{seed}/day/audio.wav").unlink(missing_ok=True)
     (tmp_path / "short.toml").write_text("steps = 25\nbatch_windows = 32\n")
-    cli(
+    quick_cli(
         "train",
         "study",
         "--from",

@@ -19,19 +19,19 @@ SETTINGS = 'front_end = "wav2vec2.onnx"\nfront_end_seconds = 0.5\nsteps = 25\nwi
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_wav2vec2_as_the_manual_exports_it_trains_calibrates_and_runs_live(cli, tmp_path, monkeypatch):
+def test_wav2vec2_as_the_manual_exports_it_trains_calibrates_and_runs_live(quick_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (export,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     exec(export, made := {})
     Path("settings.toml").write_text(SETTINGS)
     for seed in (1, 2):
-        cli("record", f"study/p{seed}/day", f"sim:{seed},seconds=20")
+        quick_cli("record", f"study/p{seed}/day", f"sim:{seed},seconds=20")
         for table in ("ecg.csv", "eda.csv"):
             Path(f"study/p{seed}/day", table).unlink()
-    cli("train", "study", "--out", "model", "--settings", "settings.toml")
+    quick_cli("train", "study", "--out", "model", "--settings", "settings.toml")
     Path("wav2vec2.onnx").unlink()
-    cli("shrink", "model", "--device", "pi4", "--out", "small")
-    cli("calibrate", "ann", "study/p1/day", "--model", "small", "--features-only")
+    quick_cli("shrink", "model", "--device", "pi4", "--out", "small")
+    quick_cli("calibrate", "ann", "study/p1/day", "--model", "small", "--features-only")
 
     small = Model("small", "tflite")
     assert len(small.encoders["voice"].columns["embedding"]) == 768

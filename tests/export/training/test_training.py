@@ -109,11 +109,11 @@ def test_force_replaces_only_a_model_and_one_person_is_too_few(corpus, tmp_path)
         train([tmp_path / "alone"], tmp_path / "model", TINY)
 
 
-def test_an_axis_that_was_never_rated_stays_empty_and_constant_ratings_are_refused(cli, tmp_path):
+def test_an_axis_that_was_never_rated_stays_empty_and_constant_ratings_are_refused(quick_cli, tmp_path):
     folders = [write_recording(tmp_path / "study" / f"p{n}" / "day", n, 80, axes=["valence"]) for n in (0, 1)]
     train([tmp_path / "study"], tmp_path / "model", TINY)
     row = json.loads(
-        cli("run", folders[0], "--model", tmp_path / "model", "--out", "jsonl").stdout.splitlines()[9]
+        quick_cli("run", folders[0], "--model", tmp_path / "model", "--out", "jsonl").stdout.splitlines()[9]
     )
     assert row["valence"] is not None and row["arousal"] is row["encoders"]["face"]["arousal"] is None
     for folder in folders:
