@@ -54,7 +54,7 @@ CORPORA = {VOICE: voice_corpus, BODY: body_corpus}
 def trained(name: str, corpus: Corpus, basis: ModelParts) -> ModelPart:
     fresh = dataclasses.replace(basis, encoders={})
     settings, copies = training_sets(corpus, SETTINGS[name], fresh)[name]
-    return encoder_part(train_encoder(name, copies, settings, fresh))
+    return encoder_part(train_encoder(name, copies, settings))
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import torch
 
 import affectune
 from affectune.core.kinds import VOICE
-from affectune.model.folder import STARTER, Model
+from affectune.model.folder import Model
 from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.loading import load_corpora
 from affectune_export.data.splits import others
@@ -18,11 +18,10 @@ from affectune_export.evaluation.folds import Published
 from affectune_export.evaluation.published import Search
 from affectune_export.evaluation.scoring import subjects_in, try_all
 from affectune_export.training.cross_validation import Fold, fit_prior
-from affectune_export.training.encoder_training import Trained, earlier_encoder, encoder_part, train_encoder
+from affectune_export.training.encoder_training import Trained, encoder_part, train_encoder
 from affectune_export.training.network import Ensemble, with_network
 from affectune_export.training.settings import Settings
 from affectune_export.training.train import context_of, starting_point, training_sets
-from affectune_export.writers.model_folder import ModelParts
 from tools.bench.ablations import against_default
 from tools.bench.readings import AXES, RATED, before_and_after, ccc, load, score
 from tools.bench.suites import Bench, Row, means, suite
@@ -55,8 +54,8 @@ def no_gru(bench: Bench) -> Iterator[Row]:
     """CCC on RAVDESS if the network gives zero throughout, with the head and pool chosen afresh for that."""
     settings, copies = lessons(bench)
     copies = [only(copy, people_of(copies[0], *ACTED)) for copy in copies]
-    encoder, weights, _ = earlier_encoder(ModelParts.read(STARTER), VOICE)
-    silent = Ensemble(len(encoder.centre), settings, weights)
+    encoder = Model().encoders[VOICE]
+    silent = Ensemble(len(encoder.centre), settings)
     for parameter in silent.parameters():
         torch.nn.init.zeros_(parameter)
     encoder, groups = with_network(encoder, silent), [people_of(copies[0], name) for name in ACTED]
@@ -95,7 +94,7 @@ def left_out(bench: Bench) -> Iterator[Row]:
     settings, copies = lessons(bench)
     for corpus in ACTED:
         rest = [only(copy, others(copies[0], people_of(copies[0], corpus))) for copy in copies]
-        model = written(corpus, train_encoder(VOICE, rest, settings, starting_point()))
+        model = written(corpus, train_encoder(VOICE, rest, settings))
         figures = {}
         for person in bench.people(corpus)[:MOST_SCORED]:
             own = before_and_after(read_test(person, 0, model=model), read_test(person, model=model))

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from affectune_export.data.corpus import Corpus, recordings_in, seen_by
 from affectune_export.data.loading import load_corpus
 from affectune_export.evaluation.scoring import add_starter, compare, subjects_in
 from affectune_export.evaluation.summary import comparison_report, prediction_files
-from affectune_export.evaluation.tasks import Cluster, Tasks, files_mark
+from affectune_export.evaluation.tasks import Tasks, cluster_at, files_mark
 from affectune_export.reports.report import Report, report_paths
 from affectune_export.training.inputs import blind_to_counters
 from affectune_export.training.settings import read_settings
@@ -76,8 +76,8 @@ def evaluate(
     refuse_overwrite(predictions, force)
     _refuse_idle_options(given)
     run = _score_model if given.model else _run_paper if muse.is_muse(given.corpus) else _run_folds
-    with closing(Cluster(given.cluster, given.corpus)) if given.cluster else nullcontext() as cluster:
-        report, files = run(given, tasks := Tasks(given.jobs, cluster, store))
+    with cluster_at(given.cluster) if given.cluster else nullcontext(given.jobs) as workers:
+        report, files = run(given, tasks := Tasks(workers, given.corpus, store))
     for name, cells in files:
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
         write_atomic(predictions / name, text.getvalue().encode(errors="replace"))
@@ -162,10 +162,9 @@ def unseen_by(model: Model, corpus: Corpus) -> Corpus:
 
 
 def _run_paper(given: Evaluation, tasks: Tasks) -> Findings:
-    from affectune_export.evaluation.paper import PaperTables, run_experiments
+    from affectune_export.evaluation.paper import run_experiments
     from affectune_export.evaluation.published import PAPER_SEARCH, read_search
 
     search = read_search(given.search, PAPER_SEARCH)
-    experiments = run_experiments(given.corpus, given.features, search, replace(tasks, inputs=repr(search)))
-    tables = PaperTables(experiments, search)
+    tables = run_experiments(given.corpus, given.features, search, replace(tasks, inputs=repr(search)))
     return tables.report(given.title), tables.predictions(given.corpus)

@@ -62,7 +62,7 @@ def deal(
 def run_fold(fold: TrainingFold, search: published.Search | None) -> Arrays:
     """Train and score one fold. Its model is exported as by `train`, so it scores as on a device."""
     parts = {
-        name: encoder_part(train_encoder(name, copies, settings, fold.start))
+        name: encoder_part(train_encoder(name, copies, settings))
         for name, (settings, copies) in fold.lessons.items()
     }
     with tempfile.TemporaryDirectory() as scratch:
@@ -105,8 +105,7 @@ class Published:
                 held_out = folds(list(people), DEVELOPMENT_SHARE)[-1]
                 train = [run for person in people if person not in held_out for run in people[person]]
                 development = [run for person in held_out for run in people[person]]
-                fitted, _ = published.search_generic(train, development, search)
-                self.generics[name, axis] = published.Generic(fitted, [*train, *development], search)
+                self.generics[name, axis] = published.search_generic(train, development, search)
         # The first calibration tries every form of DWA; later ones keep the best.
         self._forms = dict.fromkeys(self.generics, search.augmentations())
 
@@ -118,9 +117,9 @@ class Published:
             unchanged = dict.fromkeys(cases, generic.network)
             chosen[Method.PUBLISHED][target] = published.Personalised(unchanged, generic.score)
             chosen[Method.FINE_TUNING][target] = generic.personalise(halves)
-            tried = {form: generic.personalise(halves, form) for form in self._forms[target]}
-            best, chosen[Method.DWA][target] = max(tried.items(), key=lambda pair: pair[1].score)
-            self._forms[target] = [best]
+            tried = (generic.personalise(halves, form) for form in self._forms[target])
+            chosen[Method.DWA][target] = max(tried, key=lambda own: own.score)
+            self._forms[target] = [chosen[Method.DWA][target].form]
         return {
             person: {method: self._score(targets, person, test) for method, targets in chosen.items()}
             for person, (_, test) in cases.items()

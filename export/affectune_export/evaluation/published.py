@@ -174,26 +174,22 @@ def fit(network: Network, train: Runs, development: Runs, rate: float, epochs: i
         return best
     x, lengths = _padded([window.inputs for window in train], 0.0)
     y, _ = _padded([window.ratings for window in train], np.nan)
-    network = copy.deepcopy(network)
+    network, kept, best_epoch = copy.deepcopy(network), copy.deepcopy(network), 0
     optimiser = torch.optim.Adam(network.parameters(), rate, foreach=True)
     schedule = ReduceLROnPlateau(optimiser, factor=0.5, patience=PLATEAU_EPOCHS, min_lr=LEAST_RATE)
-    state, score, best_epoch = None, best.score, 0
     for epoch in range(1, epochs + 1):
         network.train()
         for batch in torch.randperm(len(x)).tensor_split(math.ceil(len(x) / BATCH_WINDOWS)):
             optimiser.zero_grad()
             ccc_loss(network(x[batch], lengths[batch]).T, y[batch].T).backward()
             optimiser.step()
-        if (latest := ccc(network.estimate(inputs), ratings)) > score:
-            state = {name: value.clone() for name, value in network.state_dict().items()}
-            score, best_epoch = latest, epoch
+        if (latest := ccc(network.estimate(inputs), ratings)) > best.score:
+            kept.load_state_dict(network.state_dict())
+            best, best_epoch = Fitted(kept, latest), epoch
         elif epoch - best_epoch >= patience:
             break
         schedule.step(1 - latest)
-    if state is None:
-        return best
-    network.load_state_dict(state)
-    return Fitted(network, score)
+    return best
 
 
 def train_generic(train: Runs, development: Runs, shape: Shape, seed: int, search: Search) -> Fitted:
@@ -217,16 +213,9 @@ class Personalised(NamedTuple):
     networks: dict[str, Network]
     # One CCC over everyone's second part, which chose the networks.
     score: float
+    form: Augmentation = None
     tuning_rate: float = 0.0
     tuning_window: int = 0
-
-
-def search_generic(train: Runs, development: Runs, search: Search) -> tuple[Fitted, Shape]:
-    """Find the best generic network. The first seed chooses the shape, and the others then try it."""
-    tried = ((train_generic(train, development, shape, 0, search), shape) for shape in search.shapes())
-    first, shape = max(tried, key=lambda pair: pair[0].score)
-    others = [train_generic(train, development, shape, seed, search) for seed in range(1, search.seeds)]
-    return max([first, *others], key=_score), shape
 
 
 class Generic:
@@ -248,24 +237,31 @@ class Generic:
         nearest = nearest_segments(_frames(own, length), self._pools[length], count, distance)
         return [*own, *(segments[index] for index in nearest.ravel())]
 
-    def personalise(self, people: Mapping[str, Halves], augmentation: Augmentation = None) -> Personalised:
+    def personalise(self, people: Mapping[str, Halves], form: Augmentation = None) -> Personalised:
         """Tune to each person. Their second part chooses the epoch and seed; everyone's, rate and window."""
-        grid = itertools.product(self.search.tuning_windows, self.search.tuning_rates)
-        return max((self._attempt(people, augmentation, *each) for each in grid), key=_score)
 
-    def _attempt(
-        self, people: Mapping[str, Halves], form: Augmentation, length: int, rate: float
-    ) -> Personalised:
-        networks = {}
-        for person, own in people.items():
-            train = self.augmented(own.first, length, form)
-            tried = (self._tune(train, own.second, rate, seed) for seed in range(self.search.seeds))
-            networks[person] = max(tried, key=_score).network
-        return Personalised(networks, development_score(networks, people), rate, length)
+        def attempt(length: int, rate: float) -> Personalised:
+            networks = {}
+            for person, own in people.items():
+                train = self.augmented(own.first, length, form)
+                tried = (self._tune(train, own.second, rate, seed) for seed in range(self.search.seeds))
+                networks[person] = max(tried, key=_score).network
+            return Personalised(networks, development_score(networks, people), form, rate, length)
+
+        grid = itertools.product(self.search.tuning_windows, self.search.tuning_rates)
+        return max(itertools.starmap(attempt, grid), key=_score)
 
     def _tune(self, train: Runs, development: Runs, rate: float, seed: int) -> Fitted:
         torch.manual_seed(FIRST_SEED + seed)
         return fit(self.network, train, development, rate, self.search.epochs, self.search.tuning_patience)
+
+
+def search_generic(train: Runs, development: Runs, search: Search) -> Generic:
+    """Find the best generic network. The first seed chooses the shape, and the others then try it."""
+    tried = ((train_generic(train, development, shape, 0, search), shape) for shape in search.shapes())
+    first, shape = max(tried, key=lambda pair: pair[0].score)
+    others = [train_generic(train, development, shape, seed, search) for seed in range(1, search.seeds)]
+    return Generic(max([first, *others], key=_score), [*train, *development], search)
 
 
 def development_score(networks: Mapping[str, Network], people: Mapping[str, Halves]) -> float:

@@ -1,6 +1,6 @@
 """The paper's experiments, and some harder ones, each as a section of a report."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -173,12 +173,7 @@ def _p_value(runs: Sequence[float], others: Sequence[float]) -> float:
 
 
 def evaluate(
-    table: TrialTable,
-    title: str,
-    settings: LearnerSettings,
-    parts: Collection[str],
-    runs: int = 10,
-    by_person: bool = False,
+    table: TrialTable, title: str, settings: LearnerSettings, parts: Sequence[str], runs: int, by_person: bool
 ) -> Report:
     """Run these `parts`, which name methods of `Experiments`. With `by_person`, each has their own median."""
     if not 1 <= runs <= MAX_RUNS:

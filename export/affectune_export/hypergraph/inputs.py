@@ -2,8 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
@@ -20,19 +20,13 @@ MAX_FILE_BYTES = 256 << 20
 Files = dict[str, Path | zipfile.Path]
 
 
-def load_trials(
-    path: str | Path,
-    seconds: float | None = None,
-    rate: float | None = None,
-    scale: tuple[float, float] | None = None,
-    time: Sequence[str] = (),
-) -> TrialTable:
+def load_trials(path: str | Path, seconds: float | None = None, **reading: Any) -> TrialTable:
     """Read a study's trials and ratings.
 
     path: a trial table; the ASCERTAIN release's folder or zip; or a corpus, which is cut into trials.
     seconds: the length of a corpus's trials. By default they follow its clips or ratings.
-    rate, time: a corpus's samples a second, or its time columns, as `--rate` and `--time` give them.
-    scale: the ends of the rating scale. A corpus's ratings are mapped from it, and a table's only checked.
+    reading: a corpus's `rate` in hertz or its `time` columns; and `scale`, the ends of the rating scale.
+        A corpus's ratings are mapped from that, and a table's only checked.
     """
     path = Path(path)
     if seconds is not None and not 1 <= seconds < 1e7:
@@ -44,10 +38,9 @@ def load_trials(
         from affectune_export.data.loading import load_corpus
         from affectune_export.hypergraph.cutting import cut_corpus
 
-        corpus = load_corpus(path, rate=rate, scale=scale, time=time)
-        table = cut_corpus(corpus, seconds, path / PERSONALITY_FILE)
+        table = cut_corpus(load_corpus(path, **reading), seconds, path / PERSONALITY_FILE)
     else:
-        table = read_trial_table(path, scale)
+        table = read_trial_table(path, reading.get("scale"))
     if not any(map(varies, [*table.trials.features.values(), table.trials.personality])):
         raise AffectuneError(
             f"{path} has no usable feature; give some that differ between trials, "

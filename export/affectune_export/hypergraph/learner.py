@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import linalg, optimize, sparse
@@ -202,6 +203,7 @@ def tune(
         return settings
     folds = deal(study.view.person[rated], TUNING_FOLDS)
 
+    @cache
     def error(tried: LearnerSettings) -> float:
         total = 0.0
         for fold in range(TUNING_FOLDS):
@@ -212,11 +214,9 @@ def tune(
             total += np.count_nonzero(missed) if classes else missed @ missed
         return total
 
-    errors = {settings: error(settings)}
     for name, values in TUNING_GRID.items():
         candidates = [replace(settings, **{name: value}) for value in values]  # type: ignore[arg-type]
-        errors |= {tried: error(tried) for tried in candidates if tried not in errors}
-        settings = min(errors, key=errors.__getitem__)
+        settings = min([settings, *candidates], key=error)
     return settings
 
 
@@ -234,9 +234,9 @@ class FirstGuess:
         self.landmarks = view.joined(chosen) * self.emphasis
         among = _kernel(self.landmarks, self.landmarks) + 1e-4 * np.eye(len(chosen))
         gram, moment = np.zeros_like(among), np.zeros((len(chosen), targets.shape[1]))
-        for part, kernel in self._blocks(view, rated):
+        for kernel, part in zip(self._kernels(view, rated), _blocks(centred), strict=True):
             gram += kernel.T @ kernel
-            moment += kernel.T @ centred[part]
+            moment += kernel.T @ part
         # One decomposition gives the fit, the evidence and the leverages for every penalty.
         power, basis = linalg.eigh(gram, among, check_finite=False)
         inverse = 1 / (power.clip(0)[:, None] + PENALTIES)
@@ -248,7 +248,7 @@ class FirstGuess:
         inverse = inverse @ belief / belief.sum()
         self.weights = basis @ (inverse[:, None] * moment)
         self._centred, self._moment, self._inverse = centred, moment, inverse
-        self._rated = np.vstack([np.float32(kernel @ basis) for _, kernel in self._blocks(view, rated)])
+        self._rated = np.vstack([np.float32(kernel @ basis) for kernel in self._kernels(view, rated)])
         self._leverage = np.einsum("vb,vb,b->v", self._rated, self._rated, inverse)[:, None]
 
     def errors(self, hidden: np.ndarray) -> np.ndarray:
@@ -261,20 +261,22 @@ class FirstGuess:
 
     def __call__(self, view: ScaledTrials) -> np.ndarray:
         """Guess at each trial, as a difference from `centre`."""
-        blocks = self._blocks(view, np.arange(len(view.person)))
-        return np.vstack([kernel @ self.weights for _, kernel in blocks])
+        kernels = self._kernels(view, np.arange(len(view.person)))
+        return np.vstack([kernel @ self.weights for kernel in kernels])
 
-    def _blocks(self, view: ScaledTrials, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        for part in _parts(len(rows)):
-            yield part, _kernel(view.joined(rows[part]) * self.emphasis, self.landmarks)
+    def _kernels(self, view: ScaledTrials, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return (_kernel(view.joined(part) * self.emphasis, self.landmarks) for part in _blocks(rows))
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(BLOCK, len(rows), BLOCK))
 
 
 def _emphasis(view: ScaledTrials, rated: np.ndarray, centred: np.ndarray) -> np.ndarray:
     """Stretch each feature by how clearly it goes with the ratings; by chance alone `clarity` is about 1."""
     cross, energy = 0.0, 1e-12
-    for part in _parts(len(rated)):
-        joined = view.joined(rated[part])
-        cross, energy = cross + joined.T @ centred[part], energy + (joined**2).sum(axis=0)
+    for joined, targets in zip(map(view.joined, _blocks(rated)), _blocks(centred), strict=True):
+        cross, energy = cross + joined.T @ targets, energy + (joined**2).sum(axis=0)
     clarity = np.square(cross).sum(axis=1) / energy / (centred.var(axis=0).sum() + 1e-12)
     weight = 1 + clarity * min(1, CLARITY_TRIALS / len(rated))
     widths = [scaled.values.shape[1] for scaled in view.modalities.values()]
@@ -289,7 +291,3 @@ def _kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     product = left @ right.T
     squared = ((left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * product).clip(0)
     return 0.4 * product + np.exp(-squared / 4) + 0.5 * np.exp(-np.sqrt(squared))
-
-
-def _parts(count: int) -> list[slice]:
-    return [slice(start, start + BLOCK) for start in range(0, count, BLOCK)]

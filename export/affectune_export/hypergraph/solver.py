@@ -87,11 +87,7 @@ class Optimum:
 
 
 def solve(
-    graphs: Sequence[Hypergraph],
-    labels: np.ndarray,
-    lam: float,
-    eta: float,
-    learn: Sequence[str] = ("edge", "vertex", "modality"),
+    graphs: Sequence[Hypergraph], labels: np.ndarray, lam: float, eta: float, learn: Sequence[str]
 ) -> Optimum:
     """Minimise over the relevance and the kinds of weight in `learn`. Unrated rows of `labels` are zero."""
     graphs = list(graphs)

@@ -15,7 +15,7 @@ from affectune.head.prior import Hyperparameters, Prior
 from affectune.head.regression import FULL_SECONDS
 from affectune.head.scores import axis_ccc
 from affectune.model.encoder import Encoder
-from affectune_export.data.corpus import Corpus, RatedRecording
+from affectune_export.data.corpus import Corpus
 from affectune_export.data.splits import rows_of, split
 from affectune_export.progress import progress
 from affectune_export.training.priors import embedded, first_prior
@@ -86,27 +86,6 @@ class Episode(NamedTuple):
     seconds: float
     calibration: Examples
     test: Examples
-
-
-def episodes_of(
-    recordings: Sequence[RatedRecording],
-    today: Sequence[Examples],
-    later: Sequence[Examples],
-    prior: Prior,
-    lengths: Sequence[float],
-) -> list[Episode]:
-    """Calibrate on the recordings' rows as they are `today`, and score them as they are `later`."""
-    reserve = min(FULL_SECONDS, sum(len(examples.rated().times) for examples in today) * ROW_SECONDS / 2)
-    found = []
-    for seconds in lengths:
-        parts = split(recordings, seconds, reserve)
-        if sum(map(np.count_nonzero, parts.test)) * ROW_SECONDS < reserve / 2:
-            parts = split(recordings, min(seconds, reserve), reserve)
-        test = rows_of(recordings, later, parts.test)
-        if len(test.times):
-            thinned = test.select(slice(None, None, 1 + len(test.times) // MAX_TEST_ROWS))
-            found.append(Episode(prior, seconds, rows_of(recordings, today, parts.calibration), thinned))
-    return found
 
 
 def _play(
@@ -240,8 +219,17 @@ def _episodes(fold: Fold, copies: Sequence[Corpus], settings: Settings, most: in
         # A copy that keeps the pace is the same voice on another day; the others are other people.
         same = len(copy) == len(original) and np.array_equal(copy[0].times[:9], original[0].times[:9])
         recordings = original if same else copy
-        lengths = [*np.roll(LENGTHS[:-1], number // 3)[:extra], LENGTHS[-1]]
-        found += episodes_of(recordings, embedded(reader, recordings), embedded(reader, copy), prior, lengths)
+        # The person calibrates as they are today, and is scored as they are later.
+        today, later = embedded(reader, recordings), embedded(reader, copy)
+        reserve = min(FULL_SECONDS, sum(len(own.rated().times) for own in today) * ROW_SECONDS / 2)
+        for seconds in (*np.roll(LENGTHS[:-1], number // 3)[:extra], LENGTHS[-1]):
+            parts = split(recordings, seconds, reserve)
+            if sum(map(np.count_nonzero, parts.test)) * ROW_SECONDS < reserve / 2:
+                parts = split(recordings, min(seconds, reserve), reserve)
+            test = rows_of(recordings, later, parts.test)
+            if len(test.times):
+                thinned = test.select(slice(None, None, 1 + len(test.times) // MAX_TEST_ROWS))
+                found.append(Episode(prior, seconds, rows_of(recordings, today, parts.calibration), thinned))
     return found
 
 

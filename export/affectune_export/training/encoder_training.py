@@ -14,7 +14,8 @@ from affectune.head.head import LEAST_DEVIATION
 from affectune.head.prior import ARRAYS, Prior
 from affectune.model.encoder import Encoder
 from affectune.model.engines import ENGINES
-from affectune.model.folder import disagreement
+from affectune.model.files import network_file
+from affectune.model.folder import Model, disagreement
 from affectune.model.signatures import known_signatures, trained_on
 from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
 from affectune_export.data.splits import folds, others
@@ -24,10 +25,9 @@ from affectune_export.training.inputs import Stretch, stretches
 from affectune_export.training.network import Ensemble, learn, scores_alone, with_network
 from affectune_export.training.settings import Settings
 from affectune_export.wording import counted
-from affectune_export.writers.model_folder import ModelPart, ModelParts, checked_networks, with_pool
+from affectune_export.writers.model_folder import ModelPart, checked_networks, with_pool
 from affectune_export.writers.onnx_file import from_onnx, to_onnx
 from affectune_export.writers.tflite_file import to_tflite
-from affectune_export.writers.weights import Weights
 
 # At most this many of a fold's people choose its number of steps, and weigh its signals.
 JUDGES = 24
@@ -50,13 +50,15 @@ class Trained(NamedTuple):
     sample: np.ndarray
 
 
-def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start: ModelParts) -> Trained:
+def train_encoder(
+    name: str, copies: Sequence[Corpus], settings: Settings, start: Model | None = None
+) -> Trained:
     """Train an encoder, afresh or from the one in `start`. `copies` is the corpus, then its varied copies."""
     corpus = copies[0]
     blank, weights = inputs.untrained(name, recordings_in(*copies)), None
-    if name in start.encoders:
-        earlier, weights, earlier_skill = earlier_encoder(start, name)
-        blank, weights = inputs.widened(earlier, weights, blank)
+    if start and name in start.encoders:
+        graph = start.read(network_file(name, "onnx", start.manifest["precisions"][0]))
+        blank, weights = inputs.widened(start.encoders[name], from_onnx(graph), blank)
     blank = inputs.blind_to_counters(blank, recordings_in(corpus))
     plain = {person: stretches(blank, own) for person, own in corpus.items()}
     data = {
@@ -92,17 +94,17 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start
     last = replace(settings, steps=round(np.mean(best_steps)))
     network, _, _ = learn(blank, data, [], last, weights)
     encoder = with_network(blank, network)
-    if weights is None or blank.columns != earlier.columns:
+    if not (start and weights and blank.columns == start.encoders[name].columns):
         encoder = replace(encoder, shares=inputs.shares_of(blank, np.array(alone)))
     prior = fit_prior(encoder, tried, [only(copy, scored) for copy in copies], settings, unconfirmed.tolist())
 
     skill = np.where(taught, prior.skill, np.nan)
     known = set().union(*(each.signatures for each in recordings_in(corpus)))
     scores, versions = "held-out CCC", {}
-    if weights is not None:
-        entry = start.encoders[name].entry
+    if start and weights:
+        entry, earlier_skill = start.manifest["encoders"][name], start.priors[name].skill
         skill, known = np.where(taught, skill, earlier_skill), known | known_signatures(entry)
-        versions = {block: entry.get("versions", {}).get(block, 1) for block in earlier.columns}
+        versions = {block: start.blocks[block] for block in start.encoders[name].columns}
         if any(trained_on({"encoders": {name: entry}}, each) for each in recordings_in(corpus)):
             log.warning("%s: the model that it starts from was trained on some of these people.", name)
             scores, skill = "CCC, not held out, is", np.fmin(skill, earlier_skill)
@@ -118,8 +120,7 @@ def train_encoder(name: str, copies: Sequence[Corpus], settings: Settings, start
 
 def _varying_axes(data: Sequence[Stretch]) -> np.ndarray:
     ratings = np.vstack([stretch.ratings for stretch in data])
-    known = [column[np.isfinite(column)] for column in ratings.T]
-    return np.array([len(values) > 0 and values.std() >= LEAST_DEVIATION for values in known])
+    return np.ma.masked_invalid(ratings).std(axis=0).filled(0) >= LEAST_DEVIATION
 
 
 def _taught_axes(name: str, data: Sequence[Stretch]) -> np.ndarray:
@@ -159,12 +160,3 @@ def encoder_part(trained: Trained) -> ModelPart:
         "columns": list(encoder.columns.items()),
     }
     return with_pool(encoder.name, ModelPart(entry, files), prior.pool)
-
-
-def earlier_encoder(parts: ModelParts, name: str) -> tuple[Encoder, Weights, np.ndarray]:
-    """Load an encoder to fine-tune: its columns and scaling, its weights, and its skill."""
-    part = parts.encoders[name]
-    graph, arrays = parts.graph_and_arrays(name, part)
-    columns = {block: tuple(own) for block, own in part.entry["columns"]}
-    encoder = Encoder(name, columns, arrays["centre"], arrays["gain"], tuple(part.entry["shares"]))
-    return encoder, from_onnx(graph), arrays["skill"]

@@ -40,7 +40,8 @@ def untrained(name: str, recordings: Sequence[RatedRecording]) -> Encoder:
     columns = {block: having[block][0].columns[block] for block in sorted(having)}
     centre, gain = [], []
     for block in columns:
-        mean, deviation = _moments(block, having[block])
+        values = _usable_rows(block, having[block])
+        mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
         varies = deviation > 1e-6 * np.abs(mean) + 1e-12
         centre += [*mean, 0]
         gain += [*(varies / np.where(varies, deviation, 1)), 1]
@@ -84,21 +85,17 @@ def stretches(encoder: Encoder, recordings: Iterable[RatedRecording]) -> list[St
     return [stretch for stretch in found if not np.isnan(stretch.ratings).all()]
 
 
-def _moments(block: str, recordings: Sequence[RatedRecording]) -> tuple[np.ndarray, np.ndarray]:
-    """Give the mean and standard deviation of a block's usable rows, in the first recording's order."""
-    first = recordings[0]
-    count, sums = 0, np.zeros((2, len(first.columns[block])))
+def _usable_rows(block: str, recordings: Sequence[RatedRecording]) -> np.ndarray:
+    """Join a block's usable rows, with its columns in the first recording's order."""
+    first, usable = recordings[0], []
     for recording in recordings:
         try:
             order = positions(block, first.columns[block], recording.columns[block])
         except AffectuneError as error:
             raise AffectuneError(f"{recording.path} differs from {first.path}: {error}") from error
         rows = recording.features[block]
-        values = rows.values[rows.quality > 0][:, order].astype(float)
-        count += len(values)
-        sums += values.sum(axis=0), (values**2).sum(axis=0)
-    mean, mean_square = sums / count
-    return mean, np.sqrt(np.maximum(mean_square - mean**2, 0))
+        usable.append(rows.values[rows.quality > 0][:, order])
+    return np.vstack(usable)
 
 
 def block_of_each_input(encoder: Encoder) -> np.ndarray:

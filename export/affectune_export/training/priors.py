@@ -151,11 +151,7 @@ def _paired_inputs(encoder: Encoder, original: RatedRecording, copy: RatedRecord
     return np.array([original.inputs(encoder)[0][here], copy.inputs(encoder)[0][there]])
 
 
-def _typical_rms(people: Sequence[np.ndarray]) -> list[float]:
+def _typical_rms(people: Sequence[np.ndarray]) -> np.ndarray:
     """Give each axis the geometric mean over people of the root mean square."""
-    sizes = []
-    for axis in range(2):
-        known = [rows[np.isfinite(rows[:, axis]), axis] for rows in people]
-        logs = [np.log(np.mean(values**2) + 1e-4) / 2 for values in known if len(values)]
-        sizes.append(float(np.exp(np.mean(logs or [0.0]))))
-    return sizes
+    squares = np.ma.array([np.ma.masked_invalid(rows.astype(float) ** 2).mean(axis=0) for rows in people])
+    return np.exp(np.ma.log(squares + 1e-4).mean(axis=0).filled(0) / 2)

@@ -1,6 +1,6 @@
 """Training settings, and their TOML file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,9 +89,7 @@ def read_settings(path: str | Path | None, overrides: Mapping[str, Any] | None =
     return shared | overrides | {name: table | overrides for name, table in own.items()}
 
 
-def settings_for(
-    encoders: Sequence[str], given: Mapping[str, Any], fine_tuned: Mapping[str, Any] | None = None
-) -> dict[str, Settings]:
+def settings_for(encoders: list[str], given: Mapping[str, Any], fine_tuned: Mapping) -> dict[str, Settings]:
     """Give each encoder its settings. The stored ones of those that are `fine_tuned` fix their shape."""
     shared, own = _by_encoder(given, "the settings")
     if unknown := [name for name in own if name not in encoders]:
@@ -101,7 +99,7 @@ def settings_for(
     found = {}
     for name in encoders:
         chosen = shared | own.get(name, {})
-        if fine_tuned and name in fine_tuned:
+        if name in fine_tuned:
             shape = {key: fine_tuned[name][key] for key in ("members", "width", "layers")}
             if changed := [key for key, value in shape.items() if chosen.get(key, value) != value]:
                 raise AffectuneError(

@@ -1,5 +1,6 @@
 """From corpora to a model folder, starting from the front ends and any model that is fine-tuned."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from affectune.core.arrays import npz_bytes
+from affectune.core.arrays import npz_bytes, read_npz
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum
 from affectune.core.kinds import BODY, VOICE
@@ -17,8 +18,8 @@ from affectune.features.catalogue import EMBEDDING, encoder_of
 from affectune.features.extractor import Context, FrontEnd
 from affectune.features.voice.hearing import window_of
 from affectune.model.engines import load_onnx_graph
-from affectune.model.files import MAX_FILE_BYTES, refuse_target
-from affectune.model.folder import STARTER
+from affectune.model.files import MAX_FILE_BYTES, network_file, refuse_target
+from affectune.model.folder import STARTER, Model
 from affectune_export.data.augmentation import varied
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, recordings_in
 from affectune_export.data.loading import load_corpora
@@ -48,12 +49,13 @@ def train(
     reading: `rate` in hertz, `time`, `scale` and `span` in seconds, as for `affectune.read`.
     """
     refuse_target(out := Path(out), force)
-    earlier = starting_point(start, settings)
+    model = None if start is None else named_model(start)
+    earlier = starting_point(model, settings)
     folders = [Path(each) for each in ([corpora] if isinstance(corpora, str | Path) else corpora)]
     corpus = load_corpora(folders, context_of(earlier), **reading)
     parts = {}
     for name, (own, copies) in training_sets(corpus, settings or {}, earlier).items():
-        parts[name] = encoder_part(train_encoder(name, copies, own, earlier))
+        parts[name] = encoder_part(train_encoder(name, copies, own, model))
         if size := parts[name].entry["pool_segments"]:
             what = "means of the training people's features and ratings"
             log.info("%s: the pool holds %d %s; --no-pool leaves it out.", name, size, what)
@@ -109,18 +111,18 @@ def _teaches(recording: RatedRecording, encoder: str) -> bool:
     return any(rows.quality[rated].any() for rows in own)
 
 
-def starting_point(start: str | Path | None = None, given: Mapping[str, Any] | None = None) -> ModelParts:
+def starting_point(start: Model | None = None, given: Mapping[str, Any] | None = None) -> ModelParts:
     """Take all of the model `start`, or else the starter's front end; and any that the settings name."""
     settings = voice_settings(given := given or {})
     if start is None:
         parts = replace(ModelParts.read(STARTER), encoders={})
     else:
-        parts = ModelParts.read(named_model(start).folder, given.get("pool_bytes"))
+        parts = ModelParts.read(start.folder, given.get("pool_bytes"))
     if not settings.front_end:
         return parts
     own = own_front_end(Path(settings.front_end), settings.front_end_seconds)
-    if parts.front_ends.get(EMBEDDING, own).entry != own.entry:
-        raise AffectuneError(f"{start} reads another front end; leave out --from, or front_end")
+    if start and parts.front_ends.get(EMBEDDING, own).entry != own.entry:
+        raise AffectuneError(f"{start.folder} reads another front end; leave out --from, or front_end")
     return replace(parts, front_ends={**parts.front_ends, EMBEDDING: own})
 
 
@@ -128,7 +130,8 @@ def context_of(parts: ModelParts) -> Context:
     """Load the front ends, with which a corpus's features are computed."""
     front_ends = {}
     for name, part in parts.front_ends.items():
-        graph, arrays = parts.graph_and_arrays(name, part)
+        graph = part.files[part.entry.get("graph") or network_file(name, "onnx", parts.precisions[0])]
+        arrays = read_npz(io.BytesIO(part.files[f"{name}.npz"]))
         front_ends[name] = FrontEnd(load_onnx_graph(graph), part.entry["version"], arrays, part.entry)
     return Context(front_ends)
 

@@ -1,15 +1,12 @@
 """A model folder as parts, which can be read, exchanged and written again. Needs no torch."""
 
-import io
 import itertools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from affectune.core.arrays import npz_bytes, read_npz
+from affectune.core.arrays import npz_bytes
 from affectune.core.errors import AffectuneError
 from affectune.core.profiles import Profile
 from affectune.head.pool import Pool
@@ -57,11 +54,6 @@ class ModelParts:
         front_ends = {name: part for name, part in self.front_ends.items() if name in read}
         notice = self.notice if front_ends or self.encoders else b""
         return replace(self, front_ends=front_ends, encoders=encoders, notice=notice)
-
-    def graph_and_arrays(self, name: str, part: ModelPart) -> tuple[bytes, dict[str, np.ndarray]]:
-        """Give a part's network as ONNX, and the arrays that are stored beside it."""
-        graph = part.files[part.entry.get("graph") or network_file(name, "onnx", self.precisions[0])]
-        return graph, read_npz(io.BytesIO(part.files[f"{name}.npz"]))
 
     def write(self, folder: Path) -> None:
         """Write the model folder, in one step."""

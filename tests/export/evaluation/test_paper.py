@@ -3,7 +3,7 @@ import pytest
 
 from affectune.core.errors import AffectuneError
 from affectune.head.scores import ccc
-from affectune_export.evaluation.paper import PaperTables, run_experiments
+from affectune_export.evaluation.paper import run_experiments
 from affectune_export.evaluation.published import Search
 from affectune_export.evaluation.tasks import Tasks
 from affectune_export.reports.report import ResultTable
@@ -12,8 +12,12 @@ from helpers.corpora import feeling, write_muse
 SEARCH = Search((8,), (1,), (0.03,), tuning_rates=(0.03,), distances=("dot",), neighbours=(1, 2), epochs=3)
 
 
+def tasks_in(folder):
+    return Tasks(1, folder, folder / "progress")
+
+
 def run_paper(folder, features=()):
-    tables = PaperTables(run_experiments(folder, features, SEARCH, Tasks(1)), SEARCH)
+    tables = run_experiments(folder, features, SEARCH, tasks_in(folder))
     parts = tables.report("").sections[1].parts
     found = {part.title.split(":")[0]: part.rows for part in parts if isinstance(part, ResultTable)}
     return found, dict(tables.predictions(folder))
@@ -49,6 +53,6 @@ def test_test_labels_are_scored_when_present_and_choose_nothing(tmp_path):
 def test_a_missing_file_or_set_is_named_before_any_training(tmp_path):
     (write_muse(tmp_path) / "feature_segments" / "w2v-msp" / "7_test.csv").unlink()
     with pytest.raises(AffectuneError, match=r"7_test\.csv is missing"):
-        run_experiments(tmp_path, (), SEARCH, Tasks(1))
+        run_experiments(tmp_path, (), SEARCH, tasks_in(tmp_path))
     with pytest.raises(AffectuneError, match="choose from faus, w2v-msp"):
-        run_experiments(tmp_path, ["vit"], SEARCH, Tasks(1))
+        run_experiments(tmp_path, ["vit"], SEARCH, tasks_in(tmp_path))

@@ -8,7 +8,6 @@ from affectune.core.errors import AffectuneError
 from affectune.head.scores import ccc
 from affectune_export.evaluation.published import (
     PAPER_SEARCH,
-    Generic,
     Halves,
     Network,
     Run,
@@ -34,13 +33,11 @@ def run_of(seed, rows=120):
 def generic():
     search = Search((8,), (1,), (1e-6, 0.03), tuning_rates=(0.03,), seeds=2, epochs=15, patience=5)
     everyone = [run_of(seed, 60) for seed in range(9)]
-    fitted, shape = search_generic(everyone[:8], everyone[8:], search)
-    assert shape.learning_rate == 0.03
-    return Generic(fitted, everyone, search)
+    return search_generic(everyone[:8], everyone[8:], search)
 
 
 def test_the_search_keeps_a_network_that_learns(generic):
-    assert generic.score > 0.4
+    assert generic.score > 0.4  # At the first of its two rates, a network stays as it was drawn.
 
 
 def test_the_grid_holds_the_official_baselines_best_models():

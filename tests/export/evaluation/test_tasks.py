@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +16,7 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune_export.evaluation import tasks
 from affectune_export.evaluation.evaluate import evaluate
-from affectune_export.evaluation.tasks import Cluster, Tasks, files_mark
+from affectune_export.evaluation.tasks import Tasks, cluster_at, files_mark
 from helpers import rigs
 from helpers.corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording
 
@@ -65,8 +67,12 @@ def on_a_cluster(folder):
             log = resumed.stderr.read()
         assert not resumed.returncode, log
 
-        with pytest.raises(AffectuneError, match="a worker cannot see"):
-            Tasks(cluster=Cluster(ADDRESS, Path("elsewhere"))).run(dict, {"a": ()}, "")
+        with pytest.raises(AffectuneError, match="a worker cannot see"), cluster_at(ADDRESS) as executor:
+            Tasks(executor, Path("elsewhere"), Path("store")).run(dict, {"a": ()}, "")
+
+        with pytest.raises(AffectuneError, match="the cluster was lost"), cluster_at(ADDRESS) as executor:
+            threading.Timer(1, client.shutdown).start()
+            Tasks(executor, Path(), Path("store")).run(time.sleep, {"a": (60,)}, "")
     tasks.CONNECT_SECONDS = 1
     with pytest.raises(AffectuneError, match="no Dask scheduler answers"):
         evaluate("muse", "nowhere", cluster=ADDRESS)
@@ -98,11 +104,11 @@ def test_only_what_was_not_done_for_these_inputs_is_done_again(tmp_path):
             raise KeyboardInterrupt
         return {"square": np.array(number**2)}
 
-    squares, kept = {number: (number,) for number in range(4)}, Tasks(1, store=tmp_path, inputs="first")
+    squares, kept = {number: (number,) for number in range(4)}, Tasks(1, tmp_path, tmp_path, inputs="first")
     with pytest.raises(KeyboardInterrupt):
         kept.run(square, squares, "")
     assert [own["square"] for own in kept.run(square, squares, "").values()] == [0, 1, 4, 9]
-    Tasks(1, store=tmp_path, inputs="second").run(square, squares, "")
+    Tasks(1, tmp_path, tmp_path, inputs="second").run(square, squares, "")
     assert calls == [0, 1, 2, 2, 3, 0, 1, 2, 3]
 
 

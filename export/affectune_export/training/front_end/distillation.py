@@ -7,14 +7,17 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as logistic_loss
-from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
+from torch.nn.functional import cross_entropy, linear, mse_loss, normalize, one_hot
 
-from affectune.features.voice.mel import FRAMES
+from affectune.features.catalogue import SPEAKER, TIMBRE
+from affectune.features.voice.mel import FRAMES, log_mel
 from affectune_export.progress import progress
-from affectune_export.training.front_end import material
+from affectune_export.training.front_end.material import Sounds, Speech, any_rows, crop, heard, speech_rows
 from affectune_export.training.front_end.student import STEPS, UNITS, Dense, Student, weighted_mean
+from affectune_export.writers.weights import Pair
 
-SPEAKER_WIDTH = 48
+# The columns of the two blocks that the student gives.
+WIDTHS = {SPEAKER: 48, TIMBRE: 96}
 _STEP_TARGETS, _ROW_TARGETS = 96, 192
 # Rows in a batch.
 _SPEECH, _SIMULATED, _RECORDED, _SYNTHETIC = 256, 4, 32, 28
@@ -27,6 +30,10 @@ _MOMENTUM, _ITERATIONS = 0.9, 4
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 # A row with at least this share of speech counts in full.
 FULL_SHARE = 0.4
+# Of the output layer, which is solved for once the student has learnt.
+_ROWS_A_PIECE = 2
+_SPEAKER_SHARE, _CORPUS_WEIGHT, _SHIFT_WEIGHT = 0.4, 9.0, 2.0
+_SHRINKAGE, _RIDGE = 0.3, 1e-3
 
 
 class Targets(NamedTuple):
@@ -44,11 +51,11 @@ class Heads(nn.Module):
     def __init__(self, speakers: int) -> None:
         super().__init__()
         self.steps, self.row = nn.Linear(UNITS, _STEP_TARGETS), nn.Linear(UNITS, _ROW_TARGETS)
-        self.speaker, self.speech = Dense(UNITS, SPEAKER_WIDTH), nn.Linear(UNITS, 1)
-        self.speakers = nn.Parameter(torch.randn(speakers, SPEAKER_WIDTH) * 0.1)
+        self.speaker, self.speech = Dense(UNITS, WIDTHS[SPEAKER]), nn.Linear(UNITS, 1)
+        self.speakers = nn.Parameter(torch.randn(speakers, WIDTHS[SPEAKER]) * 0.1)
 
 
-def targets_of(speech: material.Speech) -> Targets:
+def targets_of(speech: Speech) -> Targets:
     """Reduce the teacher's vectors to the two bases that the student learns."""
     sample = speech.taught[:: max(1, len(speech.taught) // 2000)].float()
     # The mean of each position takes the teacher's positional code away.
@@ -69,22 +76,11 @@ def targets_of(speech: material.Speech) -> Targets:
     return Targets(both[..., :_STEP_TARGETS].contiguous(), both[..., _STEP_TARGETS:].contiguous())
 
 
-def speech_rows(
-    speech: material.Speech, chosen: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, ...]:
-    """Draw a row from each chosen piece: its mel power, the teacher's step at its start, its first frame."""
-    steps = rng.integers(1, (material.PIECE_FRAMES - FRAMES) // material.STEP_FRAMES + 1, size=len(chosen))
-    starts = steps * material.STEP_FRAMES - rng.integers(1, material.STEP_FRAMES, size=len(chosen))
-    power = material.crop(speech.dry, chosen, starts, FRAMES).numpy()
-    in_room = rng.random(len(chosen)) < material.IN_ROOM
-    power[in_room] = material.crop(speech.reverberant, chosen[in_room], starts[in_room], FRAMES).numpy()
-    return power, steps, starts
-
-
 def train_student(
-    speech: material.Speech, targets: Targets, sounds: material.Sounds, batches: int, rng: np.random.Generator
+    speech: Speech, sounds: Sounds, batches: int, rng: np.random.Generator
 ) -> tuple[Student, Heads]:
     """Train the student and its heads for so many batches."""
+    targets = targets_of(speech)
     torch.manual_seed(int(rng.integers(2**31)))
     student, heads = Student(), Heads(int(speech.speaker.max()) + 2)
     matrices = [layer.linear.weight for layer in student.children() if isinstance(layer, Dense)]
@@ -103,20 +99,15 @@ def train_student(
 
 
 def _losses(
-    student: Student,
-    heads: Heads,
-    speech: material.Speech,
-    targets: Targets,
-    sounds: material.Sounds,
-    rng: np.random.Generator,
+    student: Student, heads: Heads, speech: Speech, targets: Targets, sounds: Sounds, rng: np.random.Generator
 ) -> torch.Tensor:
     chosen = rng.integers(len(speech.dry), size=_SPEECH)
     power, first, _ = speech_rows(speech, chosen, rng)
     others = (sounds.simulated, _SIMULATED), (sounds.recorded, _RECORDED), (sounds.synthetic, _SYNTHETIC)
-    power = np.concatenate([power, *(material.any_rows(pieces, count, rng) for pieces, count in others)])
-    means, units, gate = student(material.heard(power, sounds, rng))
+    power = np.concatenate([power, *(any_rows(pieces, count, rng) for pieces, count in others)])
+    means, units, gate = student(heard(power, sounds, rng))
 
-    active, steps, rows = (material.crop(whole, chosen, first, STEPS) for whole in (speech.active, *targets))
+    active, steps, rows = (crop(whole, chosen, first, STEPS) for whole in (speech.active, *targets))
     voices = _SPEECH + _SIMULATED
     weights = torch.ones(len(power))
     weights[:_SPEECH] = (active.mean(1) / FULL_SHARE).clamp(max=1) ** 2
@@ -135,6 +126,65 @@ def _losses(
         _GATE_WEIGHT * logistic_loss(gate[:_SPEECH], active),
     )
     return torch.stack(losses)
+
+
+class Sample(NamedTuple):
+    """The student's mean units for rows of speech."""
+
+    units: torch.Tensor
+    # How far the room, the noise and the microphone moved them.
+    shifts: torch.Tensor
+    speaker: torch.Tensor
+    utterance: torch.Tensor
+    corpus: torch.Tensor
+
+
+@torch.no_grad()
+def _sample(student: Student, speech: Speech, sounds: Sounds, rng: np.random.Generator) -> Sample:
+    pieces, parts = np.arange(len(speech.dry)).repeat(_ROWS_A_PIECE), []
+    for chosen in np.array_split(pieces, 1 + len(pieces) // 256):
+        power, first, starts = speech_rows(speech, chosen, rng)
+        full = (crop(speech.active, chosen, first, STEPS).mean(1) >= FULL_SHARE).numpy()
+        units, kept = student(heard(power[full], sounds, rng))[0], chosen[full]
+        clean = student(torch.from_numpy(log_mel(crop(speech.dry, kept, starts[full], FRAMES).numpy())))[0]
+        origins = speech.speaker[kept], speech.utterance[kept], speech.corpus[kept]
+        parts.append((units, units - clean, *origins))
+    return Sample(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def output_layer(
+    student: Student, heads: Heads, speech: Speech, sounds: Sounds, rng: np.random.Generator
+) -> Pair:
+    """Make the student's last layer: speech, speaker, timbre and reliability, side by side."""
+    sample = _sample(student, speech, sounds, rng)
+    is_speech = heads.speech.weight.detach().numpy(), heads.speech.bias.detach().numpy()
+    speaker = heads.speaker.folded()
+    matrices, biases = zip(is_speech, speaker, _timbre(sample), _reliability(sample, speaker), strict=True)
+    return np.vstack(matrices), np.hstack(biases)
+
+
+def _timbre(sample: Sample) -> Pair:
+    """Find what changes between a person's utterances, and not with the words, conditions or corpus."""
+    groupings = sample.utterance, sample.speaker, sample.corpus
+    utterance, speaker, corpus = (group_means(sample.units, groups) for groups in groupings)
+    wanted = (utterance - speaker + _SPEAKER_SHARE * (speaker - corpus)).T.cov()
+    unwanted = (sample.units - utterance).T.cov() + _CORPUS_WEIGHT * corpus.T.cov()
+    unwanted += _SHIFT_WEIGHT * sample.shifts.T @ sample.shifts / len(sample.shifts)
+    directions = discriminants(wanted, unwanted, WIDTHS[TIMBRE], _SHRINKAGE)
+    return _centred(directions / (sample.units @ directions).std(0), sample)
+
+
+def _reliability(sample: Sample, speaker: Pair) -> Pair:
+    """Fit a ridge regression for how much nearer than usual a row's vector lies to its speaker's mean."""
+    vectors = normalize(linear(sample.units, *map(torch.from_numpy, speaker)))
+    cosines = (vectors * normalize(group_means(vectors, sample.speaker))).sum(1, keepdim=True)
+    covariance = sample.units.T.cov() + _RIDGE * torch.eye(sample.units.shape[1])
+    moment = sample.units.T @ (cosines - cosines.mean()) / len(cosines)
+    return _centred(torch.linalg.solve(covariance, moment), sample)
+
+
+def _centred(directions: torch.Tensor, sample: Sample) -> Pair:
+    return directions.T.numpy(), -(sample.units.mean(0) @ directions).numpy()
 
 
 def group_means(vectors: torch.Tensor, groups: torch.Tensor) -> torch.Tensor:
@@ -169,10 +219,10 @@ def _muon_step(matrix: torch.Tensor, momentum: torch.Tensor, rate: float) -> Non
 def _orthogonal(matrix: torch.Tensor) -> torch.Tensor:
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
-    linear, cubic, quintic = _NEWTON_SCHULZ
+    first, cubic, quintic = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=first)
     return matrix

@@ -186,6 +186,16 @@ def any_rows(pieces: torch.Tensor, count: int, rng: np.random.Generator) -> np.n
     return crop(pieces, rng.integers(len(pieces), size=count), starts, FRAMES).numpy()
 
 
+def speech_rows(speech: Speech, chosen: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Draw a row from each chosen piece: its mel power, the teacher's step at its start, its first frame."""
+    steps = rng.integers(1, (PIECE_FRAMES - FRAMES) // STEP_FRAMES + 1, size=len(chosen))
+    starts = steps * STEP_FRAMES - rng.integers(1, STEP_FRAMES, size=len(chosen))
+    power = crop(speech.dry, chosen, starts, FRAMES).numpy()
+    in_room = rng.random(len(chosen)) < IN_ROOM
+    power[in_room] = crop(speech.reverberant, chosen[in_room], starts[in_room], FRAMES).numpy()
+    return power, steps, starts
+
+
 def heard(power: np.ndarray, sounds: Sounds, rng: np.random.Generator) -> torch.Tensor:
     """Give the student's input for rows of mel power: with noise, and through a microphone.
 
