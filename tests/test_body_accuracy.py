@@ -7,7 +7,7 @@ from scipy.stats import mannwhitneyu
 from affectune import Stream, read
 from affectune.core.items import Tick
 from affectune.head.scores import ccc
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.bodies import held
 
 
@@ -53,7 +53,7 @@ def test_a_raised_heart_rate_still_reads_as_arousal_after_a_quarter_of_an_hour()
 
 
 def test_a_racing_heart_hardly_moves_the_valence_of_a_voice():
-    sound = [item for item in Wearer(1).items(30) if getattr(item, "signal", "") == "audio"]
+    sound = [item for item in SimulatedWearer(1).items(30) if getattr(item, "signal", "") == "audio"]
     with Stream() as stream:
         rows = [row for rows in stream.play([*sound, held("hr", (30, 130)), Tick(30)]) for row in rows]
     both = [row for row in rows if len(row.encoders) == 2]

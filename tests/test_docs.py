@@ -9,16 +9,16 @@ from affectune.cli import dispatch
 from affectune.cli.options import Command
 from affectune.core.labels import labels_csv
 from affectune.sources.recording.recorder import Recorder
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.manual import PAGES, blocks, commands
 from helpers.streams import calibrate
 
 
 def record(folder, seed):
     with Recorder(folder) as recorder:
-        for item in Wearer(seed).items(20):
+        for item in SimulatedWearer(seed).items(20):
             recorder.write(item)
-    (folder / "labels.csv").write_bytes(labels_csv(Wearer(seed).labels(20)))
+    (folder / "labels.csv").write_bytes(labels_csv(SimulatedWearer(seed).labels(20)))
 
 
 @pytest.fixture

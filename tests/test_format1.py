@@ -10,7 +10,7 @@ from affectune import Stream, open_sources
 from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune.people.store import Person
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.streams import contents
 
 STORED = Path(__file__).parent / "format1"
@@ -49,12 +49,12 @@ def released_rows(name):
 
 
 def test_uncalibrated_rows_are_those_of_the_release():
-    np.testing.assert_allclose(read(Wearer(3, 200).items(30)), released_rows("generic"), atol=1e-5)
+    np.testing.assert_allclose(read(SimulatedWearer(3, 200).items(30)), released_rows("generic"), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["simulated", "with sound"])
 def test_a_stored_person_is_read_as_the_release_read_them(name):
-    assert np.abs(read(Wearer(3, 200).items(30), name) - released_rows(name)).mean() < 0.03
+    assert np.abs(read(SimulatedWearer(3, 200).items(30), name) - released_rows(name)).mean() < 0.03
 
 
 def test_a_recording_with_a_correction_and_a_mute_replays_as_it_did():

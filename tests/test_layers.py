@@ -128,4 +128,4 @@ def test_tests_and_tools_do_not_import_each_other(folder, other):
 def test_no_class_name_is_defined_twice():
     trees = [ast.parse(path.read_text()) for path in FILES.values()]
     names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
-    assert not [name for name, count in names.items() if count > 1 and name != "Wearer"]
+    assert not [name for name, count in names.items() if count > 1]

@@ -13,7 +13,7 @@ from affectune.head.scores import mean_ccc
 from affectune.model.folder import STARTER
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.recording.recorder import Recorder
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers import rigs
 from helpers.streams import calibrate, contents
 
@@ -23,7 +23,7 @@ RATINGS = "start,end,valence,arousal\n0,10,0.5,0.5\n10,20,-0.5,-0.5\n"
 @pytest.fixture
 def recording(tmp_path):
     with Recorder(tmp_path / "corpus" / "ann" / "monday") as recorder:
-        for item in Wearer().items(20):
+        for item in SimulatedWearer().items(20):
             recorder.write(item)
     (recorder.folder / "labels.csv").write_text(RATINGS)
     return recorder.folder

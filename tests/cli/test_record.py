@@ -9,7 +9,7 @@ import pytest
 
 from affectune.sources.files.open import open_files
 from affectune.sources.open import open_sources
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.rigs import joined, wait_for
 
 
@@ -20,7 +20,7 @@ def assert_readable(folder, seconds):
             values = joined(items, name, "values")
             assert len(values) >= seconds * rate
             assert np.array_equal(
-                values, joined(Wearer().items(len(values) / rate + 1), name, "values")[: len(values)]
+                values, joined(SimulatedWearer().items(len(values) / rate + 1), name, "values")[: len(values)]
             )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from affectune.core.labels import labels_csv
 from affectune.sources.recording.recorder import Recorder
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 
 TINY_SETTINGS = "steps = 25\nfolds = 2\nmembers = 1\nwidth = 8\nbatch_windows = 16\n"
 TINY_SEARCH = "widths = 8\nlayers = 1\nlearning_rates = 0.02\ntuning_rates = 0.02\nseeds = 1\nepochs = 2\n"
@@ -64,7 +64,7 @@ def write_muse(folder, hidden=True, sets=(("faus", 4), ("w2v-msp", 6))):
 def write_simulated(folder, seed, seconds):
     """A simulated wearer's sound, ECG and conductance, with their ratings."""
     with Recorder(folder) as recorder:
-        for item in Wearer(seed).items(seconds):
+        for item in SimulatedWearer(seed).items(seconds):
             recorder.write(item)
-    (folder / "labels.csv").write_bytes(labels_csv(Wearer(seed).labels(seconds)))
+    (folder / "labels.csv").write_bytes(labels_csv(SimulatedWearer(seed).labels(seconds)))
     return folder

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from affectune.core.items import Estimate
 from affectune.sources.playback import by_rows
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.server import Server
 from affectune.ui.page.state import Page
@@ -50,7 +50,7 @@ class QuickWearer:
         self.closed = True
 
     def items(self):
-        for due, group in by_rows(Wearer(0).items(3000)):
+        for due, group in by_rows(SimulatedWearer(0).items(3000)):
             if self.closed:
                 return
             yield from group
@@ -61,10 +61,10 @@ class QuickWearer:
 class CrankedWearer:
     """A live source whose time passes only when a test says so."""
 
-    signals = Wearer.signals
+    signals = SimulatedWearer.signals
 
     def __init__(self):
-        self._rows, self._due = by_rows(Wearer(0).items()), queue.Queue()
+        self._rows, self._due = by_rows(SimulatedWearer(0).items()), queue.Queue()
 
     def play(self, seconds, without=()):
         """Returns once the rows have been taken."""

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
+from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, SimulatedWearer
 from helpers.bluez import BlueZ, Device, acc_frame, ecg_frame, heart_rate_packet
 from helpers.rigs import SerialLine, VirtualMicrophone, call_command, joined
 
@@ -25,7 +25,7 @@ LOOP_SECONDS = 73
 
 
 def simulated(signal, seconds=LOOP_SECONDS):
-    return joined(Wearer().items(seconds), signal, "values")
+    return joined(SimulatedWearer().items(seconds), signal, "values")
 
 
 def every(seconds):

@@ -7,18 +7,23 @@ import numpy as np
 
 from affectune import Stream
 from affectune.core.items import Audio, Samples
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 
 
 @functools.cache
 def signals(seconds=30, start=0, seed=0):
     """Each signal's values and rate."""
-    chunks = [item for item in Wearer(seed, start).items(seconds) if isinstance(item, Audio | Samples)]
-    joined = {name: np.concatenate([c.values for c in chunks if c.signal == name]) for name in Wearer.signals}
+    chunks = [
+        item for item in SimulatedWearer(seed, start).items(seconds) if isinstance(item, Audio | Samples)
+    ]
+    joined = {
+        name: np.concatenate([c.values for c in chunks if c.signal == name])
+        for name in SimulatedWearer.signals
+    }
     return {name: (values, round(len(values) / seconds)) for name, values in joined.items()}
 
 
-def push(stream, start, end, given=None, only=Wearer.signals):
+def push(stream, start, end, given=None, only=SimulatedWearer.signals):
     for name in only:
         values, rate = (given or signals())[name]
         first = round(start * rate)
@@ -29,7 +34,7 @@ def numbers(rows):
     return np.array([[row.valence, row.arousal, row.valence_sd, row.arousal_sd] for row in rows], float)
 
 
-def read(person=None, edges=(0, 30), given=None, only=Wearer.signals, **options):
+def read(person=None, edges=(0, 30), given=None, only=SimulatedWearer.signals, **options):
     rows = []
     with Stream(person, **options) as stream:
         for start, end in itertools.pairwise(edges):
@@ -40,7 +45,7 @@ def read(person=None, edges=(0, 30), given=None, only=Wearer.signals, **options)
 
 def calibrate(name="ann", seconds=60, start=100, seed=0, features_only=True, **options):
     with Stream(**options) as stream, stream.calibrate(name, features_only) as calibration:
-        wearer = Wearer(seed, start)
+        wearer = SimulatedWearer(seed, start)
         for item in wearer.items(seconds):
             stream.feed(item)
         return calibration.finish(wearer.labels(seconds))

@@ -20,7 +20,7 @@ from affectune.sources.files.open import open_files
 from affectune.sources.live.gatt import HeartRate, Measurement, Polar
 from affectune.sources.live.mic import AudioClock
 from affectune.sources.open import open_sources
-from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, Wearer
+from affectune.sources.sim import AUDIO_RATE, ECG_RATE, EDA_RATE, SimulatedWearer
 from affectune.stream.stream import Stream
 from helpers.bluez import ECG, ecg_frame, heart_rate_packet
 from helpers.rigs import Bench, joined, wait_for
@@ -34,8 +34,8 @@ class Day:
 
     def __init__(self, seconds: float) -> None:
         self.seconds, self.bench = seconds, Bench("mic", "ble", "serial")
-        items = list(Wearer().items(LOOP_SECONDS))
-        self._loops = {signal: joined(items, signal, "values") for signal in Wearer.signals}
+        items = list(SimulatedWearer().items(LOOP_SECONDS))
+        self._loops = {signal: joined(items, signal, "values") for signal in SimulatedWearer.signals}
         self._noise = np.random.default_rng(0)
         self.outages = 0
         # When each signal's newest sample was really taken.
@@ -97,7 +97,7 @@ def megabytes() -> float:
 def soak(hours: float) -> bool:
     day, start = Day(hours * 3600), time.process_time()
     count = misplaced = broken = empty = 0
-    memory, errors = [], dict.fromkeys(Wearer.signals, 0.0)
+    memory, errors = [], dict.fromkeys(SimulatedWearer.signals, 0.0)
     with Stream() as stream:
         for item in day.bench.play(day.microphone(), day.strap(), day.board(), day.watchdog()):
             if (signal := getattr(item, "signal", "")) in day.truth:
@@ -124,7 +124,7 @@ def soak(hours: float) -> bool:
 
 def is_whole(items: list[Item], truth: list[Item], seconds: float) -> bool:
     """Every sample is right, and none is missing before `seconds`."""
-    for signal, rate in zip(Wearer.signals, (AUDIO_RATE, ECG_RATE, EDA_RATE), strict=True):
+    for signal, rate in zip(SimulatedWearer.signals, (AUDIO_RATE, ECG_RATE, EDA_RATE), strict=True):
         values, true = joined(items, signal, "values"), joined(truth, signal, "values")
         if len(values) < seconds * rate or not np.array_equal(values, true[: len(values)]):
             return False
@@ -133,7 +133,7 @@ def is_whole(items: list[Item], truth: list[Item], seconds: float) -> bool:
 
 def kill(count: int) -> bool:
     """At full speed the recorder is nearly always at work when it is killed."""
-    truth, noise, whole = list(Wearer().items(300)), np.random.default_rng(0), 0
+    truth, noise, whole = list(SimulatedWearer().items(300)), np.random.default_rng(0), 0
     for _ in range(count):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) / "take"

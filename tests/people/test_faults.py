@@ -17,7 +17,7 @@ from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune.people.store import Person
 from affectune.sources.recording.recorder import Recorder
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers import rigs
 from helpers.streams import calibrate, contents, numbers, read
 
@@ -26,7 +26,7 @@ KILLS = 200
 
 def kill_at_random(scratch):
     """Runs in a process of its own, which forks for each kill."""
-    model, items = Model(engine="tflite"), list(Wearer(start=300).items(12))
+    model, items = Model(engine="tflite"), list(SimulatedWearer(start=300).items(12))
     calibrate(seconds=12, model=model)
     ann, old, recording = Person("ann"), Path(scratch, "old"), Path(scratch, "recording")
     shutil.copytree(ann.folder, old)
@@ -34,7 +34,7 @@ def kill_at_random(scratch):
     def add_calibration(_):
         with Stream(model=model) as stream, stream.calibrate("ann") as calibration:
             list(stream.play(items))
-            calibration.finish(Wearer(start=300).labels(12))
+            calibration.finish(SimulatedWearer(start=300).labels(12))
 
     def correct(_):
         with Stream("ann", model) as stream:
@@ -117,13 +117,13 @@ def test_a_full_disk_is_one_line_and_leaves_the_person(home):
 def finish_on_a_full_disk(home):
     """Runs with a small disk of its own at `home`."""
     with Stream() as stream, stream.calibrate("ann") as calibration:
-        list(stream.play(Wearer().items(12)))
+        list(stream.play(SimulatedWearer().items(12)))
         with pytest.raises(OSError, match="No space"):
             Path(home, "ballast").write_bytes(bytes(4 << 20))
         with pytest.raises(AffectuneError, match="not stored yet"):
-            calibration.finish(Wearer().labels(12))
+            calibration.finish(SimulatedWearer().labels(12))
         Path(home, "ballast").unlink()
-        assert calibration.finish(Wearer().labels(12)).heads["body"].seconds[0] == 12
+        assert calibration.finish(SimulatedWearer().labels(12)).heads["body"].seconds[0] == 12
     assert (calibration.stored / "audio.wav").stat().st_size > 12 * 32_000
 
 

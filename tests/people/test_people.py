@@ -17,7 +17,7 @@ from affectune.people import archive
 from affectune.people.recordings import EXCERPT_ROWS, read_recording
 from affectune.people.store import Person, list_people
 from affectune.sources.files.ratings import read_labels
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.streams import calibrate, contents, numbers, push, read, signals
 
 
@@ -31,14 +31,14 @@ def test_sound_that_comes_again_beside_another_signal_counts_once():
     for wanted in (["audio"], ["audio", "eda"]):
         with Stream() as stream, stream.calibrate("ann", True) as calibration:
             push(stream, 0, 30, only=wanted)
-            assert 25 < calibration.finish(Wearer().labels(30)).heads["voice"].seconds[0] <= 30
+            assert 25 < calibration.finish(SimulatedWearer().labels(30)).heads["voice"].seconds[0] <= 30
     assert len(Person("ann").recordings()) == 2
 
 
 def test_new_ratings_of_the_same_signals_replace_only_those_that_they_overlap():
     def rated(start, end, value):
         with Stream() as stream, stream.calibrate("ann", True) as calibration:
-            for item in Wearer().items(30):
+            for item in SimulatedWearer().items(30):
                 stream.feed(item)
             return calibration.finish(Labels([start], [end], [value])).heads["body"].quadrants
 

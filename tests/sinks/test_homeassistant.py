@@ -11,7 +11,7 @@ from affectune import Stream
 from affectune.people.store import Person
 from affectune.sinks import mqtt as connection
 from affectune.sinks import open_sinks
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.brokers import refuse_version_5
 from helpers.readings import empty_row, row
 from helpers.rigs import call_command, wait_for
@@ -102,7 +102,7 @@ def test_commands_come_back_but_never_retained_or_unallowed_ones(broker, cli, ca
     with device(broker, live=True, commands=["mute", "person"]) as (stream, sinks):
         sinks.write([row(0.5)])
         wait_for(lambda: entities(broker)["wearer"]["options"] == ["(nobody)", "007"])
-        list(stream.play(Wearer().items(12)))
+        list(stream.play(SimulatedWearer().items(12)))
         broker.publish(f"{TOPIC}/set/mute", "ON", retain=True)
         broker.publish(f"{TOPIC}/set/person", "007")
         wait_for(lambda: stream.person == "007")

@@ -4,7 +4,7 @@ import numpy as np
 
 from affectune.features.body.beats import find_beats
 from affectune.sources.open import open_sources
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.rigs import joined
 
 
@@ -14,13 +14,13 @@ def test_two_minutes_visit_every_quadrant_and_the_signals_follow():
     assert not source.live and items[-1].time == 120
     assert np.bincount((labels.values > 0) @ [1, 2]).min() > 30
     beats = find_beats("ecg", joined(items, "ecg", "times"), joined(items, "ecg", "values"))
-    assert np.corrcoef(60 / np.diff(beats), Wearer(3).feeling(beats[1:])[:, 1])[0, 1] > 0.9
+    assert np.corrcoef(60 / np.diff(beats), SimulatedWearer(3).feeling(beats[1:])[:, 1])[0, 1] > 0.9
     loudness = joined(items, "audio", "values").reshape(240, -1).std(axis=1)
     assert np.corrcoef(loudness, labels.values[:, 1])[0, 1] > 0.7
 
 
 def test_a_seed_is_one_person_however_long_it_plays():
-    short, endless = list(Wearer(1).items(3)), list(islice(Wearer(1).items(), 4))
+    short, endless = list(SimulatedWearer(1).items(3)), list(islice(SimulatedWearer(1).items(), 4))
     assert np.array_equal(short[0].values, endless[0].values[:48000])
-    for other in (Wearer(2), Wearer(1, start=500)):
+    for other in (SimulatedWearer(2), SimulatedWearer(1, start=500)):
         assert not np.array_equal(short[0].values, next(other.items(3)).values)

@@ -9,13 +9,13 @@ from affectune import Stream, open_sources
 from affectune.core.items import COMMANDS, Event, Tick
 from affectune.people.store import Person
 from affectune.sources.playback import by_rows
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune.stream.commands import obey, obeying
 from helpers.streams import calibrate, push
 
 
 def with_commands(seconds, commands):
-    for due, items in by_rows(Wearer().items(seconds)):
+    for due, items in by_rows(SimulatedWearer().items(seconds)):
         yield from items
         if due in commands and items and isinstance(items[-1], Tick):
             yield Event(due, "command", dict(zip(("name", "value"), commands[due], strict=True)))
@@ -41,7 +41,7 @@ def test_ratings_and_people(cli, caplog):
         obey(stream, ["mute"], "person", "ann")
         assert stream.person is None and "add --commands person" in caplog.text
         obey(stream, COMMANDS, "person", "Ann")
-        list(stream.play(Wearer().items(12)))
+        list(stream.play(SimulatedWearer().items(12)))
         obey(stream, COMMANDS, "rating", "tense")
         obey(stream, COMMANDS, "rating", {"valence": 0.2, "arousal": 0})
         assert list(stream.last_correction.rating) == pytest.approx([0.2, 0])
@@ -64,7 +64,7 @@ def test_commands_on_standard_input_need_allowing_and_a_way_in(cli):
 @pytest.fixture(scope="module")
 def stream():
     with Stream() as stream:
-        list(stream.play(Wearer().items(6)))
+        list(stream.play(SimulatedWearer().items(6)))
         yield stream
 
 
@@ -82,7 +82,7 @@ def test_a_muted_microphone_says_so_from_the_start_and_after_a_reset():
     with Stream() as stream:
         obey(stream, COMMANDS, "mute", "True")
         reasons = []
-        for rows in stream.play(Wearer().items(6)):
+        for rows in stream.play(SimulatedWearer().items(6)):
             reasons += [row.reasons.get("audio") for row in rows]
             stream.reset()
         assert set(reasons) == {"muted"}
@@ -93,7 +93,7 @@ def test_a_muted_microphone_says_so_from_the_start_and_after_a_reset():
 def test_naming_the_present_person_in_another_case_forgets_nothing(cli):
     cli("calibrate", "ann", "sim,seconds=60")
     with Stream("ann") as stream:
-        list(stream.play(Wearer().items(12)))
+        list(stream.play(SimulatedWearer().items(12)))
         before = stream.baselines()
         obey(stream, COMMANDS, "person", "ANN")
         assert before and stream.baselines() == before
@@ -121,7 +121,7 @@ def test_sound_pushed_while_muted_stays_muted_whether_or_not_the_host_polls(tmp_
 @pytest.mark.parametrize("value", [2, False])
 def test_a_mute_ends_by_the_live_clock_and_not_by_the_last_row(tmp_path, value):
     with Stream(record=tmp_path / "take") as stream:
-        for due, items in by_rows(Wearer().items(10)):
+        for due, items in by_rows(SimulatedWearer().items(10)):
             list(stream.play(items))
             if due == 4:
                 # The microphone is 0.85 s ahead of the rows.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from affectune import AffectuneError, Labels, Stream, open_sources
 from affectune.head.scores import mean_ccc
 from affectune.model.pipeline import Reading, fuse
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.streams import calibrate, contents, numbers, push, read, signals
 
 
@@ -26,7 +26,7 @@ def test_a_row_comes_every_half_second_and_calibration_brings_it_closer(ann):
     generic, tuned = read(), read(ann)
     assert [row.time for row in tuned] == [count / 2 for count in range(1, 61)]
     assert set(tuned[-1].signals) == {"audio", "ecg", "eda"} and set(tuned[-1].encoders) == {"voice", "body"}
-    truth = Wearer().feeling(np.arange(1, 61) / 2)
+    truth = SimulatedWearer().feeling(np.arange(1, 61) / 2)
     assert mean_ccc(numbers(tuned), truth) > mean_ccc(numbers(generic), truth) + 0.2
 
 
@@ -67,7 +67,7 @@ def test_threads_may_push_while_another_polls():
                 push(stream, tenth / 10, (tenth + 1) / 10, only=[name])
                 in_step.wait()
 
-        threads = [threading.Thread(target=sensor, args=[name]) for name in Wearer.signals]
+        threads = [threading.Thread(target=sensor, args=[name]) for name in SimulatedWearer.signals]
         for thread in threads:
             thread.start()
         while any(thread.is_alive() for thread in threads):
@@ -299,9 +299,9 @@ def test_a_calibration_mid_stream_holds_only_its_own_person_from_time_zero(ann, 
 
 def test_a_stream_plays_one_source_and_nothing_once_closed():
     with Stream() as stream:
-        list(stream.play(Wearer().items(5)))
+        list(stream.play(SimulatedWearer().items(5)))
         with pytest.raises(AffectuneError, match="new Stream"):
-            list(stream.play(Wearer().items(5)))
+            list(stream.play(SimulatedWearer().items(5)))
     with pytest.raises(AffectuneError, match="closed"):
         stream.push("hr", 60, 6)
 

@@ -16,7 +16,7 @@ from affectune.head.scores import mean_ccc
 from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune_export.data.corpus import Corpus, RatedRecording, seen_by
 from affectune_export.data.splits import split
 from affectune_export.evaluation.scoring import Part, examples_in, fused, ratings_in, read
@@ -73,7 +73,7 @@ def score(whole: Model, small: Model, corpus: Corpus) -> list[str]:
 
 def deviate(whole: Model, small: Model) -> list[str]:
     """Say how far the two models' readings lie apart on a simulated wearer."""
-    rated = _simulated(whole, 0, Wearer().labels(CALIBRATION_SECONDS))
+    rated = _simulated(whole, 0, SimulatedWearer().labels(CALIBRATION_SECONDS))
     later = _simulated(whole, CALIBRATION_SECONDS, None)
     before, after = (np.array(_read(Tuner(model), [rated], [later])) for model in (whole, small))
     lines = ["How far the reading moves on a simulated wearer (give --corpus for accuracy on real people):"]

@@ -13,7 +13,7 @@ from affectune.core.items import TABLE_SUFFIX, Audio, Item, Samples, Tick
 from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.sources.playback import by_rows
-from affectune.sources.sim import BLOCK_SECONDS, Wearer
+from affectune.sources.sim import BLOCK_SECONDS, SimulatedWearer
 from affectune.stream.stream import Stream
 
 NAME = "simulated"
@@ -39,7 +39,7 @@ def signals(model: Model, seconds: float, start: float = 0.0) -> Iterator[Item]:
     read = {name: names for each in model.encoders.values() for name, names in each.columns.items()}
     tables = {name: columns for name, columns in read.items() if name.endswith(TABLE_SUFFIX)}
     noise, begin = np.random.default_rng(0), 0.0
-    for item in Wearer(start=start).items(seconds):
+    for item in SimulatedWearer(start=start).items(seconds):
         if isinstance(item, Tick):
             times = begin + np.arange(1, BLOCK_SECONDS * TABLE_RATE + 1) / TABLE_RATE
             for name, columns in tables.items():
@@ -60,7 +60,7 @@ def simulated_person(features_only: bool, **model_choice: Any) -> Iterator[Calib
             started, calibration = time.process_time(), stream.calibrate(NAME, features_only)
             spent = sum(_feed(stream, [item])[0] for item in signals(stream.model, CALIBRATION_SECONDS))
             fed = time.perf_counter()
-            verdict = calibration.finish(Wearer().labels(CALIBRATION_SECONDS))
+            verdict = calibration.finish(SimulatedWearer().labels(CALIBRATION_SECONDS))
             spent += time.perf_counter() - fed
         with Stream(NAME, stream.model) as stream:
             yield Calibrated(stream, verdict, started, spent)

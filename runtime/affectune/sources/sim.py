@@ -27,7 +27,7 @@ WAVES = np.array(
 CYCLE_POINTS = 1024
 
 
-class Wearer:
+class SimulatedWearer:
     """The seed picks the person. `start` picks a later stretch of their path, with fresh noise."""
 
     signals = ("audio", "ecg", "eda")
@@ -124,13 +124,13 @@ class Wearer:
 class Simulated(Source):
     """The source `sim[:SEED][,seconds=N]`."""
 
-    signals = Wearer.signals
+    signals = SimulatedWearer.signals
 
     def __init__(self, spec: Spec) -> None:
         if spec.name and not spec.name.isdecimal():
             raise AffectuneError(f"{spec}: the seed must be a whole number, as in sim:3")
         self.seconds = spec.number("seconds", math.inf)
-        self._wearer = Wearer(int(spec.name or 0))
+        self._wearer = SimulatedWearer(int(spec.name or 0))
 
     def labels(self) -> Labels | None:
         return self._wearer.labels(self.seconds) if self.seconds < math.inf else None

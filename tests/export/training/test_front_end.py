@@ -6,7 +6,7 @@ import torch
 from affectune.core.items import Audio, Tick
 from affectune.features.bank import extract
 from affectune.model.folder import TOLERANCE, Model
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune_export.training.front_end import build, distillation, material
 from affectune_export.training.front_end.distillation import discriminants, group_means
 from affectune_export.training.front_end.synthetic import synthetic_sound
@@ -16,7 +16,9 @@ RATE = 16_000
 
 
 def voice(seed, seconds=24):
-    return np.concatenate([item.values for item in Wearer(seed).items(seconds) if isinstance(item, Audio)])
+    return np.concatenate(
+        [item.values for item in SimulatedWearer(seed).items(seconds) if isinstance(item, Audio)]
+    )
 
 
 def test_a_short_distillation_from_the_real_teacher_gives_a_front_end_that_knows_speech(

@@ -10,7 +10,7 @@ from onnx.numpy_helper import from_array
 from affectune import AffectuneError, Stream
 from affectune.core.items import Audio
 from affectune.model.folder import Model
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune_export.data.loading import load_recording
 from affectune_export.training.train import context_of, starting_point
 
@@ -36,7 +36,7 @@ def test_wav2vec2_as_the_manual_exports_it_trains_calibrates_and_runs_live(quick
     small = Model("small", "tflite")
     assert len(small.encoders["voice"].columns["embedding"]) == 768
     vectors = load_recording(Path("study/p1/day"), context=small.context).features["embedding"]
-    sound = np.concatenate([item.values for item in Wearer(1).items(8) if isinstance(item, Audio)])
+    sound = np.concatenate([item.values for item in SimulatedWearer(1).items(8) if isinstance(item, Audio)])
     row = np.flatnonzero(vectors.quality)[3]
     heard = made["torch"].tensor(sound[None, row * 8000 - 1024 :][:, :8000])
     expected = made["model"](heard).last_hidden_state[0].mean(axis=0).detach().numpy()

@@ -19,7 +19,7 @@ from affectune.features.voice.measures import COLUMNS
 from affectune.features.voice.speaker import Turns
 from affectune.model.folder import Model
 from affectune.sources.files.ratings import read_labels
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune_export.data.augmentation import in_room, through_microphone, with_noise
 
 RATE = 16_000
@@ -31,7 +31,9 @@ def context():
 
 
 def simulated(seconds, seed=100):
-    return np.concatenate([item.values for item in Wearer(seed).items(seconds) if isinstance(item, Audio)])
+    return np.concatenate(
+        [item.values for item in SimulatedWearer(seed).items(seconds) if isinstance(item, Audio)]
+    )
 
 
 def melody(seconds):

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectune.features.body.beats import find_beats
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune.sources.stamps import Spacer
 from helpers.rigs import Bench, joined
 
-ITEMS = list(Wearer().items(60))
+ITEMS = list(SimulatedWearer().items(60))
 TIMES, ECG = joined(ITEMS, "ecg", "times"), joined(ITEMS, "ecg", "values")
 NOISE = np.random.default_rng(0).random(len(TIMES))
 BURSTS = np.ceil(TIMES * 5 - 1e-6) / 5

@@ -6,11 +6,11 @@ import numpy as np
 
 from affectune.sources.live.mic import AudioClock
 from affectune.sources.open import open_sources
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune.stream.stream import Stream
 from helpers.rigs import Bench, joined
 
-ITEMS = list(Wearer(start=200).items(60))
+ITEMS = list(SimulatedWearer(start=200).items(60))
 
 
 def microphone(port):

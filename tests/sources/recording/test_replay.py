@@ -13,7 +13,7 @@ from affectune.sources.files.open import open_files
 from affectune.sources.open import open_sources
 from affectune.sources.playback import by_rows
 from affectune.sources.recording.recorder import GrowingWav, Recorder
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from helpers.rigs import joined
 
 
@@ -90,21 +90,21 @@ def test_real_time_changes_no_row(items):
 
 @pytest.fixture
 def folder(tmp_path):
-    return record(tmp_path / "take", [Event(0.0, "start", {"utc": 1.8e9}), *Wearer().items(10)])
+    return record(tmp_path / "take", [Event(0.0, "start", {"utc": 1.8e9}), *SimulatedWearer().items(10)])
 
 
 def test_a_recording_is_ordinary_lossless_and_private(tmp_path):
-    items = [Event(0.0, "start", {"utc": 1.8e9}), *Wearer().items(10)]
+    items = [Event(0.0, "start", {"utc": 1.8e9}), *SimulatedWearer().items(10)]
     with Recorder(tmp_path / "take") as recorder:
         for item in items:
             recorder.write(item)
-        recorder.write_labels(Wearer().labels(10))
+        recorder.write_labels(SimulatedWearer().labels(10))
     for source in (open_files([recorder.folder]), open_sources([recorder.folder])):
         read = list(source.items())
         assert read[0] == items[0] and read[-1] == Tick(10.0)
-        for signal in Wearer.signals:
+        for signal in SimulatedWearer.signals:
             assert np.array_equal(joined(read, signal, "values"), joined(items, signal, "values"))
-        assert source.labels().values == pytest.approx(Wearer().labels(10).values)
+        assert source.labels().values == pytest.approx(SimulatedWearer().labels(10).values)
     with wave.open(str(recorder.folder / "audio.wav")) as sound:
         assert sound.getnframes() == 160_000
     assert not any(
@@ -158,7 +158,7 @@ def test_a_recording_is_never_overwritten_but_an_empty_one_is_no_obstacle(folder
 @pytest.mark.parametrize("tail", [b"", b"\0" * 4096])
 def test_a_file_cut_off_by_a_power_cut_is_read_up_to_there(folder, name, tail):
     (folder / name).write_bytes((folder / name).read_bytes()[:-9] + tail)
-    items, whole = list(open_sources([folder]).items()), joined(Wearer().items(10), "ecg", "values")
+    items, whole = list(open_sources([folder]).items()), joined(SimulatedWearer().items(10), "ecg", "values")
     assert np.array_equal(joined(items, "ecg", "values"), whole[: len(whole) - (name == "ecg.csv")])
     assert items[-1].time > 9.9
 

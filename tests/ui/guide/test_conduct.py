@@ -11,7 +11,7 @@ from affectune.core.errors import AffectuneError, DoubtfulRatings
 from affectune.people.store import Person, list_people
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.playback import by_rows
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
 from affectune.ui.guide import conduct
@@ -25,7 +25,7 @@ def sit_through(presses, seconds, failure=None, show=lambda rows: None):
     """A real calibration, with each press made at its time."""
 
     def items():
-        for due, group in by_rows(Wearer(0).items(seconds)):
+        for due, group in by_rows(SimulatedWearer(0).items(seconds)):
             yield from group
             if due in presses:
                 assert guide.act(presses[due], guide.turn)

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from affectune.core.errors import AffectuneError
 from affectune.people.store import Person
 from affectune.sources.files.ratings import read_labels
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
 from affectune.ui.page import state
@@ -37,7 +37,7 @@ def reading(tab, person="ann"):
     """An open page that shows a calibrated person."""
     calibrate(person, seconds=30)
     with Stream(person) as stream, serve(stream, "web:0") as server:
-        for rows in stream.play(Wearer(0).items(15)):
+        for rows in stream.play(SimulatedWearer(0).items(15)):
             server.write(rows)
         tab.goto(server.links[0])
         expect(tab.locator("#status")).to_have_text("Live")

@@ -18,7 +18,7 @@ from affectune.core.items import Audio
 from affectune.features.voice.audio import RATE
 from affectune.features.voice.frames import mel_bank
 from affectune.features.voice.mel import BANDS, FRAMES, HOP, WINDOW, log_mel, mel_power
-from affectune.sources.sim import Wearer
+from affectune.sources.sim import SimulatedWearer
 from affectune_export.data.augmentation import in_room
 from affectune_export.progress import progress
 from affectune_export.training.front_end.synthetic import synthetic_sound
@@ -165,7 +165,7 @@ def _recorded(file: Path) -> Iterable[np.ndarray]:
 
 
 def _simulated(seed: int) -> np.ndarray:
-    chunks = [item.values for item in Wearer(seed).items(_WEARER_SECONDS) if isinstance(item, Audio)]
+    chunks = [item.values for item in SimulatedWearer(seed).items(_WEARER_SECONDS) if isinstance(item, Audio)]
     return _split(np.concatenate(chunks))
 
 
