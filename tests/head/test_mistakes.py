@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from affectune import Labels
-from affectune.head.mistakes import Witness, likely_mistake
+from affectune.head.mistakes import Witness, against_aims, likely_mistake
+from affectune.ui.guide.plan import make_plan
 
 SECONDS = 96
 SKILL = np.array([0.4, 0.65])
@@ -68,3 +69,37 @@ def test_guided_ratings_can_be_reversed_but_never_on_another_clock():
     assert "reversed" in likely_mistake(
         replace(labels, values=-labels.values), SECONDS, witnesses, guided=True
     )
+
+
+def first_round(encoder):
+    prompts, count = make_plan([encoder])
+    return np.array([prompt.aim for prompt in prompts[:count]])
+
+
+@pytest.mark.parametrize("encoder", ["voice", "body"])
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda aims: -aims, "opposite to the prompts"),
+        (lambda aims: aims[:, ::-1], "across and up"),
+        (lambda aims: aims * [-1, 1], "left and right"),
+        (lambda aims: aims * [1, -1], "up and down"),
+    ],
+)
+def test_a_first_round_against_its_prompts_is_doubted_in_the_planes_words(encoder, change, words):
+    aims = first_round(encoder)
+    doubt = against_aims(aims, 0.6 * change(aims))
+    assert words in doubt and "valence" not in doubt and "arousal" not in doubt
+
+
+def test_the_doubt_shows_one_step():
+    doubt = against_aims([(0, 0), (-0.75, 0.75), (0.5, -0.5)], [(0, 0), (0.75, -0.75), (-0.5, 0.5)])
+    assert "was unpleasant and energetic is rated pleasant and quiet" in doubt
+
+
+@pytest.mark.parametrize("encoder", ["voice", "body"])
+def test_weak_and_stray_ratings_and_none_at_all_raise_no_doubt(encoder):
+    aims = first_round(encoder)
+    one_stray = np.vstack([aims[:-1], -aims[-1]])
+    assert not any(against_aims(aims, ratings) for ratings in (aims, 0 * aims, -0.1 * aims, one_stray))
+    assert not against_aims([], [])

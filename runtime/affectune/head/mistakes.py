@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from affectune.core.labels import Labels
 from affectune.head.scores import evidence, independent_ratings, informative_rows, mean_ccc
@@ -25,14 +26,44 @@ MINUTES_REACH = (0.5, 1.1)
 # Fewer different ratings than this can all be pleasant and aroused by chance.
 LEAST_RATINGS_FOR_SCALE = 5
 MAX_ROWS = 2400
+# In the guide, how much better a repair must suit the prompts' aims, summed over the steps as a dot product.
+OVER_AIMS = 0.75
+# What the plane calls the ends of each axis.
+POLES = (("unpleasant", "pleasant"), ("quiet", "energetic"))
 
-# The order of the columns, and their signs.
-AXIS_REPAIRS = {
-    "valence and arousal look swapped; exchange the two columns": ([1, 0], [1, 1]),
-    "both signs look reversed; give +1 for pleasant and for aroused": ([0, 1], [-1, -1]),
-    "the sign of valence looks reversed; give +1 for pleasant": ([0, 1], [-1, 1]),
-    "arousal looks reversed, and valence may be too; give +1 for aroused and for pleasant": ([0, 1], [1, -1]),
-}
+
+class Mixup(NamedTuple):
+    """A way to confuse the axes. It is worded twice: for a ratings file, and for the guide."""
+
+    order: list[int]
+    signs: list[int]
+    in_a_file: str
+    on_the_plane: str
+
+    def repaired(self, ratings: np.ndarray) -> np.ndarray:
+        return ratings[:, self.order] * self.signs
+
+
+MIXUPS = (
+    Mixup(
+        [1, 0], [1, 1], "valence and arousal look swapped; exchange the two columns", "exchange across and up"
+    ),
+    Mixup(
+        [0, 1],
+        [-1, -1],
+        "both signs look reversed; give +1 for pleasant and for aroused",
+        "lie opposite to the prompts",
+    ),
+    Mixup(
+        [0, 1], [-1, 1], "the sign of valence looks reversed; give +1 for pleasant", "exchange left and right"
+    ),
+    Mixup(
+        [0, 1],
+        [1, -1],
+        "arousal looks reversed, and valence may be too; give +1 for aroused and for pleasant",
+        "exchange up and down",
+    ),
+)
 
 
 class Witness(NamedTuple):
@@ -66,6 +97,29 @@ def likely_mistake(
     return cause if best > max(OVER_UNRELATED, as_given + OVER_GIVEN) else None
 
 
+def against_aims(aims: ArrayLike, ratings: ArrayLike) -> str | None:
+    """Say, in the plane's own words, how the guide's ratings run against its prompts; None if they do not.
+
+    Both hold a (valence, arousal) for each rated step. Ratings that are merely weak or scattered pass, since
+    a feeling need not come when it is asked for.
+    """
+    aims, ratings = np.reshape(aims, (-1, 2)), np.reshape(ratings, (-1, 2))
+    mixup = max(MIXUPS, key=lambda each: np.sum(aims * each.repaired(ratings)))
+    as_given, repaired = (aims * ratings).sum(axis=1), (aims * mixup.repaired(ratings)).sum(axis=1)
+    if repaired.sum() < max(as_given.sum(), 0) + OVER_AIMS:
+        return None
+    clearest = np.argmax(repaired - as_given)
+    return (
+        f"Your ratings seem to {mixup.on_the_plane}: a prompt that was {_place(aims[clearest])} is rated "
+        f"{_place(ratings[clearest])}. Unpleasant is left and pleasant right; quiet is down and energetic up."
+    )
+
+
+def _place(point: np.ndarray) -> str:
+    """Name a point by the poles of the plane, such as "unpleasant and energetic"."""
+    return " and ".join(poles[int(value > 0)] for value, poles in zip(point, POLES, strict=True) if value)
+
+
 class _Comparison:
     """One witness beside the ratings, at every shift."""
 
@@ -93,8 +147,8 @@ class _Comparison:
 
 
 def _axis_repairs(comparisons: Sequence[_Comparison]) -> Iterator[tuple[float, str]]:
-    for cause, (order, signs) in AXIS_REPAIRS.items():
-        yield sum(each.evidence(each.ratings[:, order] * signs) for each in comparisons), cause
+    for mixup in MIXUPS:
+        yield sum(each.evidence(mixup.repaired(each.ratings)) for each in comparisons), mixup.in_a_file
 
 
 def _shifts(comparisons: Sequence[_Comparison]) -> Iterator[tuple[float, str]]:
