@@ -95,7 +95,7 @@ def test_a_corpus_runs_a_namesakes_head_only_when_asked_and_says_whose(cli, reco
     cli("run", recording.parents[1], "--out", tmp_path / "generic")
     assert (tmp_path / "generic/ann/monday.csv").read_text() == cli("run", recording).stdout
     cli("run", recording.parents[1], "--out", tmp_path / "rows", "--tune-by-name")
-    assert (tmp_path / "rows/ann/monday.csv").read_text().endswith(",ann\n")
+    assert ",ann," in (tmp_path / "rows/ann/monday.csv").read_text()
     assert (tmp_path / "rows/ann/monday.csv").read_text() == cli("run", recording, "--person", "ann").stdout
     assert (tmp_path / "rows/bob/monday.csv").read_text() == cli("run", recording).stdout
 

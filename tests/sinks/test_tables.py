@@ -17,9 +17,9 @@ from helpers.readings import STREAM, empty_row, row, rows
 
 EXPECTED = """\
 time,valence,arousal,valence_sd,arousal_sd,voice_valence,voice_arousal,body_valence,body_arousal,signals,utc,\
-state,marker,person
-0.5,,,,,,,,,,,,,
-1.0,0.33333,-0.50000,0.10000,0.20000,,,0.12500,-0.37500,ecg+eda,2023-11-14T22:13:21.250Z,calm,"go; stop",ann
+state,marker,person,marker_spans
+0.5,,,,,,,,,,,,,,
+1.0,0.33333,-0.50000,0.10000,0.20000,,,0.12500,-0.37500,ecg+eda,2023-11-14T22:13:21.250Z,calm,"go; stop",ann,
 """
 
 
@@ -49,12 +49,12 @@ def test_every_table_holds_the_same_rows(tmp_path, capfd, live):
     }
 
 
-def test_measures_come_last_and_only_when_asked_for(tmp_path):
+def test_measures_come_only_when_asked_for(tmp_path):
     with open_sinks([str(tmp_path / "a.csv"), str(tmp_path / "a.jsonl")], STREAM, measures=True) as sinks:
         sinks.write([row(0.5, measures={"movement": 0.02, "heart_rate": 61.5})])
     header, line = (tmp_path / "a.csv").read_text().splitlines()
-    assert header.endswith(",person,heart_rate,rmssd,conductance,breath_rate,movement")
-    assert line.endswith(",61.50000,,,,0.02000")
+    assert header.endswith(",person,heart_rate,rmssd,conductance,breath_rate,movement,marker_spans")
+    assert line.endswith(",61.50000,,,,0.02000,")
     record = json.loads((tmp_path / "a.jsonl").read_text())
     assert (record["heart_rate"], record["rmssd"]) == (61.5, None)
 
@@ -71,7 +71,7 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path_factory, name):
         sinks.write([row(0.5, signals={name: 1.0}, encoders=[name], marker=name, person=name)])
     text = path.read_bytes().decode()
     header, cells = csv.reader(io.StringIO(text, newline=""))
-    assert len(header) == len(cells) == 12
+    assert len(header) == len(cells) == 13
     assert {cells[at].removeprefix("'") for at in (7, 10, 11)} == {name}
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in [*header, *cells[7:]])
 

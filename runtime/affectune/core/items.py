@@ -113,3 +113,5 @@ class Estimate:
     reasons: Mapping[str, str] = field(default_factory=dict)
     # Those of MEASURES that are known.
     measures: Mapping[str, float] = field(default_factory=dict)
+    # The row's markers in full: each one's own time, its label, and its duration or 0.
+    marker_spans: tuple[tuple[float, str, float], ...] = ()

@@ -10,6 +10,8 @@ DECIMALS = 5
 # Every word of `state`. Where only numbers go, a state is its place here, so new ones come last.
 STATES = ("neutral", "content", "excited", "tense", "low", "calm", "activated")
 WORDS = ("state", "marker", "person")
+# The column of a CSV table that keeps markers exactly, for `report`.
+SPANS = "marker_spans"
 
 
 def number_names(encoders: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from affectune.core.errors import AffectuneError
 from affectune.core.files import refuse_overwrite, write_all
 from affectune.core.items import MEASURES, Estimate
-from affectune.core.records import WORDS, as_record, iso_time, number_names, numbers, words
+from affectune.core.records import SPANS, WORDS, as_record, iso_time, number_names, numbers, words
 from affectune.core.text import spreadsheet_text
 from affectune.sinks.sink import Delivery
 
@@ -37,7 +37,7 @@ class TableSink:
     def __init__(self, target: str, delivery: Delivery) -> None:
         self._encoders, self._measures = delivery.stream.encoders, MEASURES if delivery.measures else ()
         self._as_json = target.lower().endswith("jsonl")
-        names = ["time", *number_names(self._encoders), "signals", "utc", *WORDS, *self._measures]
+        names = ["time", *number_names(self._encoders), "signals", "utc", *WORDS, *self._measures, SPANS]
         self._header = "" if self._as_json else ",".join(map(_cell, names)) + "\n"
 
     def write(self, rows: Sequence[Estimate]) -> None:
@@ -52,7 +52,8 @@ class TableSink:
             return json.dumps(as_record(row, bool(self._measures))) + "\n"
         reading = _decimals(numbers(row, self._encoders))
         text = ",".join([_cell("+".join(row.signals)), iso_time(row.utc), *map(_cell, words(row).values())])
-        return f"{row.time:.1f}{reading},{text}{_decimals(map(row.measures.get, self._measures))}\n"
+        spans = _cell(json.dumps(row.marker_spans, ensure_ascii=False)) if row.marker_spans else ""
+        return f"{row.time:.1f}{reading},{text}{_decimals(map(row.measures.get, self._measures))},{spans}\n"
 
     def _send(self, data: bytes) -> None:
         write_all(sys.stdout.fileno(), data)

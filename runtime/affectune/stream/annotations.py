@@ -3,7 +3,7 @@
 import dataclasses
 import heapq
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ LATE_SECONDS = 60.0
 
 class Markers:
     def __init__(self) -> None:
-        self._waiting: list[tuple[float, str]] = []
+        self._waiting: list[tuple[float, str, float]] = []
         self.set_rest(None)
 
     def set_rest(self, rest: Rest) -> None:
@@ -32,7 +32,7 @@ class Markers:
 
     def add(self, marker: Event) -> None:
         label = str(marker.data.get("label", ""))
-        heapq.heappush(self._waiting, (marker.time, label))
+        heapq.heappush(self._waiting, (float(marker.time), label, float(marker.data.get("duration") or 0)))
         if self.rest_name is None:
             return
         if self.rest is None and name_key(label) == name_key(self.rest_name):
@@ -40,12 +40,12 @@ class Markers:
         elif self.rest and self.rest[0] < marker.time and self.rest[1] == math.inf:
             self.rest = self.rest[0], marker.time
 
-    def until(self, time: float) -> str | None:
-        """The markers up to a row's time that no earlier row has had."""
-        labels = []
+    def until(self, time: float) -> dict[str, Any]:
+        """Give the markers up to a row's time that no earlier row has had, as the fields of an `Estimate`."""
+        spans = []
         while self._waiting and self._waiting[0][0] <= time + 1e-6:
-            labels.append(heapq.heappop(self._waiting)[1])
-        return "; ".join(labels) or None
+            spans.append(heapq.heappop(self._waiting))
+        return {"marker": "; ".join(span[1] for span in spans) or None, "marker_spans": tuple(spans)}
 
 
 class Span(NamedTuple):

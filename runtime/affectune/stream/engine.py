@@ -235,7 +235,7 @@ class Engine:
             Estimate(
                 **fields,
                 utc=None if self._utc is None else self._utc + fields["time"],
-                marker=self.markers.until(fields["time"]),
+                **self.markers.until(fields["time"]),
             )
             for fields in self.wearer.rows(table)
         ]
