@@ -12,8 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv-demo/ready
 	.venv-demo/bin/affectune demo
 
+# More workers than two cores, since half of the tests' time is spent waiting for sensors and browsers.
 test: .venv/ready
-	.venv/bin/python -m pytest -q -n 2 $(TESTS)
+	.venv/bin/python -m pytest -q -n 4 --dist worksteal $(TESTS)
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -25,6 +26,20 @@ def data():
     if not DATA.is_dir():
         pytest.skip("real recordings are absent: set AFFECTUNE_DATA")
     return DATA
+
+
+def pytest_collection_modifyitems(items):
+    """Spread the tests that wait in real time evenly, so that other workers keep the cores busy meanwhile."""
+    waiting = [item for item in items if item.get_closest_marker("realtime")]
+    items[:] = [item for item in items if not item.get_closest_marker("realtime")]
+    step = len(items) // max(len(waiting), 1) + 1
+    for number, item in enumerate(waiting):
+        items.insert(number * step, item)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching torch and every test module again and again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,7 +77,7 @@ def cli():
 
 @pytest.fixture
 def quick_cli(monkeypatch, capfd):
-    """Run a command as `cli` does, but in this process, which spares importing torch or SciPy again."""
+    """Run a command as `cli` does, but in this process, which spares importing everything again."""
     from affectune.cli import main
     from affectune.core.errors import log
 
@@ -79,6 +94,7 @@ def quick_cli(monkeypatch, capfd):
             status = main(list(map(str, args)))
             log.setLevel(level)
         out, err = capfd.readouterr()
+        assert "Traceback" not in err, err
         assert bool(status) == fails, err
         if fails:
             assert err.splitlines()[-1].startswith("affectune: "), err

@@ -13,6 +13,9 @@ from affectune.sources.sim import SimulatedWearer
 from helpers.manual import PAGES, blocks, commands
 from helpers.streams import calibrate
 
+# Settings that the manual leaves at their defaults, and that only cost time here.
+SMALLER = "folds = 2\naugment = 1\nbatch_windows = 16\n"
+
 
 def record(folder, seed):
     with Recorder(folder) as recorder:
@@ -58,7 +61,7 @@ def test_every_link_leads_somewhere():
 def test_a_pages_commands_run_in_order(page, desk, quick_cli):
     if page == "training":
         pytest.importorskip("torch")
-        Path("settings.toml").write_text(*blocks(page, "toml"))
+        Path("settings.toml").write_text(SMALLER + "".join(blocks(page, "toml")))
     results = [quick_cli(*words) for block in blocks(page, "sh") for words in commands(block)]
     assert len(results) > 1
 

@@ -67,7 +67,7 @@ def test_a_recording_with_a_correction_and_a_mute_replays_as_it_did():
     assert np.nanmean(np.abs(rows - released)[pulled]) < 0.1
 
 
-def test_the_zip_brings_the_whole_person(cli, person):
-    cli("people", "import", STORED / "simulated.zip", "--name", "copy")
+def test_the_zip_brings_the_whole_person(quick_cli, person):
+    quick_cli("people", "import", STORED / "simulated.zip", "--name", "copy")
     for original, copy in zip(person.recordings(), Person("copy").recordings(), strict=True):
         assert contents(copy) == contents(original)

@@ -101,8 +101,8 @@ def test_stored_baselines_are_taken_up():
         assert now[key] == pytest.approx(stored["memory"][key], rel=0.15)
 
 
-def test_the_zip_brings_the_whole_person(cli):
-    cli("people", "import", STORED / "simulated.zip", "--name", "copy")
+def test_the_zip_brings_the_whole_person(quick_cli):
+    quick_cli("people", "import", STORED / "simulated.zip", "--name", "copy")
     originals = Person("simulated").recordings()
     assert list(map(contents, Person("copy").recordings())) == list(map(contents, originals))
     assert [path.name.partition("-")[0] for path in originals] == ["calibration", "correction"]

@@ -52,52 +52,65 @@ def test_calibrating_a_real_speaker_beats_the_generic_model(cli, data):
         ("model/voice.float.onnx", "", "damaged"),
     ],
 )
-def test_a_mistake_is_one_line_and_leaves_the_person_as_they_were(cli, recording, home, name, content, words):
+def test_a_mistake_is_one_line_and_leaves_the_person_as_they_were(
+    quick_cli, recording, home, name, content, words
+):
     calibrate(seconds=20)
     before = contents(home)
     (recording / "events.jsonl").unlink()
     model = shutil.copytree(STARTER, recording / "model")
     (recording / name).write_text(content)
     for person in ("ann", "bob"):
-        error = cli("calibrate", person, recording, "--model", model, fails=True).stderr
+        error = quick_cli("calibrate", person, recording, "--model", model, fails=True).stderr
         assert words in error.splitlines()[-1] and error.count("affectune: ") == 1
     assert contents(home) == before and not (home / "people" / "bob").exists()
 
 
-def test_an_unreadable_file_is_named_and_the_rest_calibrates(cli, recording, home):
+def test_an_unreadable_file_is_named_and_the_rest_calibrates(quick_cli, recording, home):
     (recording / "events.jsonl").unlink()
     (recording / "audio.wav").write_text("not sound, and longer than any header of a sound file would be")
-    assert "going on without audio" in cli("calibrate", "ann", recording).stderr
+    assert "going on without audio" in quick_cli("calibrate", "ann", recording).stderr
     assert list(home.rglob("ecg.csv")) and not list(home.rglob("audio.*"))
 
 
-def test_calibrate_says_truly_what_is_stored_whatever_came_before(cli, recording, home):
-    assert "audio" not in cli("calibrate", "ann", recording, "--features-only", "--scale", "-1:1").stderr
-    assert "audio.wav" in cli("calibrate", "Ann", recording).stderr and list(home.rglob("audio.wav"))
-    assert "people delete ann --recording" in cli("calibrate", "ANN", recording, "--features-only").stderr
+def test_calibrate_says_truly_what_is_stored_whatever_came_before(quick_cli, recording, home):
+    assert (
+        "audio" not in quick_cli("calibrate", "ann", recording, "--features-only", "--scale", "-1:1").stderr
+    )
+    assert "audio.wav" in quick_cli("calibrate", "Ann", recording).stderr and list(home.rglob("audio.wav"))
+    assert (
+        "people delete ann --recording" in quick_cli("calibrate", "ANN", recording, "--features-only").stderr
+    )
 
 
-def test_no_output_replaces_a_file_unasked_or_an_input_at_all(cli, recording, tmp_path):
+def test_no_output_replaces_a_file_unasked_or_an_input_at_all(quick_cli, recording, tmp_path):
     before, out = contents(recording), tmp_path / "rows.jsonl"
     out.write_text("mine")
-    assert "--force" in cli("run", recording, "--out", out, fails=True).stderr and out.read_text() == "mine"
-    cli("run", recording, "--out", out, "--force")
+    assert (
+        "--force" in quick_cli("run", recording, "--out", out, fails=True).stderr
+        and out.read_text() == "mine"
+    )
+    quick_cli("run", recording, "--out", out, "--force")
     assert json.loads(out.read_text().splitlines()[0])["time"] == 0.5
-    assert "input" in cli("run", recording, "--out", recording / "eda.csv", "--force", fails=True).stderr
-    assert "exists" in cli("run", "sim,seconds=1", "--record", recording, fails=True).stderr
-    cli("run", tmp_path / "absent", "--record", tmp_path / "new", fails=True)
+    assert (
+        "input" in quick_cli("run", recording, "--out", recording / "eda.csv", "--force", fails=True).stderr
+    )
+    assert "exists" in quick_cli("run", "sim,seconds=1", "--record", recording, fails=True).stderr
+    quick_cli("run", tmp_path / "absent", "--record", tmp_path / "new", fails=True)
     assert contents(recording) == before and not (tmp_path / "new").exists()
 
 
-def test_a_corpus_runs_a_namesakes_head_only_when_asked_and_says_whose(cli, recording, tmp_path):
+def test_a_corpus_runs_a_namesakes_head_only_when_asked_and_says_whose(quick_cli, recording, tmp_path):
     shutil.copytree(recording.parent, recording.parents[1] / "bob")
-    cli("calibrate", "ann", recording)
-    cli("run", recording.parents[1], "--out", tmp_path / "generic")
-    assert (tmp_path / "generic/ann/monday.csv").read_text() == cli("run", recording).stdout
-    cli("run", recording.parents[1], "--out", tmp_path / "rows", "--tune-by-name")
+    quick_cli("calibrate", "ann", recording)
+    quick_cli("run", recording.parents[1], "--out", tmp_path / "generic")
+    assert (tmp_path / "generic/ann/monday.csv").read_text() == quick_cli("run", recording).stdout
+    quick_cli("run", recording.parents[1], "--out", tmp_path / "rows", "--tune-by-name")
     assert ",ann," in (tmp_path / "rows/ann/monday.csv").read_text()
-    assert (tmp_path / "rows/ann/monday.csv").read_text() == cli("run", recording, "--person", "ann").stdout
-    assert (tmp_path / "rows/bob/monday.csv").read_text() == cli("run", recording).stdout
+    assert (tmp_path / "rows/ann/monday.csv").read_text() == quick_cli(
+        "run", recording, "--person", "ann"
+    ).stdout
+    assert (tmp_path / "rows/bob/monday.csv").read_text() == quick_cli("run", recording).stdout
 
 
 def test_a_closed_pipe_ends_the_run_quietly():

@@ -50,8 +50,8 @@ def text(name="page.html"):
     return re.sub(r"<style>.*?</style>|<[^>]*>", " ", Path(name).read_text(), flags=re.DOTALL)
 
 
-def test_a_study_gives_a_page_and_a_table_of_the_rows_that_read_gives(cli, study, tmp_path):
-    cli("report", study, "--scale", "1:9", "--out", "page.html", "--table", "table.csv", "--jobs", 2)
+def test_a_study_gives_a_page_and_a_table_of_the_rows_that_read_gives(quick_cli, study, tmp_path):
+    quick_cli("report", study, "--scale", "1:9", "--out", "page.html", "--table", "table.csv", "--jobs", 2)
     lines = table()
     assert list(lines[0])[:7] == [
         "person",
@@ -83,12 +83,12 @@ def test_a_study_gives_a_page_and_a_table_of_the_rows_that_read_gives(cli, study
         "the generic model",
     ):
         assert words in text()
-    assert "--force" in cli("report", study, "--out", "page.html", fails=True).stderr
+    assert "--force" in quick_cli("report", study, "--out", "page.html", fails=True).stderr
 
 
-def test_runs_own_files_give_the_same_means(cli, study):
+def test_runs_own_files_give_the_same_means(quick_cli, study):
     report(study, "page.html", "direct.csv", scale=(1, 9))
-    cli("run", study, "--out", "rows", "--scale", "1:9")
+    quick_cli("run", study, "--out", "rows", "--scale", "1:9")
     report("rows", "saved.html", "saved.csv", labels="study/ratings.csv", scale=(1, 9))
     for direct, saved in zip(table("direct.csv"), table("saved.csv"), strict=True):
         assert [direct[name] for name in ("person", "condition", "seconds", "usable", "state")] == [
@@ -137,9 +137,11 @@ def test_saved_rows_are_of_their_folder_or_else_their_name(tmp_path, names, peop
     assert [line["person"] for line in table(tmp_path / "table.csv")] == people
 
 
-def test_the_rows_that_calibrated_are_named_and_a_head_is_used_only_when_asked(cli, study):
+def test_the_rows_that_calibrated_are_named_and_a_head_is_used_only_when_asked(quick_cli, study):
     Path("first.csv").write_text("start,end,arousal\n20,40,-0.5\n70,90,0.5\n")
-    cli("calibrate", "p1", shutil.copytree("study/p1", "copy"), "--labels", "first.csv", "--features-only")
+    quick_cli(
+        "calibrate", "p1", shutil.copytree("study/p1", "copy"), "--labels", "first.csv", "--features-only"
+    )
     report(study, "page.html", "table.csv", scale=(1, 9))
     assert {(line["head"], line["calibration_seconds"]) for line in table()} == {("", "0.0")}
     report(study, "page.html", "table.csv", scale=(1, 9), person="p1", force=True)
@@ -220,7 +222,7 @@ def test_a_file_that_every_export_has_is_named_once(study, caplog):
     assert text().count("info.txt") == 2 and "not read in p1:" in text() and "--scale 1:9" in text()
 
 
-def test_each_participant_has_their_own_conditions_and_each_its_whole_span(tmp_path, cli):
+def test_each_participant_has_their_own_conditions_and_each_its_whole_span(tmp_path, quick_cli):
     people = [tmp_path / name for name in ("ann", "bo", "cy")]
     for folder in people:
         folder.mkdir()
@@ -230,7 +232,7 @@ def test_each_participant_has_their_own_conditions_and_each_its_whole_span(tmp_p
     seconds = {"session": 60, "rest": 20, "task": 30}
     for kept, bo in ((rows, seconds), (rows[:4], {"all": 60})):
         (sheet := tmp_path / "plan.csv").write_text("\n".join(["participant,start,end,condition", *kept]))
-        cli(
+        quick_cli(
             "report",
             *people,
             "--labels",

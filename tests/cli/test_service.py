@@ -99,8 +99,8 @@ def test_its_command_feeds_the_watchdog_stops_cleanly_and_starts_again(cli, tmp_
         (["ble:x\nExecStartPre=/bin/false", "--out", "a.csv"], "control character"),
     ],
 )
-def test_what_would_fail_later_is_refused_now(arguments, cause, cli, tmp_path):
-    done = cli("service", *arguments, cwd=tmp_path, fails=True)
+def test_what_would_fail_later_is_refused_now(arguments, cause, quick_cli, tmp_path):
+    done = quick_cli("service", *arguments, cwd=tmp_path, fails=True)
     assert cause in done.stderr and not done.stdout
 
 

@@ -20,7 +20,17 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import Event
 from affectune.sources.live.hub import Hub
 
+# The first two draw an address bar for each tab, which takes most of a second. This list replaces
+# Playwright's own, so it repeats those which keep the browser off the network, and its pages predictable.
+UNWANTED_FEATURES = [
+    *["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"],
+    *["AimEnabled", "AutofillServerCommunication", "DialMediaRouteProvider", "LensOverlay", "MediaRouter"],
+    *["NetworkTimeServiceQuerying", "OptimizationHints", "PreconnectToSearch", "Translate"],
+    *["HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades"],
+    *["AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding"],
+]
 CHROMIUM_FLAGS = [
+    f"--disable-features={','.join(UNWANTED_FEATURES)}",
     *["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"],
     *["--disable-background-networking", "--disable-component-update", "--disable-sync"],
 ]

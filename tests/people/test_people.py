@@ -88,18 +88,18 @@ def test_a_recording_that_cannot_be_used_is_named_at_every_start(home, caplog):
     assert caplog.text.count("recording broken is left out") == 2
 
 
-def test_a_person_is_listed_shown_moved_and_deleted(cli, home, tmp_path):
+def test_a_person_is_listed_shown_moved_and_deleted(quick_cli, home, tmp_path):
     calibrate("Zoë K.2", seconds=20, features_only=False)
     before = numbers(read("Zoë K.2"))
-    assert cli("people", "list").stdout == "Zoë K.2\t1 recording\n"
-    assert "audio.wav" in cli("people", "show", "Zoë K.2").stdout
-    cli("people", "export", "Zoë K.2", tmp_path / "z.zip")
-    assert "--force" in cli("people", "export", "Zoë K.2", tmp_path / "z.zip", fails=True).stderr
-    assert "--merge" in cli("people", "import", tmp_path / "z.zip", fails=True).stderr
+    assert quick_cli("people", "list").stdout == "Zoë K.2\t1 recording\n"
+    assert "audio.wav" in quick_cli("people", "show", "Zoë K.2").stdout
+    quick_cli("people", "export", "Zoë K.2", tmp_path / "z.zip")
+    assert "--force" in quick_cli("people", "export", "Zoë K.2", tmp_path / "z.zip", fails=True).stderr
+    assert "--merge" in quick_cli("people", "import", tmp_path / "z.zip", fails=True).stderr
     Person("Zoë K.2").draft().joinpath("audio.wav").write_bytes(b"left by a power cut")
-    cli("people", "delete", "Zoë K.2")
+    quick_cli("people", "delete", "Zoë K.2")
     assert list(home.rglob("*")) == [home / "people"]
-    cli("people", "import", tmp_path / "z.zip")
+    quick_cli("people", "import", tmp_path / "z.zip")
     np.testing.assert_allclose(numbers(read("Zoë K.2")), before, atol=1e-6)
 
 

@@ -14,10 +14,10 @@ from helpers.streams import calibrate, numbers, read, signals
 READING = ["valence", "arousal", "valence_sd", "arousal_sd"]
 
 
-def test_a_frame_holds_what_run_writes_and_the_ratings(cli):
+def test_a_frame_holds_what_run_writes_and_the_ratings(quick_cli):
     calibrate(seconds=20)
     frame = affectune.read("sim,seconds=10", person="ann")
-    written = pd.read_csv(io.StringIO(cli("run", "sim,seconds=10", "--person", "ann").stdout))
+    written = pd.read_csv(io.StringIO(quick_cli("run", "sim,seconds=10", "--person", "ann").stdout))
     del written["marker_spans"]
     assert list(frame.columns[: len(written.columns)]) == list(written.columns)
     np.testing.assert_allclose(frame[READING], written[READING], atol=1e-5)

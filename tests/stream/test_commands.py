@@ -90,8 +90,8 @@ def test_a_muted_microphone_says_so_from_the_start_and_after_a_reset():
         assert not stream.is_muted("audio")
 
 
-def test_naming_the_present_person_in_another_case_forgets_nothing(cli):
-    cli("calibrate", "ann", "sim,seconds=60")
+def test_naming_the_present_person_in_another_case_forgets_nothing(quick_cli):
+    quick_cli("calibrate", "ann", "sim,seconds=60")
     with Stream("ann") as stream:
         list(stream.play(SimulatedWearer().items(12)))
         before = stream.baselines()

@@ -20,7 +20,7 @@ from affectune.ui.guide.plan import make_plan
 from helpers.rigs import CHROMIUM_FLAGS, call_command, call_offline, wait_for
 from helpers.sensors import RIGS
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+pytestmark = [pytest.mark.realtime, pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")]
 USABLE = re.compile("good|weak")
 
 

@@ -86,6 +86,8 @@ def test_a_cluster_gives_the_local_figures_through_an_interruption_and_a_killed_
         write_recording(tmp_path / "corpus" / f"p{seed}" / "talk", seed, 120)
     Path("search.toml").write_text(SEARCH)
     Path("settings.toml").write_text(TINY_SETTINGS)
+    # A worker would otherwise profile itself a hundred times a second.
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
     rigs.call_offline(on_a_cluster, tmp_path)
     evaluate("muse", "paper-local", search="search.toml", jobs=1)
     evaluate("corpus", "folds-local", folds=2, settings="settings.toml", no_published=True, jobs=1)

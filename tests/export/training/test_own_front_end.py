@@ -25,11 +25,13 @@ def test_wav2vec2_as_the_manual_exports_it_trains_calibrates_and_runs_live(quick
     exec(export, made := {})
     Path("settings.toml").write_text(SETTINGS)
     for seed in (1, 2):
-        quick_cli("record", f"study/p{seed}/day", f"sim:{seed},seconds=20")
+        quick_cli("record", f"study/p{seed}/day", f"sim:{seed},seconds=12")
         for table in ("ecg.csv", "eda.csv"):
             Path(f"study/p{seed}/day", table).unlink()
     quick_cli("train", "study", "--out", "model", "--settings", "settings.toml")
     Path("wav2vec2.onnx").unlink()
+    # `shrink` compares the models on a simulated wearer, whose every row goes through wav2vec2.
+    monkeypatch.setattr("affectune_export.evaluation.shrinking.CALIBRATION_SECONDS", 10)
     quick_cli("shrink", "model", "--device", "pi4", "--out", "small")
     quick_cli("calibrate", "ann", "study/p1/day", "--model", "small", "--features-only")
 

@@ -88,9 +88,9 @@ def test_each_table_takes_the_time_option_that_fits_it(tmp_path):
     assert ends == [90]
 
 
-def test_commands_pass_the_time_option_on(tmp_path, cli):
+def test_commands_pass_the_time_option_on(tmp_path, quick_cli):
     day = table(tmp_path / "day" / "eda.csv", "Zeit,eda", ROWS * 250, 3 + ROWS / 200).parent
-    assert "from 0.0 to 49.8 s" in cli("inspect", day, "--time", "Zeit:ms").stdout
-    assert cli("run", day, "--time", "Zeit:ms").stdout.splitlines()[-1].startswith("49.5,")
-    cli("report", day, "--time", "Zeit:ms", "--out", tmp_path / "r.html")
+    assert "from 0.0 to 49.8 s" in quick_cli("inspect", day, "--time", "Zeit:ms").stdout
+    assert quick_cli("run", day, "--time", "Zeit:ms").stdout.splitlines()[-1].startswith("49.5,")
+    quick_cli("report", day, "--time", "Zeit:ms", "--out", tmp_path / "r.html")
     assert "--time Zeit:ms" in (tmp_path / "r.html").read_text()

@@ -78,6 +78,7 @@ def test_a_lone_faint_strap_is_taken_only_by_name(room, caplog):
         assert stranger.connections
 
 
+@pytest.mark.realtime
 def test_a_persons_strap_is_remembered_and_no_other_is_taken_for_it(room, cli, home):
     def run(spec, outcome):
         command = [sys.executable, "-m", "affectune", "run", spec, "--person", "ann"]

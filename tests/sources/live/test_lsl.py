@@ -81,6 +81,7 @@ def check_alignment(heard):
     assert {item.columns for item in heard.items if hasattr(item, "columns")} == {(), ("AU1", "AU2")}
 
 
+@pytest.mark.realtime
 def test_signals_features_and_markers_come_from_another_process_that_hangs_dies_and_returns():
     call_offline(receive)
 
@@ -119,6 +120,7 @@ def share_a_name():
         wait_for(lambda: push(ann, [4], "eda"))
 
 
+@pytest.mark.realtime
 def test_streams_that_share_a_name_are_told_apart_and_never_swapped():
     call_offline(share_a_name)
 

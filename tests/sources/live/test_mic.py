@@ -118,6 +118,7 @@ def hear_and_rejoin(folder):
     assert np.median(heard.values("audio")[heard.values("audio") > 0.03]) == pytest.approx(0.32, abs=0.02)
 
 
+@pytest.mark.realtime
 def test_a_microphone_is_heard_and_rejoins_after_its_server_is_killed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pa")  # Short, for a socket's name.
     VirtualMicrophone(folder)

@@ -57,6 +57,7 @@ def stored():
     return read_labels(folder / "labels.csv").values.tolist()
 
 
+@pytest.mark.realtime
 def test_the_first_round_by_keyboard_ends_in_a_verdict_that_outlasts_a_reload(tab, sitting):
     for step in range(1, 6):
         shows(tab, f"Step {step} of 13 · Get ready")
@@ -93,6 +94,7 @@ def test_a_lost_sensor_is_named_and_redo_comes_first(tab, sitting):
     shows(tab, "Step 1 of 13 · Rate")
 
 
+@pytest.mark.realtime
 def test_a_mark_stays_through_a_pause_and_a_reload_and_not_into_the_next_step(tab, sitting):
     slider = tab.get_by_role("slider", name="Valence")
     sitting.play(STEP_SECONDS)

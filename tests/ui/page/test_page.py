@@ -192,6 +192,7 @@ def test_a_tab_out_of_sight_lets_go_of_the_device(tab, patient):
         expect(tab.locator("#point")).to_be_visible()
 
 
+@pytest.mark.realtime
 def test_a_press_on_a_frozen_program_fails_and_is_never_stored(tab):
     calibrate("ann", seconds=30)
     command = [sys.executable, "-m", "affectune", "run", "sim", "--person", "ann", "--out", "web:0"]

@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from affectune.people.store import Person
@@ -50,6 +51,7 @@ def piped(tab, *words):
             program.terminate()
 
 
+@pytest.mark.realtime
 def test_a_sender_that_stops_leaves_the_page_and_comes_back(tab):
     with piped(tab, "run", "-", "--out", "web:0") as sender:
         sender.level = None
@@ -59,6 +61,7 @@ def test_a_sender_that_stops_leaves_the_page_and_comes_back(tab):
         expect(tab.locator("#point")).to_be_visible()
 
 
+@pytest.mark.realtime
 def test_a_rating_lies_over_its_own_steps_signal(tab):
     with piped(tab, "calibrate", "ann", "-", "--web", "0") as sender:
         tab.get_by_role("button", name="Start").tap()

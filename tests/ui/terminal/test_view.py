@@ -47,7 +47,7 @@ def tmux(tmp_path):
 
     def run(script, columns, until):
         call("new", "-d", "-x", str(columns), "-y", "24", sys.executable, "-X", "utf8", "-c", script)
-        wait_for(lambda: until in call("capture-pane", "-p"))
+        wait_for(lambda: until in call("capture-pane", "-p"), pause=0.1)
         return call("capture-pane", "-p").rstrip().splitlines()
 
     yield run
