@@ -110,7 +110,7 @@ def test_commands_come_back_but_never_retained_or_unallowed_ones(broker, cli, ca
         for name, payload in [("rating", "tense"), ("person", ""), ("mute", b"\xff["), ("mute", "ON")]:
             broker.publish(f"{TOPIC}/set/{name}", payload)
         wait_for(lambda: sinks.write([row(13.0)]) or [s for s in states(broker) if s["muted"] == "ON"])
-        assert stream.person == "007" and not stream.last_correction
+        assert stream.person == "007" and not stream.last_correction()
 
 
 def feel_tense_for_ever(url):

@@ -44,9 +44,9 @@ def test_ratings_and_people(cli, caplog):
         list(stream.play(SimulatedWearer().items(12)))
         obey(stream, COMMANDS, "rating", "tense")
         obey(stream, COMMANDS, "rating", {"valence": 0.2, "arousal": 0})
-        assert list(stream.last_correction.rating) == pytest.approx([0.2, 0])
+        assert list(stream.last_correction().rating) == pytest.approx([0.2, 0])
         obey(stream, COMMANDS, "rating", "undo")
-        assert list(stream.last_correction.rating) == pytest.approx([-0.6, 0.6])
+        assert list(stream.last_correction().rating) == pytest.approx([-0.6, 0.6])
         obey(stream, COMMANDS, "person", None)
         assert stream.person is None
 

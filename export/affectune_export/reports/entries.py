@@ -14,6 +14,7 @@ from affectune.sources.files.ratings import participant_key, participants
 from affectune.sources.files.roles import LABELS, role
 from affectune.sources.files.study import is_corpus, list_study, person_name, places_of, recordings_of
 from affectune.sources.source import parse_spec
+from affectune.stream.engine import as_people
 from affectune_export.reports.timeline import is_saved_rows
 
 DATED = re.compile(r"-\d{8}-\d{6}(-\d+)?$")
@@ -59,7 +60,10 @@ def list_entries(sources: Sequence[str | Path], labels: Path | None, options: Op
         return [Entry(each.person, each.name, each.specs) for each in list_study(sources[0], labels)]
     if len(paths) > 1 and all(path.exists() for path in paths) and _are_separate(paths, options):
         apart = len({path.parent for path in paths}) > 1
-        people = {path: options.person or person_name(path.parent if apart else path) for path in paths}
+        people = {
+            path: "".join(as_people(options.person)[:1]) or person_name(path.parent if apart else path)
+            for path in paths
+        }
         found = [(people[path], own) for path in paths for own in recordings_of(path) or [path]]
         return _with_ratings([Entry(person, own.name, [own]) for person, own in found], labels)
     first = Path(str(sources[0]).partition("=")[2]).absolute() if not paths[0].exists() else paths[0]

@@ -112,14 +112,14 @@ def _read_saved(entry: Entry, options: Options) -> tuple[Timeline, list[str], Se
 
 def _play(entry: Entry, options: Options) -> tuple[Timeline, list[str], Sequence[Path]]:
     own = replace(options, person=options.person_for(entry.likely_person), model=open_model(options))
-    with Session(own) as session:
-        source, stream = session.open(entry.specs), session.stream
+    with Session(own, entry.specs) as session:
+        source, stream = session.open(), session.stream
         labels, rows = source.labels(), gather(map(cells_of, chain.from_iterable(session.rows())))
         heads = list(dict.fromkeys(rows["person"]))
         fitted = _stored_ratings(session, filter(None, heads))
         if len((given := _corrections_among(session.events)).start):
             labels = labels.then(given) if labels else given
-            fitted += [given] if stream.last_correction else []
+            fitted += [given] if stream.last_correction() else []
         timeline = timeline_of(rows, labels, markers_among(session.events), stream.time)
     return replace(timeline, fitted=fitted), heads, source.paths
 

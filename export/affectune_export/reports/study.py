@@ -20,6 +20,7 @@ from affectune.people.store import Person
 from affectune.running.session import Options
 from affectune.sources.files.study import SHEET_NAMES
 from affectune.sources.names import as_names
+from affectune.stream.engine import as_people
 from affectune_export.reports.conditions import QUANTITIES, ConditionMeans
 from affectune_export.reports.entries import Entry, list_entries
 from affectune_export.reports.reading import Summary, open_model, summarise
@@ -94,7 +95,7 @@ def _refuse_options(reading: Options, entries: Sequence[Entry]) -> None:
     """Refuse options that cannot work once, and not for every recording."""
     if not entries[0].saved:
         open_model(reading)
-        if person := reading.person_for(""):
+        for person in as_people(reading.person_for("")):
             Person(person).require()
     elif idle := [name for name in FOR_SIGNALS if getattr(reading, name)]:
         raise AffectuneError(f"{_flag(idle[0])} cannot change saved rows; give the recording itself")

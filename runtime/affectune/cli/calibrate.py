@@ -67,10 +67,12 @@ def command(
         raise AffectuneError("--web asks for the ratings itself; give either it or --labels")
     # A pipe without ratings is a live sender, who is guided.
     guided = on_page or (not labels and sources == ("-",) and not sys.stdin.seekable())
-    with Session(Options(**options, realtime=guided, no_corrections=True)) as session:
+    with Session(
+        Options(**options, realtime=guided, no_corrections=True), rated_sources(sources, labels)
+    ) as session:
         stream = session.stream
         calibration = session.enter_context(stream.calibrate(name, features_only))
-        source = session.open(rated_sources(sources, labels), calibration.person.strap())
+        source = session.open(calibration.person)
         if on_page:
             from affectune.ui.page.server import calibrate_in_browser
 
@@ -88,7 +90,7 @@ def command(
         else:
             raise AffectuneError("there are no ratings; put a labels.csv in the recording, or give --labels")
     if stored := calibration.stored:
-        calibration.person.remember_strap(source.strap)
+        session.remember_straps()
         files = sorted(path.name for path in stored.glob("[!.]*"))
         log.info("Stored in %s: %s", stored, ", ".join(files))
         if features_only and len(files) > 2:

@@ -20,7 +20,7 @@ from affectune.cli.options import (
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import COMMANDS, MEASURES
 from affectune.sinks import TARGETS, is_interactive
-from affectune.sources.source import SOURCES, parse_spec
+from affectune.sources.source import SOURCES, parse_spec, split_owner
 
 
 def _commands(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
@@ -32,7 +32,11 @@ def _commands(_context: click.Context, _option: click.Parameter, given: tuple[st
 
 reading_options = together(
     sources_argument,
-    click.option("--person", metavar="NAME", help="a calibrated person (default: the generic model)"),
+    click.option(
+        "--person", multiple=True, metavar="NAME", help="a calibrated person; repeat it for several"
+    ),
+    click.option("--speakers", type=PATH, metavar="FILE", help="who spoke when: RTTM, or start,end,speaker"),
+    click.option("--turns", is_flag=True, help="give a row for each spoken turn, not each half second"),
     click.option("--out", multiple=True, metavar="TARGET", help=f"{TARGETS}; for a corpus, a folder"),
     click.option("--record", type=PATH, metavar="DIR", help="also save the signals, audio included"),
     click.option("--realtime", is_flag=True, help="play files at their own speed"),
@@ -66,9 +70,9 @@ def command(dated: bool, **options: Any) -> None:
     if len(job.sources) == 1 and is_corpus(Path(job.sources[0])):
         run_corpus(job)
         return
-    if job.tune_by_name:
+    if job.tune_by_name and not job.speakers:
         raise AffectuneError("--tune-by-name is for a whole corpus; for one recording give --person")
-    if job.person is None:
+    if not (job.person or job.speakers or any(split_owner(each)[1] for each in job.sources)):
         log.info("No --person, so this is the generic model; `affectune calibrate` tunes it to someone.")
     try:
         run(with_dates(job) if dated else job)

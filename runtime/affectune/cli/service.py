@@ -33,8 +33,8 @@ def command(unit: Path | None, force: bool, **options: Any) -> None:
     if uid == 0 and os.environ.get("SUDO_UID", "").isdecimal():
         uid = int(os.environ["SUDO_UID"])
         os.environ["HOME"] = pwd.getpwuid(uid).pw_dir
-    if options["person"]:
-        uid = Person(options["person"]).require().folder.stat().st_uid
+    for name in options["person"]:
+        uid = Person(name).require().folder.stat().st_uid
     sensors = _check_reading(options)
     outputs = list(filter(None, [*map(file_of, options["out"]), options["record"]]))
     text = unit_text(_run_words(options), uid, outputs, sensors, load_profile(options["device"]))
@@ -63,7 +63,7 @@ def _check_reading(options: dict[str, Any]) -> list[str]:
     from affectune.sources.open import open_sources
 
     sources, out = options["sources"], options["out"]
-    if "-" in sources or "terminal" in out:
+    if any(spec and spec.kind.endswith("-") for spec in map(parse_spec, sources)) or "terminal" in out:
         raise AffectuneError("a service has no standard input and no terminal; name sensors and outputs")
     if not out:
         raise AffectuneError("a service needs somewhere for its rows; give --out, such as rows.csv or web")

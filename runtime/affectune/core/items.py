@@ -42,6 +42,8 @@ class Samples:
     times: np.ndarray
     values: np.ndarray
     columns: tuple[str, ...] = ()
+    # Whose sensor it is, where the user has said so.
+    person: str | None = None
 
     @property
     def start(self) -> float:
@@ -60,6 +62,8 @@ class Audio:
     start: float
     rate: float
     values: np.ndarray
+    # Whose microphone it is; None for one that all share.
+    person: str | None = None
 
     @property
     def end(self) -> float:
@@ -88,6 +92,17 @@ Chunk = Samples | Audio
 Item = Chunk | Event | Tick
 
 
+def owned_name(signal: str, person: str | None) -> str:
+    """Name one person's signal apart from another's: `ann/eda`, or `eda` without an owner."""
+    return f"{person}/{signal}" if person else signal
+
+
+def split_owned(name: str) -> tuple[str, str | None]:
+    """Give the signal and the person of an `owned_name`."""
+    person, _, signal = name.rpartition("/")
+    return signal, person or None
+
+
 @dataclass(frozen=True, slots=True)
 class Estimate:
     """One row of output. An axis is None with no usable signal, or if the model was never taught it."""
@@ -107,7 +122,7 @@ class Estimate:
     state: str | None = None
     # The markers that fell in the row, joined by "; ".
     marker: str | None = None
-    # Whose head gave the reading; None for the generic model.
+    # Whose row it is; None for anyone, as the generic model reads them.
     person: str | None = None
     # Each signal that has come but is unusable now, with the reason in plain words.
     reasons: Mapping[str, str] = field(default_factory=dict)
@@ -115,3 +130,6 @@ class Estimate:
     measures: Mapping[str, float] = field(default_factory=dict)
     # The row's markers in full: each one's own time, its label, and its duration or 0.
     marker_spans: tuple[tuple[float, str, float], ...] = ()
+    # Of a row that stands for a spoken turn: when it began and ended.
+    start: float | None = None
+    end: float | None = None

@@ -2,6 +2,12 @@
 
 import unicodedata
 
+from affectune.core.errors import AffectuneError
+
+MAX_NAME_LETTERS, MAX_NAME_BYTES = 64, 255
+# The joiners are part of words in Persian and the scripts of India.
+INSIDE_NAMES = " .@+'-\u200c\u200d"
+
 
 def spreadsheet_text(text: str) -> str:
     """Mark text so that no spreadsheet takes it for a formula."""
@@ -16,3 +22,28 @@ def printable(text: str) -> str:
 def name_key(name: str) -> str:
     """Give a key that is the same for every spelling of a name, in letter case and in composed accents."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name.strip()).casefold())
+
+
+def is_name(name: str) -> bool:
+    """Tell whether this can name a person: letters of any script and digits, with a few signs between."""
+
+    def is_letter(sign: str) -> bool:
+        return sign == "_" or unicodedata.category(sign)[0] in "LMN"
+
+    return (
+        0 < len(name) <= MAX_NAME_LETTERS
+        and is_letter(name[0])
+        and is_letter(name[-1])
+        and all(is_letter(sign) or sign in INSIDE_NAMES for sign in name)
+        and len(name.encode()) <= MAX_NAME_BYTES
+    )
+
+
+def checked_name(name: str) -> str:
+    """Give a person's name with composed accents, or refuse it."""
+    if not is_name(composed := unicodedata.normalize("NFC", name)):
+        raise AffectuneError(
+            f"{name!r} cannot be a person's name; use up to 64 letters and digits, "
+            "with spaces, dots or dashes between them"
+        )
+    return composed

@@ -4,12 +4,11 @@ import contextlib
 import json
 import os
 import shutil
-import unicodedata
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import PREFIX, Draft, clear_abandoned, make_private, publish, write_atomic
-from affectune.core.text import name_key
+from affectune.core.text import checked_name, is_name, name_key
 
 FORMAT_VERSION = 1
 MARKER = "person.json"
@@ -18,9 +17,6 @@ LABELS_FILE = "labels.csv"
 STRAP_FILE = "strap.json"
 # How the names of the recordings that we store begin.
 CALIBRATION, CORRECTION = "calibration-", "correction-"
-MAX_NAME_LETTERS, MAX_NAME_BYTES = 64, 255
-# The joiners are part of words in Persian and the scripts of India.
-INSIDE_NAMES = " .@+'-\u200c\u200d"
 
 
 def home_folder() -> Path:
@@ -36,21 +32,6 @@ def home_folder() -> Path:
 
 def people_folder() -> Path:
     return home_folder() / "people"
-
-
-def is_name(name: str) -> bool:
-    """Tell whether this can name a person: letters of any script and digits, with a few signs between."""
-
-    def is_letter(sign: str) -> bool:
-        return sign == "_" or unicodedata.category(sign)[0] in "LMN"
-
-    return (
-        0 < len(name) <= MAX_NAME_LETTERS
-        and is_letter(name[0])
-        and is_letter(name[-1])
-        and all(is_letter(sign) or sign in INSIDE_NAMES for sign in name)
-        and len(name.encode()) <= MAX_NAME_BYTES
-    )
 
 
 def clear_drafts() -> None:
@@ -73,12 +54,7 @@ class Person:
     """Someone's folder of rated recordings. It need not exist yet, and `name` is matched in any case."""
 
     def __init__(self, name: str) -> None:
-        self.name = unicodedata.normalize("NFC", name)
-        if not is_name(self.name):
-            raise AffectuneError(
-                f"{name!r} cannot be a person's name; use up to 64 letters and digits, "
-                "with spaces, dots or dashes between them"
-            )
+        self.name = checked_name(name)
         if not (people_folder() / self.name).exists():
             # `Ann` is `ann`, on every file system.
             known = [folder.name for folder in people_folder().glob("*")]

@@ -30,16 +30,22 @@ class Wearer:
 
     Args:
         tuner: fits heads under the stream's model.
-        person: who is read; None for a guest, whom the generic model reads and of whom nothing is stored.
+        person: who is read; None for someone whom the generic model reads, and of whom nothing is stored.
         tag: names the stream in the corrections that it stores.
         corrections: those given earlier in this stream. Others stored under `tag` are not fitted, since a
             replay meets them later.
+        name: that of their rows; None for a guest.
     """
 
     def __init__(
-        self, tuner: Tuner, person: Person | None, tag: str, corrections: tuple[Correction, ...] = ()
+        self,
+        tuner: Tuner,
+        person: Person | None,
+        tag: str,
+        corrections: tuple[Correction, ...] = (),
+        name: str | None = None,
     ) -> None:
-        self.person, self.name = person, person.name if person else None
+        self.person, self.name = person, name
         self._tuner, self._prefix = tuner, f"{CORRECTION}{tag}-"
         stored = person.require().recordings() if person else []
         self.recordings = fitted_recordings(
@@ -73,6 +79,10 @@ class Wearer:
         context = self.extractors.context
         context.memory = dict(memory)
         context.memory_ages = {key: max(age[key] if isinstance(age, Mapping) else age, 0.0) for key in memory}
+
+    def memory(self) -> dict[str, Any]:
+        """Give the slow baselines that should outlive a restart."""
+        return self.extractors.memory()
 
     def is_deleted(self) -> bool:
         """Tell whether the person has been deleted since they were loaded."""

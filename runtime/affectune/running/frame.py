@@ -1,6 +1,7 @@
 """`affectune.read`: a whole recording's rows as a pandas DataFrame, from files, arrays or pandas tables."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ Sources = str | Path | Sequence[str | Path]
 
 def read(
     source: Sources | Mapping[str, Any],
-    person: str | None = None,
+    person: str | Sequence[str] | None = None,
     *,
     model: str | Path | Model | None = None,
     engine: str | None = None,
@@ -49,6 +50,8 @@ def read(
     rest: Rest = None,
     any_voice: bool = False,
     seconds: float | None = None,
+    speakers: str | Path | None = None,
+    turns: bool = False,
 ) -> "DataFrame":
     """The rows of a source as `affectune run` takes it, or of arrays: {signal: (values, rate or times)}.
 
@@ -61,22 +64,29 @@ def read(
     if isinstance(source, np.ndarray):
         raise AffectuneError('an array does not say which signal it is; give it as {"eda": (values, rate)}')
     options = Options(person, False, any_voice, rest, model, engine, device, rate, scale, span, time)
-    with Session(options) as session:
+    in_memory = isinstance(source, Mapping | pandas.DataFrame | pandas.Series)
+    sources = [] if in_memory else [source] if isinstance(source, str | Path) else list(source)
+    with Session(replace(options, speakers=speakers, turns=turns), sources) as session:
         stream, labels = session.stream, None
-        if isinstance(source, Mapping | pandas.DataFrame | pandas.Series):
+        if in_memory:
+            session.name_speakers()
             stream.rest(rest_of(rest, labels))
             arrays, start = pushes(source, rate, time)
             stream.feed(Event(0.0, "start", {"utc": start}))
             for arguments in arrays:
                 stream.push(**arguments)
             rows = (row for row in stream.poll(flush=True) if seconds is None or row.time <= seconds)
-        elif session.open(source).live and seconds is None:
+        elif session.open().live and seconds is None:
             raise AffectuneError("a live source never ends; give seconds=, or use a Stream")
         else:
             rows, labels = (row for rows in session.rows(seconds) for row in rows), session.source.labels()
         columns, markers = _columns(rows, stream.encoders), markers_among(session.events)
         stream.require_rest()
-        frame = pandas.DataFrame(columns | _ratings(labels, markers, columns["time"]))
+        span_columns = {name: columns.pop(name) for name in ("start", "end")}
+        moments = (span_columns["start"] + span_columns["end"]) / 2 if turns else columns["time"]
+        frame = pandas.DataFrame(
+            columns | _ratings(labels, markers, moments) | (span_columns if turns else {})
+        )
         frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
         frame.attrs["model"] = stream.model.fingerprint
         return frame
@@ -85,15 +95,20 @@ def read(
 def _columns(rows: Iterable[Estimate], encoders: Sequence[str]) -> dict[str, Any]:
     figures, texts = [], []
     for row in rows:
-        figures.append((row.time, *numbers(row, encoders), row.utc, *map(row.measures.get, MEASURES)))
+        figures.append(
+            (row.time, *numbers(row, encoders), row.utc, *map(row.measures.get, MEASURES), row.start, row.end)
+        )
         reasons = "; ".join(f"{signal}: {reason}" for signal, reason in row.reasons.items())
         texts.append(("+".join(row.signals) or None, row.state, row.marker, row.person, reasons or None))
     leading = ["time", *number_names(encoders)]
-    names = [*leading, "utc", *MEASURES]
+    names = [*leading, "utc", *MEASURES, "start", "end"]
     found: dict[str, Any] = dict(zip(names, np.array(figures, float).reshape(-1, len(names)).T, strict=True))
     words = ["signals", *WORDS, "reasons"]
     found |= zip(words, np.array(texts, object).reshape(-1, len(words)).T, strict=True)
-    return {name: found[name] for name in (*leading, "signals", "utc", *WORDS, *MEASURES, "reasons")}
+    return {
+        name: found[name]
+        for name in (*leading, "signals", "utc", *WORDS, *MEASURES, "reasons", "start", "end")
+    }
 
 
 def _ratings(labels: Labels | None, markers: Sequence[Marker], times: np.ndarray) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from pathlib import Path
 from affectune.board.monitor import Budgets, notify_systemd
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, refuse_overwrite
-from affectune.people.store import Person, home_folder
+from affectune.people.store import home_folder
 from affectune.running.session import Options, Session
 from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, takes_commands
 from affectune.sources.files.study import list_corpus
+from affectune.sources.source import Source
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,11 @@ def run(job: Job) -> None:
     """Read the sources until they end."""
     pages = [target for target in job.out if is_interactive(target)]
     others = [target for target in job.out if target not in pages]
-    with Session(replace(job, realtime=job.realtime or bool(pages))) as session:
+    with Session(replace(job, realtime=job.realtime or bool(pages)), job.sources) as session:
         stream = session.stream
         # Before the sensors, so that a busy port fails at once.
         outputs = [session.enter_context(open_sinks(pages, stream))] if pages else []
-        source = session.open(job.sources, Person(job.person).strap() if job.person else None)
+        source = session.open()
         refuse_inputs(others, [*source.paths, *stream.model.folder.iterdir()], job.record)
         if others or not pages:
             sinks = open_sinks(others, stream, source.live, job.force, job.measures, job.commands)
@@ -63,14 +64,14 @@ def _guest_baselines(job: Job) -> Path | None:
 
 def _play(session: Session, outputs: list[Sinks]) -> bool:
     """Write every row. True if any had a reading."""
-    source, person = session.source, session.options.person
+    source = session.source
     budgets = Budgets(session.stream.model.profile)
     notify_systemd(b"READY=1")
-    usable, strap = False, None
+    usable, straps = False, Source.straps
     for rows in session.rows():
-        if person and source.strap != strap:
-            strap = source.strap
-            Person(person).remember_strap(strap)
+        if source.straps != straps:
+            straps = source.straps
+            session.remember_straps()
         usable = usable or any(row.encoders for row in rows)
         for output in outputs:
             output.write(rows)

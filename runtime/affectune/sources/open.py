@@ -1,7 +1,7 @@
 """The one way in for every kind of source: files, recordings, sensors and standard input."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def open_sources(
     rate: float | None = None,
     scale: tuple[float, float] | None = None,
     span: float | None = None,
-    strap: str | None = None,
+    straps: Mapping[str | None, str | None] | None = None,
     commands: Collection[str] = (),
     time: Sequence[str] = (),
 ) -> Source:
@@ -29,14 +29,14 @@ def open_sources(
         rate: samples a second, for tables without a time column.
         scale: the two ends of the rating scale.
         span: the seconds that a rating of one moment looks back on.
-        strap: the address that a bare `ble` stands for.
+        straps: the address that a bare `ble` stands for, by its owner.
         commands: those that standard input may carry.
         time: a table's time column as COLUMN[:UNIT], or a list of them.
     """
     specs = [specs] if isinstance(specs, str | Path) else specs
     parsed = [parse_spec(spec) if isinstance(spec, str) else None for spec in specs]
     sensors = [sensor for sensor in parsed if sensor]
-    if list(specs).count("-") > 1:
+    if sum(sensor.kind.endswith("-") for sensor in sensors) > 1:
         raise AffectuneError("standard input is named twice; give - once")
     files = [spec for spec, sensor in zip(specs, parsed, strict=True) if sensor is None]
     stored: Source | None = None
@@ -58,7 +58,11 @@ def open_sources(
     elif alone == "sim":
         source = simulated = Simulated(sensors[0])
         realtime = realtime or simulated.seconds == math.inf
-    elif alone == "-":
+    elif alone == "audio=-" and not sensors[0].person:
+        from affectune.sources.live.raw_sound import RawSound
+
+        source = RawSound(sensors[0])
+    elif alone == "-" and not sensors[0].person:
         from affectune.sources.live import stdin
 
         source = stdin.open_alone(stdin.LineReader(0, rate, commands), watched=realtime)
@@ -66,8 +70,12 @@ def open_sources(
         from affectune.sources.live import drivers, hub
 
         beside = [hub.Played(str(files[-1]), stored)] if stored else []
-        named = [drivers.make_sensor(spec, rate, strap, commands) for spec in sensors]
-        source = hub.Hub([*beside, *named]).start()
+        named = [
+            drivers.make_sensor(spec, rate, (straps or {}).get(spec.person), commands) for spec in sensors
+        ]
+        source = hub.Hub(
+            [*beside, *named], [*(None for _ in beside), *(spec.person for spec in sensors)]
+        ).start()
 
     if stored and sensors:
         source.paths, source.labels = stored.paths, stored.labels  # type: ignore[method-assign]

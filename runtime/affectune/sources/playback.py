@@ -31,10 +31,11 @@ def cut(chunk: Chunk, count: int) -> tuple[Chunk | None, Chunk | None]:
         return chunk, None
     head, tail = chunk.values[:count], chunk.values[count:]
     if isinstance(chunk, Audio):
-        return Audio(chunk.start, chunk.rate, head), Audio(chunk.start + count / chunk.rate, chunk.rate, tail)
+        start, rate = chunk.start, chunk.rate
+        return Audio(start, rate, head, chunk.person), Audio(start + count / rate, rate, tail, chunk.person)
     return (
-        Samples(chunk.signal, chunk.times[:count], head, chunk.columns),
-        Samples(chunk.signal, chunk.times[count:], tail, chunk.columns),
+        Samples(chunk.signal, chunk.times[:count], head, chunk.columns, chunk.person),
+        Samples(chunk.signal, chunk.times[count:], tail, chunk.columns, chunk.person),
     )
 
 

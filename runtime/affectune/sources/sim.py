@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from affectune.core.errors import AffectuneError
-from affectune.core.items import ROW_SECONDS, Audio, Item, Samples, Tick
+from affectune.core.items import ROW_SECONDS, Audio, Item, Samples, Tick, owned_name
 from affectune.core.labels import Labels
-from affectune.sources.source import Source, Spec
+from affectune.sources.source import Source, Spec, owned
 
 AUDIO_RATE, ECG_RATE, EDA_RATE = 16000, 130, 8
 BLOCK_SECONDS = 4
@@ -124,16 +124,15 @@ class SimulatedWearer:
 class Simulated(Source):
     """The source `sim[:SEED][,seconds=N]`."""
 
-    signals = SimulatedWearer.signals
-
     def __init__(self, spec: Spec) -> None:
         if spec.name and not spec.name.isdecimal():
             raise AffectuneError(f"{spec}: the seed must be a whole number, as in sim:3")
         self.seconds = spec.number("seconds", math.inf)
-        self._wearer = SimulatedWearer(int(spec.name or 0))
+        self._wearer, self._person = SimulatedWearer(int(spec.name or 0)), spec.person
+        self.signals = tuple(owned_name(signal, spec.person) for signal in SimulatedWearer.signals)
 
     def labels(self) -> Labels | None:
         return self._wearer.labels(self.seconds) if self.seconds < math.inf else None
 
     def items(self) -> Iterator[Item]:
-        return self._wearer.items(self.seconds)
+        return (owned(item, self._person) for item in self._wearer.items(self.seconds))

@@ -1,18 +1,23 @@
 """What every source is, and what a user types for a sensor: `KIND[:NAME][,OPTION=VALUE]...`."""
 
 import math
+import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from affectune.core.errors import AffectuneError
-from affectune.core.items import Item
+from affectune.core.items import Chunk, Item
 from affectune.core.labels import Labels
+from affectune.core.text import checked_name
 
+Owned = TypeVar("Owned", bound=Item)
 SOURCES = (
     "a recording folder, a device export, an audio file, SIGNAL=FILE, mic[:NAME], ble[:NAME], lsl:NAME, "
-    "serial:PORT,signal=SIGNAL, sim, or - for JSON lines"
+    "serial:PORT,signal=SIGNAL, sim, - for JSON lines, or audio=-,rate=HZ for raw sound; "
+    "SOURCE,person=NAME says whose it is"
 )
 # Each kind of sensor, with the options that it takes.
 OPTIONS = {
@@ -22,6 +27,7 @@ OPTIONS = {
     "serial": ("signal", "baud", "convert", "open", "full"),
     "sim": ("seconds",),
     "-": (),
+    "audio=-": ("rate", "channels"),
 }
 
 
@@ -30,6 +36,7 @@ class Spec:
     kind: str
     name: str
     options: dict[str, str]
+    person: str | None = None
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}" if self.name else self.kind
@@ -53,9 +60,23 @@ class Spec:
         return value
 
 
+def split_owner(spec: str | Path) -> tuple[str | Path, str | None]:
+    """Take `,person=NAME` out of what the user typed for a source."""
+    owner = re.search(r",\s*person=([^,]*)", spec, re.IGNORECASE) if isinstance(spec, str) else None
+    if not owner or os.path.exists(spec):  # noqa: PTH110 (it bears names that are too long)
+        return spec, None
+    return str(spec).replace(owner[0], "", 1), checked_name(owner[1].strip())
+
+
+def owned(item: Owned, person: str | None) -> Owned:
+    """Mark a chunk as a person's. Other items stay as they are."""
+    return replace(item, person=person) if person and isinstance(item, Chunk) else item
+
+
 def parse_spec(text: str) -> Spec | None:
-    """None for a file. A name may hold commas and colons, as `USB Audio (hw:1,0)` does."""
-    head, *pairs = re.split(r",\s*(?=[A-Za-z]+=)", text)
+    """Parse what was typed for a sensor; None for a file. A name may hold commas and colons."""
+    source, person = split_owner(text)
+    head, *pairs = re.split(r",\s*(?=[A-Za-z]+=)", str(source))
     kind, colon, name = head.partition(":")
     if kind not in OPTIONS:
         return None
@@ -67,13 +88,13 @@ def parse_spec(text: str) -> Spec | None:
     # As an unset shell variable leaves it. It must not come to mean any strap or any stream.
     if (colon and not name.strip()) or not all(options.values()):
         raise AffectuneError(f"{text!r} has an empty name or value; fill it in, or leave out its : or =")
-    return Spec(kind, name, options)
+    return Spec(kind, name, options, person)
 
 
 class Source:
     """Items on one clock. Only `items` must be overridden."""
 
-    # Those known so far: a sensor that is found later adds its own.
+    # The `owned_name` of those known so far: a sensor that is found later adds its own.
     signals: tuple[str, ...] = ()
     # Its items come in real time, and may never end.
     live = False
@@ -83,8 +104,8 @@ class Source:
     paths: tuple[Path, ...] = ()
     # The Unix seconds of time 0, if it knows them before its first item.
     utc: float | None = None
-    # The address of the Bluetooth strap that it has connected to.
-    strap: str | None = None
+    # The address of each Bluetooth strap that it has connected to, by its owner.
+    straps: Mapping[str | None, str] = {}
 
     def __enter__(self) -> "Source":
         return self

@@ -11,6 +11,7 @@ from affectune.core.items import Audio, Chunk, Event
 from affectune.core.text import name_key
 from affectune.features.extractor import Rows
 from affectune.features.table import FeatureTable
+from affectune.sources.playback import cut
 
 Rest = str | tuple[float, float] | None
 # The end of a span that lasts until it is ended. JSON has no infinity.
@@ -83,8 +84,8 @@ class Mutes:
     def spare(self, chunk: Chunk) -> list[Chunk]:
         """Give the parts of a chunk that are not muted."""
         parts = [chunk]
-        for start, end, signal, cut in self._begun(chunk.end):
-            if cut and signal == chunk.signal:
+        for start, end, signal, cuts in self._begun(chunk.end):
+            if cuts and signal == chunk.signal:
                 parts = [piece for part in parts for piece in _outside(part, start, end)]
         return parts
 
@@ -112,15 +113,14 @@ class Mutes:
 def _outside(chunk: Chunk, start: float, end: float) -> list[Chunk]:
     if chunk.end < start or chunk.start > end:
         return [chunk]
-    pieces: list[Chunk]
+    pieces: list[Chunk | None]
     if isinstance(chunk, Audio):
         first = math.floor(max(start - chunk.start, 0) * chunk.rate)
         last = math.ceil((min(end, chunk.end) - chunk.start) * chunk.rate)
-        after = Audio(chunk.start + last / chunk.rate, chunk.rate, chunk.values[last:])
-        pieces = [Audio(chunk.start, chunk.rate, chunk.values[:first]), after]
+        pieces = [cut(chunk, first)[0], cut(chunk, last)[1]]
     else:
         sides = (chunk.times < start, chunk.times > end)
         pieces = [
             dataclasses.replace(chunk, times=chunk.times[side], values=chunk.values[side]) for side in sides
         ]
-    return [piece for piece in pieces if len(piece.values)]
+    return [piece for piece in pieces if piece and len(piece.values)]

@@ -1,64 +1,70 @@
-"""The one engine behind every way in: samples go to a wearer, and rows come out.
+"""The one engine behind every way in: samples go to their wearers, and rows come out.
 
 Events act between the rows, and can be recorded with the signals.
 """
 
 import math
-import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import ROW_SECONDS, Audio, Chunk, Estimate, Event, Item, Tick
+from affectune.core.items import ROW_SECONDS, Audio, Chunk, Estimate, Event, Item, Tick, split_owned
 from affectune.core.kinds import BODY_SIGNALS
+from affectune.core.text import name_key
 from affectune.features.bank import RowClock
 from affectune.features.catalogue import TIMBRE
-from affectune.features.voice.hearing import Hearing
-from affectune.features.voice.speaker import VOICEPRINT, Turns
+from affectune.features.voice.speaker import VOICEPRINT, Voiceprints
 from affectune.model.folder import Model
-from affectune.people import baselines
+from affectune.people.baselines import load_baselines
 from affectune.people.calibration import CalibrationDraft
-from affectune.people.corrections import Correction
 from affectune.people.fitting import Tuner
-from affectune.people.store import Person
 from affectune.people.wearer import Wearer
 from affectune.sources.recording.recorder import Recorder, refuse_used
 from affectune.stream.annotations import Markers, Mutes
+from affectune.stream.household import Household
 from affectune.stream.inbox import PushInbox
+from affectune.stream.microphones import GivenTurns, Microphones
+from affectune.stream.spoken_turns import SpokenTurns
 
 SAVE_SECONDS = 120.0
+# The silence after a clip, which ends its turn.
+CLIP_PAUSE_SECONDS = 3.0
 
 
 class Engine:
     """Runs a `Stream`. Callers hold `lock`, except around `take`, which lets go of it between batches."""
 
     def __init__(
-        self, model: Model, person: str | None, record: Path | None, corrections: bool, any_voice: bool
+        self,
+        model: Model,
+        people: Sequence[str],
+        record: Path | None,
+        corrections: bool,
+        any_voice: bool,
+        turns: bool,
     ) -> None:
         self.model, self.takes_corrections, self._any_voice = model, corrections, any_voice
         self.lock, self.inbox, self.clock = threading.RLock(), PushInbox(), RowClock()
         self.tuner, self.mutes, self.markers = Tuner(model), Mutes(), Markers()
+        self.household = Household(self.tuner, people)
+        self.microphones = Microphones(model.context.front_ends, self._voiceprints)
+        self.turns = SpokenTurns() if turns else None
         self.draft: CalibrationDraft | None = None
-        self.tag = os.urandom(6).hex()
         # False while replaying a recording of someone else, whose ratings are then passed over.
         self._following = True
-        # Those of people who were switched away from, which they can still undo when they return.
-        self._earlier_corrections: dict[str, list[Correction]] = {}
-        self.wearer = self.load(person)
-        self._hearing: Hearing | None = None
-        self.listen_afresh()
-        # Set once baselines are kept, with the file for those of a guest.
-        self._keeps_baselines, self._saved_at = False, 0.0
-        self._guest_baselines: Path | None = None
         self._unpolled: list[Estimate] = []
+        # The signals that the model does not read, and the people who were deleted.
         self._ignored: set[str] = set()
+        self._deleted: set[str] = set()
         self._utc: float | None = None
         self._zero: float | None = None
-        self._newest, self._closed = 0.0, False
+        self._newest = self._saved_at = self._clip_start = 0.0
+        self._closed = False
         # Started at the first item, so that a run which fails to start leaves no folder.
         self._record = record
         self._recorder: Recorder | None = None
@@ -70,18 +76,9 @@ class Engine:
         live = 0.0 if self._zero is None else time.monotonic() - self._zero
         return max(self.inbox.due(self.clock.time, flush=True), self._newest, live)
 
-    def load(self, name: str | None) -> Wearer:
-        """Load a person, or with None make a guest. The next guest may be someone else, so each is new."""
-        person = None if name is None else Person(name)
-        earlier = self._earlier_corrections.get(person.name, []) if person else []
-        return Wearer(self.tuner, person, self.tag, tuple(earlier))
-
-    def listen_afresh(self) -> None:
-        """Forget whose turn it is. Someone whose voice is no longer known must be able to calibrate again."""
-        self._turns = Turns({} if self._any_voice or self.draft else self.wearer.traits)
-
-    def expect(self, signals: Iterable[str]) -> None:
-        given = list(signals)
+    def expect(self, names: Iterable[str]) -> None:
+        owned = list(map(split_owned, names))
+        given = list(dict.fromkeys(signal for signal, _ in owned))
         ignored = [signal for signal in given if signal not in self.model.signals]
         if ignored and ignored == given:
             raise AffectuneError(
@@ -90,17 +87,42 @@ class Engine:
             )
         for signal in ignored:
             self._ignore(signal)
-        checks_voices = Audio.signal in given and TIMBRE in self.model.context.front_ends
-        if (
-            checks_voices
-            and self.wearer.name
-            and not self._any_voice
-            and VOICEPRINT not in self.wearer.traits
-        ):
-            log.warning(
-                "Every voice is read as %s, who has no voiceprint yet; calibrating with sound makes one.",
-                self.wearer.name,
-            )
+        for signal, person in sorted(owned, key=lambda pair: pair[1] is None):
+            self.owner_of(signal, person)
+        wearers = self.household.wearers
+        if self._any_voice and len(wearers) > 1:
+            raise AffectuneError("--any-voice reads every speaker as one person; name only one")
+        if (Audio.signal, None) not in owned or self._any_voice or self.microphones.given:
+            return
+        for name in (name for name, wearer in wearers.items() if name and VOICEPRINT not in wearer.traits):
+            remedy = "has no voiceprint yet; calibrating with sound makes one."
+            if len(wearers) > 1:
+                log.warning("No voice is read as %s, who %s Or give --speakers.", name, remedy)
+            elif TIMBRE in self.model.context.front_ends:
+                log.warning("Every voice is read as %s, who %s", name, remedy)
+
+    def owner_of(self, signal: str, person: str | None) -> Wearer | None:
+        """Find whose a signal is, and begin to read them if they are new. None if it is nobody's."""
+        wearers = self.household.wearers
+        if person is None:
+            if len(wearers) > 1 and signal != Audio.signal:
+                raise AffectuneError(
+                    f"whose {signal} is it? With several people, "
+                    "add ,person=NAME to its source, or person= to push"
+                )
+            return next(iter(wearers.values()))
+        if self.draft:
+            return self.household.wearer() if name_key(person) == name_key(self.draft.person.name) else None
+        if name_key(person) in self._deleted:
+            return None
+        return self.household.find(person) or self.add(person, tuned=True)
+
+    def add(self, name: str, tuned: bool) -> Wearer:
+        """Begin to read one more person."""
+        wearer = self.household.add(name, tuned)
+        self.microphones.forget_turns()
+        self.resume_baselines([wearer])
+        return wearer
 
     def take(self, item: Item, every_row: bool = True) -> Iterator[list[Estimate]]:
         """Take one item of a source. Rows come out at a Tick."""
@@ -132,6 +154,17 @@ class Engine:
             for rows in self.take(Tick(due)):
                 self._unpolled += rows
 
+    def end_clip(self) -> list[Estimate]:
+        """With `turns`, answer all the sound that has come, and go on after a pause."""
+        start, end = self._clip_start, self._newest
+        if not self.turns or end <= start:
+            return []
+        self._clip_start = math.ceil(end / ROW_SECONDS) * ROW_SECONDS + CLIP_PAUSE_SECONDS
+        rows = [row for rows in self.take(Tick(self._clip_start)) for row in rows]
+        self._clip_start = self.clock.time
+        self.inbox.go_on_from(self._clip_start)
+        return rows + self.turns.end_clip(start, end)
+
     def hand_over(self) -> list[Estimate]:
         """Give the rows that `catch_up` has made since the last call."""
         rows, self._unpolled = self._unpolled, []
@@ -142,25 +175,27 @@ class Engine:
         self.require_open()
         return self._apply(Event(self.clock.time, kind, data), store=True)
 
-    def become(self, wearer: Wearer, same_body: bool = False) -> None:
-        """Go on with this wearer: as the one before them was just calibrated, or else afresh."""
-        # Kept first, so that a recording starts with the person that the stream started with.
-        self._keep(Event(self.clock.time, "person", {"name": wearer.name, "same_wearer": same_body}))
+    def become(self, names: Sequence[str], same_body: bool = False) -> None:
+        """Go on with these people: as the one before them was just calibrated, or else afresh."""
+        household, wearers = self.household, self.household.load(names)
+        # Kept first, so that a recording starts with the people that the stream started with.
+        self._keep(
+            Event(self.clock.time, "person", {"name": _one_or_list(wearers), "same_wearer": same_body})
+        )
         if same_body:
-            wearer.go_on_from(self.wearer)
+            next(iter(wearers.values())).go_on_from(household.wearer())
+            self.microphones.forget_turns()
         else:
-            self._save_baselines()
-            self._hearing = None
-        if self.wearer.name:
-            self._earlier_corrections[self.wearer.name] = self.wearer.corrections
-        self.wearer = wearer
-        self.listen_afresh()
-        if not same_body:
-            self._resume_baselines()
+            household.save_baselines()
+            self.microphones.reset()
+        household.wearers = wearers
+        self.resume_baselines(() if same_body else wearers.values())
 
-    def keep_baselines(self, for_a_guest: Path | None) -> None:
-        self._keeps_baselines, self._guest_baselines = True, for_a_guest
-        self._resume_baselines()
+    def resume_baselines(self, wearers: Iterable[Wearer]) -> None:
+        """Give these wearers their stored baselines, by an event that a replay repeats."""
+        for wearer in wearers:
+            if (file := self.household.baselines_file(wearer)) and (stored := load_baselines(file))["memory"]:
+                self.act("baselines", **stored, person=wearer.name)
 
     def require_open(self) -> None:
         if self._closed:
@@ -170,7 +205,7 @@ class Engine:
         if self._closed:
             return
         try:
-            self._save_baselines()
+            self.household.save_baselines()
             if self.draft:
                 self.draft.discard()
             for chunk in self.inbox.take(math.inf) if self._record else ():
@@ -180,65 +215,63 @@ class Engine:
             if self._recorder:
                 self._recorder.close()
 
-    def _baselines_file(self) -> Path | None:
-        person = self.wearer.person
-        return person.folder / baselines.FILE if person and self._keeps_baselines else self._guest_baselines
-
-    def _resume_baselines(self) -> None:
-        if (file := self._baselines_file()) and (stored := baselines.load_baselines(file))["memory"]:
-            self.act("baselines", **stored)
-
-    def _save_baselines(self, wait: bool = True) -> None:
-        if file := self._baselines_file():
-            memory = self.wearer.extractors.memory()
-            saving = threading.Thread(target=baselines.save_baselines, args=(file, memory))
-            saving.start()
-            if wait:
-                saving.join()
+    def _voiceprints(self) -> Voiceprints:
+        # Someone whose voice is no longer recognised must be able to calibrate again.
+        return {} if self._any_voice or self.draft else self.household.voiceprints()
 
     def _take_chunk(self, chunk: Chunk) -> None:
         read, self._newest = chunk.signal in self.model.signals, max(self._newest, chunk.end)
         if not read:
             self._ignore(chunk.signal)
+        if not (wearer := self.owner_of(chunk.signal, chunk.person)):
+            return
+        if chunk.person:
+            chunk = replace(chunk, person=None if self.draft else wearer.name)
         for part in self.mutes.spare(chunk):
             self._keep(part)
             # A calibration keeps every signal's features, for models that read more than this one.
             # A body's measures are given whatever the model reads.
-            if not (read or self.draft or part.signal in BODY_SIGNALS):
-                continue
-            self.clock.notice(part.start, part.end)
-            if isinstance(part, Audio):
-                self._hearing = self._hearing or Hearing(self.model.context.front_ends)
-                self._hearing.push(part)
-            else:
-                self.wearer.extractors.push(part)
+            if read or self.draft or part.signal in BODY_SIGNALS:
+                self.clock.notice(part.start, part.end)
+                if isinstance(part, Audio):
+                    self.microphones.push(part)
+                else:
+                    wearer.extractors.push(part)
 
     def _take_tick(self, tick: Tick) -> None:
-        self._zero = tick.zero
-        if self.wearer.is_deleted():
-            log.warning("%s has been deleted, so the generic model reads from now on.", self.wearer.name)
-            self.become(self.load(None))
+        self._zero, wearers = tick.zero, self.household.wearers
+        for name in [name for name, wearer in wearers.items() if name and wearer.is_deleted()]:
+            log.warning("%s has been deleted, and is no longer read.", name)
+            self._deleted.add(name_key(name))
+            del wearers[name]
+            self.microphones.forget_turns()
+        if not wearers:
+            self.become([])
         if tick.time > self._saved_at + SAVE_SECONDS:
             self._saved_at = tick.time
-            # An SD card can take a second to sync, which no row should wait for.
-            self._save_baselines(wait=False)
+            self.household.save_baselines(wait=False)
         self._keep(tick)
 
     def _rows(self, times: np.ndarray) -> list[Estimate]:
-        heard = self._hearing.rows(times) if self._hearing else []
-        self.wearer.extractors.context.rest = self.markers.rest
-        table = self.wearer.extractors.table(times, [(row, self._turns.whose(row)) for row in heard])
-        table = self.mutes.blank(table)
-        if self.draft:
-            self.draft.keep(table, self.clock.time)
-        return [
-            Estimate(
-                **fields,
-                utc=None if self._utc is None else self._utc + fields["time"],
-                **self.markers.until(fields["time"]),
-            )
-            for fields in self.wearer.rows(table)
-        ]
+        """Make each person's rows at these times, in the order of time."""
+        wearers = self.household.wearers
+        heard = self.microphones.rows(times, list(wearers))
+        shared, by_person, sounds = heard.get(None, []), [], []
+        for name, wearer in wearers.items():
+            sounds.append([(row, speaker.whose(name)) for row, speaker in heard.get(name, shared)])
+            wearer.extractors.context.rest = self.markers.rest
+            table = self.mutes.blank(wearer.extractors.table(times, sounds[-1]))
+            if self.draft:
+                self.draft.keep(table, self.clock.time)
+            by_person.append(wearer.rows(table))
+        estimates = []
+        for number, row_time in enumerate(times.tolist()):
+            utc, markers = None if self._utc is None else self._utc + row_time, self.markers.until(row_time)
+            rows = [Estimate(**own[number], utc=utc, **markers) for own in by_person]
+            if self.turns:
+                rows = self.turns.add(rows, [own[number - len(times)] if own else None for own in sounds])
+            estimates += rows
+        return estimates
 
     def _ignore(self, signal: str) -> None:
         if signal not in self._ignored:
@@ -249,8 +282,7 @@ class Engine:
         """Hand an item to the recording and the calibration, where there are any."""
         if self._record and not self._recorder:
             self._recorder = Recorder(self._record)
-            facts = {"model": self.model.fingerprint, "head": self.tuner.key(self.wearer.recordings)}
-            self._recorder.write(Event(0.0, "tuning", {**facts, "person": self.wearer.name, "tag": self.tag}))
+            self._recorder.write(Event(0.0, "tuning", {**self._tuning(), "tag": self.household.tag}))
         if self._recorder:
             self._recorder.write(item, self.clock.time)
         if self.draft:
@@ -270,35 +302,47 @@ class Engine:
         except (AffectuneError, KeyError, TypeError, ValueError) as error:
             log.warning("The %s at %g s is left out: %s", event.kind, event.time, error)
 
+    def _tuning(self) -> dict[str, object]:
+        wearers = self.household.wearers
+        head = self.tuner.key([path for wearer in wearers.values() for path in wearer.recordings])
+        return {"model": self.model.fingerprint, "head": head, "person": _one_or_list(wearers)}
+
     def _start_replay(self, event: Event) -> None:
+        household = self.household
         # A calibration is of one person, whoever the recording switched to.
-        self._following = event.data.get("person") == self.wearer.name and not self.draft
+        self._following = set(as_people(event.data.get("person"))) == set(filter(None, household.wearers))
+        self._following &= not self.draft
         if self._following:
-            self.tag = str(event.data.get("tag"))
-            self.wearer = self.load(self.wearer.name)
-        then = event.data.get("model"), event.data.get("head")
-        if then != (self.model.fingerprint, self.tuner.key(self.wearer.recordings)) and not self.draft:
+            household.tag = str(event.data.get("tag"))
+            tuned = [wearer.person.name for wearer in household.wearers.values() if wearer.person]
+            household.wearers |= household.load(tuned) if tuned else {}
+        if not self.draft and any(event.data.get(key) != self._tuning()[key] for key in ("model", "head")):
             log.info(
                 "This was recorded with another model or calibration, so the rows will differ from then."
             )
 
     def _apply(self, event: Event, store: bool) -> bool:
-        data = event.data
+        data, household = event.data, self.household
         match event.kind:
             case "person":
-                self.become(self.load(data["name"]), bool(data.get("same_wearer")))
+                self.become(as_people(data["name"]), bool(data.get("same_wearer")))
                 return True
             case "undo":
-                if not self.wearer.undo():
+                if not household.wearer(data.get("person")).undo():
                     return False
             case "rating":
-                self.wearer.rate(data.get("valence"), data.get("arousal"), self.clock.time, store)
+                wearer = household.wearer(data.get("person"))
+                wearer.rate(data.get("valence"), data.get("arousal"), self.clock.time, store)
             case "reset":
-                self.wearer.reset()
-                self._hearing = None
-                self.listen_afresh()
+                self.microphones.reset()
+                for wearer in household.wearers.values():
+                    wearer.reset()
             case "baselines":
-                self.wearer.resume(data["memory"], data["age"])
+                (household.find(data.get("person")) or household.wearer()).resume(data["memory"], data["age"])
+            case "speaker":
+                wearer = household.find(data["name"]) or self.add(data["name"], tuned=False)
+                self.microphones.given = self.microphones.given or GivenTurns()
+                self.microphones.given.add(float(data["start"]), float(data["end"]), str(wearer.name))
             case "start":
                 self._utc = data.get("utc")
             case "marker":
@@ -311,3 +355,13 @@ class Engine:
                 event = Event(event.time, "mute", {**data, "cut": True})
         self._keep(event)
         return True
+
+
+def as_people(person: str | Iterable[str] | None) -> list[str]:
+    """Give nobody, one name or several as a list."""
+    return [person] if isinstance(person, str) else list(person or ())
+
+
+def _one_or_list(wearers: Iterable[str | None]) -> str | list[str | None] | None:
+    names = list(wearers)
+    return names if len(names) > 1 else names[0]

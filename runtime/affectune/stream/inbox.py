@@ -5,7 +5,7 @@ Until then a span can still be muted, before it is read or stored.
 
 import math
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from affectune.core.errors import AffectuneError
-from affectune.core.items import MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk
+from affectune.core.items import MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk, split_owned
 from affectune.core.kinds import Kind, kind_of
 from affectune.core.pacing import Pacer
 from affectune.sources.ingest import JITTER_SECONDS, Ingest, check_rate, check_stamps
 from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
 from affectune.sources.playback import count_until, cut
+from affectune.sources.source import owned
 
 NAME = "the push"
 MAX_BYTES = 1 << 30
@@ -43,10 +44,13 @@ class PushInbox:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._ingest, self._pacer = Ingest(NAME), Pacer()
+        self._ingests: dict[str | None, Ingest] = defaultdict(lambda: Ingest(NAME))
+        self._pacer = Pacer()
         self._steady: dict[str, SteadyPushes] = {}
         self._waiting: dict[str, deque[Chunk]] = {}
         self._bytes = 0
+        # Half a sample, which the next push completes.
+        self._odd_bytes: dict[str, bytes] = {}
         # When each signal's next sample is due.
         self._due: dict[str, float] = {}
         # The Unix time of the stream's start, once a push has come with dates.
@@ -61,6 +65,13 @@ class PushInbox:
         columns: Sequence[str],
         now: float,
     ) -> None:
+        """Take samples of a signal, or of an `owned_name`. Bytes are 16-bit sound."""
+        if isinstance(values, bytes | bytearray) and signal.endswith(Audio.signal):
+            data = self._odd_bytes.pop(signal, b"") + values
+            values, self._odd_bytes[signal] = (
+                np.frombuffer(data, "<i2", len(data) // 2),
+                data[len(data) // 2 * 2 :],
+            )
         samples = np.array(values)
         form = samples.dtype, samples.ndim, samples.shape[1:], tuple(columns)
         with self._lock:
@@ -79,6 +90,13 @@ class PushInbox:
             # Arrays can be joined only if their first dimension counts the samples.
             if chunk and rate and samples.ndim >= chunk.values.ndim and len(samples) == len(chunk.values):
                 self._steady[signal] = SteadyPushes(rate, form)
+
+    def go_on_from(self, time: float) -> None:
+        """Let the next samples without times start here."""
+        with self._lock:
+            for name in self._waiting:
+                self._stamp_steady(name)
+            self._due, self._steady = {name: max(due, time) for name, due in self._due.items()}, {}
 
     def due(self, now: float, flush: bool) -> float:
         """Give the time up to which rows can be made."""
@@ -110,41 +128,42 @@ class PushInbox:
 
     def _put(
         self,
-        signal: str,
+        name: str,
         values: np.ndarray,
         times: ArrayLike | None,
         rate: float | None,
         columns: Sequence[str],
         now: float,
     ) -> Chunk | None:
-        kind = kind_of(signal)
+        signal, person = split_owned(name)
+        kind, ingest = kind_of(signal), self._ingests[person]
         if not len(samples := _shaped(kind, values)):
             return None
         if rate is not None and not 0 < rate < math.inf:
             raise AffectuneError(f"{rate} is no rate; give samples a second")
-        stamps = self._stamps(signal, len(samples), times, rate, now)
+        stamps = self._stamps(name, len(samples), times, rate, now)
         chunk: Chunk | None
         if signal == Audio.signal:
-            chunk = self._audio(stamps.item(0), rate, samples)
+            chunk = self._audio(name, stamps.item(0), rate, samples)
         else:
             if rate:
-                self._due[signal] = stamps.item(-1) + 1 / rate
+                self._due[name] = stamps.item(-1) + 1 / rate
             elif signal == "rr" or not kind.sparse:
-                stamps, samples = self._ingest.spread(signal, stamps, samples)
-            chunk = self._ingest.samples(signal, stamps, samples, columns)
+                stamps, samples = ingest.spread(signal, stamps, samples)
+            chunk = ingest.samples(signal, stamps, samples, columns)
         if chunk:
-            self._waiting.setdefault(signal, deque()).append(chunk)
+            self._waiting.setdefault(name, deque()).append(chunk := owned(chunk, person))
             self._bytes += chunk.values.nbytes
             self._pacer.saw(chunk)
         return chunk
 
     def _stamps(
-        self, signal: str, count: int, times: ArrayLike | None, rate: float | None, now: float
+        self, name: str, count: int, times: ArrayLike | None, rate: float | None, now: float
     ) -> np.ndarray:
         """Give each sample's time in seconds; of sound at a rate, only the first and the last one's."""
-        stamps = None if times is None else self._seconds(times, now)
+        (signal, person), stamps = split_owned(name), None if times is None else self._seconds(times, now)
         if rate and (stamps is None or len(stamps) == 1):
-            due = self._due.get(signal, 0.0)
+            due = self._due.get(name, 0.0)
             # Otherwise the sensor paused or started late, so its samples are from just now.
             first = due if due + count / rate >= now - MAX_WAIT_SECONDS else now
             if signal != Audio.signal:
@@ -167,7 +186,7 @@ class PushInbox:
             )
         if final < now - LATE_SECONDS:
             message = f"{signal} is stamped {now - first:.0f} s behind the other signals, too late to use."
-            self._ingest.warn_once(signal, message)
+            self._ingests[person].warn_once(signal, message)
         return stamps
 
     def _seconds(self, times: ArrayLike, now: float) -> np.ndarray:
@@ -187,15 +206,15 @@ class PushInbox:
             self._epoch = unix[0] - now
         return (unix - (self._epoch or 0.0)).round(6)
 
-    def _audio(self, start: float, rate: float | None, samples: np.ndarray) -> Audio | None:
+    def _audio(self, name: str, start: float, rate: float | None, samples: np.ndarray) -> Audio | None:
         """Place a block of sound. One stamped close to the last one's end follows it without a break."""
         if not rate or not AUDIO_RATES[0] <= rate <= AUDIO_RATES[1]:
             raise AffectuneError(f"audio needs its rate, from {AUDIO_RATES[0]} to {AUDIO_RATES[1]} Hz")
-        due = self._due.get(Audio.signal, -math.inf)
+        due = self._due.get(name, -math.inf)
         if start < due - JITTER_SECONDS:
             samples = samples[round((due - start) * rate) :]
         chunk = Audio(due if start < due + JITTER_SECONDS else start, rate, samples)
-        self._due[Audio.signal] = chunk.end
+        self._due[name] = chunk.end
         return chunk if len(samples) else None
 
 

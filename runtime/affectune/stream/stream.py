@@ -8,17 +8,19 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Estimate, Event, Item, Tick
+from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Estimate, Event, Item, Tick, owned_name
 from affectune.core.kinds import KINDS, kind_of
 from affectune.core.labels import Labels
 from affectune.core.profiles import load_profile
+from affectune.core.text import checked_name
 from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.people.calibration import CalibrationDraft
 from affectune.people.corrections import Correction
 from affectune.people.store import Person
+from affectune.people.wearer import Wearer
 from affectune.stream.annotations import OPEN_END, Rest
-from affectune.stream.engine import Engine
+from affectune.stream.engine import Engine, as_people
 from affectune.stream.inbox import MAX_GAP_SECONDS
 
 
@@ -31,12 +33,12 @@ class Calibration:
         self.stored: Path | None = None
         # Set by the guide, whose ratings cannot be on another clock or scale.
         self.guided = False
-        self._engine, self._before = engine, engine.wearer.name
+        self._engine, self._before = engine, engine.household.wearer().person
         self._draft = CalibrationDraft(person, engine.tuner, features_only, engine.clock.time)
-        if self._before not in (None, person.name):
-            engine.become(engine.load(None))
+        if engine.household.wearer().name not in (None, person.name):
+            engine.become([])
         engine.draft = self._draft
-        engine.listen_afresh()
+        engine.microphones.forget_turns()
 
     def __enter__(self) -> "Calibration":
         return self
@@ -61,8 +63,8 @@ class Calibration:
             self._engine.catch_up(flush=True)
             self.stored = self._draft.store(labels, self._engine.clock.time, trust_ratings, self.guided)
             self._engine.draft = None
-            wearer = self._engine.load(self.person.name)
-            self._engine.become(wearer, same_body=True)
+            self._engine.become([self.person.name], same_body=True)
+            wearer = self._engine.household.wearer()
         return self._engine.tuner.verdict(self.person, wearer.heads)
 
     def discard(self) -> None:
@@ -72,9 +74,9 @@ class Calibration:
             if engine.draft is self._draft:
                 engine.draft = None
                 self._draft.discard()
-                engine.listen_afresh()
-                if self._before and not engine.wearer.name and Person(self._before).recordings():
-                    engine.become(engine.load(self._before))
+                engine.microphones.forget_turns()
+                if self._before and None in engine.household.wearers and self._before.recordings():
+                    engine.become([self._before.name])
 
 
 class Stream:
@@ -83,34 +85,38 @@ class Stream:
     Any method may be called from any thread. Times are seconds from the stream's start.
 
     Args:
-        person: a calibrated person's name; None reads anyone with the generic model.
+        person: a calibrated person's name, or a list of them; None reads anyone with the generic model.
         model: a model's folder; None is the starter.
         engine: "onnx" or "tflite"; None is the profile's, or else the other.
         device: a profile's name or file; None is this board's.
         record: a new folder, in which the signals are saved, audio included.
         corrections: whether `rate` is allowed, and a recording's ratings are followed.
         any_voice: read every speaker as the person.
+        turns: give a row for each spoken turn, in place of one every half second.
     """
 
     def __init__(
         self,
-        person: str | None = None,
+        person: str | Sequence[str] | None = None,
         model: str | Path | Model | None = None,
         engine: str | None = None,
         device: str | None = None,
         record: str | Path | None = None,
         corrections: bool = True,
         any_voice: bool = False,
+        turns: bool = False,
     ) -> None:
         if record == "":
             raise AffectuneError("the recording's folder is an empty name; give a folder, or None")
         self.model = model if isinstance(model, Model) else Model(model, engine, load_profile(device))
         self.encoders, self.corrections = tuple(self.model.encoders), corrections
         folder = Path(record) if record else None
-        self._engine = Engine(self.model, person, folder, corrections, any_voice)
+        self._engine = Engine(self.model, as_people(person), folder, corrections, any_voice, turns)
+        self.turns = turns
         # Whoever holds it can look and act with no row and no switch in between.
         self.lock = self._engine.lock
         self._muted_since: dict[str, float] = {}
+        self._pushed: set[str] = set()
         self._reads_vectors_only = KINDS.keys().isdisjoint(self.model.signals)
 
     def __enter__(self) -> "Stream":
@@ -131,13 +137,27 @@ class Stream:
 
     @property
     def person(self) -> str | None:
-        """Who is read; None for the generic model."""
-        return self._engine.wearer.name
+        """Who is read, or the first of them; None for the generic model."""
+        return self.people[0]
 
     @property
-    def last_correction(self) -> Correction | None:
-        """The correction that `undo` would take back."""
-        return next(reversed(self._engine.wearer.corrections), None)
+    def people(self) -> tuple[str | None, ...]:
+        """The names of everyone who is read, in the order of their rows."""
+        with self.lock:
+            return tuple(self._engine.household.wearers)
+
+    def wearer(self, person: str | None = None) -> Wearer:
+        """Give a person's running state. With several people, this and the calls that rate need a name."""
+        return self._engine.household.wearer(person)
+
+    def last_correction(self, person: str | None = None) -> Correction | None:
+        """Give the correction that `undo` would take back."""
+        return next(reversed(self.wearer(person).corrections), None)
+
+    def speaker(self, name: str, start: float, end: float) -> None:
+        """Say who speaks between two times, ahead of their rows. Such turns then replace the voiceprints."""
+        with self.lock:
+            self._engine.act("speaker", name=checked_name(name), start=start, end=end)
 
     def expect(self, signals: Iterable[str]) -> None:
         """Name the signals that the model ignores, and refuse them if that is all of them."""
@@ -161,6 +181,9 @@ class Stream:
                     )
                 reached = 0
             yield from self._engine.take(item, every_row)
+        with self.lock:
+            last = self._engine.end_clip()
+        yield from [last] if last else []
 
     def push(
         self,
@@ -169,21 +192,27 @@ class Stream:
         times: ArrayLike | None = None,
         rate: float | None = None,
         columns: Sequence[str] = (),
+        person: str | None = None,
     ) -> None:
         """Buffer a copy of some samples.
 
         Args:
             signal: a name in `core.kinds.KINDS`, or NAME.features.
-            values: the samples, in that signal's unit, one to a row.
+            values: the samples, in that signal's unit, one to a row. Sound may be 16-bit bytes.
             times: each sample's time, or with `rate` the first one's: seconds, time spans or dates.
             rate: samples a second. Without `times`, they follow on from the last push.
             columns: the names of a feature table's columns, which stay the same from push to push.
+            person: whose sensor it is. Several people may share a microphone, but nothing else.
         """
         self._engine.require_open()
         if self._reads_vectors_only and signal in KINDS:
             self.expect([signal])
+        if (name := owned_name(signal, person)) not in self._pushed:
+            with self.lock:
+                self._engine.owner_of(kind_of(signal).name, person)
+            self._pushed.add(name)
         try:
-            self._engine.inbox.push(signal, values, times, rate, columns, self.time)
+            self._engine.inbox.push(name, values, times, rate, columns, self.time)
         except (TypeError, ValueError) as error:
             raise AffectuneError(f"{signal} needs arrays of numbers: {error}") from error
 
@@ -192,7 +221,7 @@ class Stream:
 
         Args:
             now: the host's clock, in seconds. With it, rows go on even when every sensor is silent.
-            flush: wait for no late signal, as at the end.
+            flush: wait for no late signal, as at the end. With `turns`, it ends and answers a clip.
         """
         if not now <= self.time + MAX_GAP_SECONDS:
             raise AffectuneError(
@@ -202,21 +231,21 @@ class Stream:
             return []
         try:
             self._engine.catch_up(now, flush)
-            return self._engine.hand_over()
+            return self._engine.hand_over() + (self._engine.end_clip() if flush else [])
         finally:
             self.lock.release()
 
-    def rate(self, valence: float | None, arousal: float | None) -> bool:
+    def rate(self, valence: float | None, arousal: float | None, person: str | None = None) -> bool:
         """Say how the person feels now, from -1 to 1, and refit the head. False if it could not be stored."""
         if not self.corrections:
             raise AffectuneError("corrections are switched off for this run")
         with self.lock:
-            self._act("rating", valence=valence, arousal=arousal)
-            return self._engine.wearer.corrections[-1].stored
+            self._act("rating", valence=valence, arousal=arousal, person=person)
+            return self.wearer(person).corrections[-1].stored
 
-    def undo(self) -> bool:
-        """Take back the present person's last correction in this stream. False if there is none."""
-        return self._act("undo")
+    def undo(self, person: str | None = None) -> bool:
+        """Take back the person's last correction in this stream. False if there is none."""
+        return self._act("undo", person=person)
 
     def mark(self, label: str) -> None:
         """Put a marker in the next row."""
@@ -242,8 +271,8 @@ class Stream:
                 "`affectune inspect` lists them, or give the rest period as START:END"
             )
 
-    def switch(self, person: str | None) -> None:
-        """Go on with another person, or the generic model, from fresh baselines."""
+    def switch(self, person: str | Sequence[str] | None) -> None:
+        """Go on with other people, or the generic model, from fresh baselines."""
         with self.lock:
             if self._engine.draft:
                 raise AffectuneError("a calibration is under way; finish or discard it before switching")
@@ -283,6 +312,8 @@ class Stream:
         with self.lock:
             if self._engine.draft:
                 raise AffectuneError("a calibration is under way; finish or discard it first")
+            if len(self.people) > 1:
+                raise AffectuneError("this stream reads several people; calibrate in a Stream of its own")
             self._engine.catch_up(flush=True)
             return Calibration(self._engine, person, features_only)
 
@@ -292,12 +323,14 @@ class Stream:
         Without a person, they are kept only if `for_a_guest` names a file.
         """
         with self.lock:
-            self._engine.keep_baselines(for_a_guest)
+            household = self._engine.household
+            household.keeps_baselines, household.guest_baselines = True, for_a_guest
+            self._engine.resume_baselines(household.wearers.values())
 
     def baselines(self) -> dict[str, Any]:
         """Give the person's slow baselines."""
         with self.lock:
-            return self._engine.wearer.extractors.memory()
+            return self.wearer().memory()
 
     def close(self) -> None:
         """End the stream, closing its recording and dropping any unfinished calibration."""

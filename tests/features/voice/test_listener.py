@@ -52,11 +52,13 @@ def table_of(context, *sounds, edges=()):
         return extract([item for chunk in chunks for item in (chunk, Tick(chunk.end))], context)
     hearing, turns, times = (
         Hearing(context.front_ends),
-        Turns(context.traits),
+        Turns(context.front_ends, {"ann": context.traits}, ["ann"]),
         np.arange(1, len(sound) // 8000 + 1) / 2,
     )
     hearing.push(*chunks)
-    return Extractors(context).table(times, [(row, turns.whose(row)) for row in hearing.rows(times)])
+    return Extractors(context).table(
+        times, [(row, turns.follow(row).whose("ann")) for row in hearing.rows(times)]
+    )
 
 
 def hear(context, *sounds):

@@ -113,7 +113,7 @@ def test_a_switch_of_person_clears_the_page_and_refuses_a_press_that_was_meant_f
         server.write([row(16.0, person="ann")])
         expect(tab.locator("#person")).to_have_text("Generic model")
         assert tab.is_hidden("#point")
-        assert not stream.last_correction
+        assert not stream.last_correction()
 
 
 def test_a_row_that_grows_old_leaves_the_page(tab, patient, monkeypatch):
@@ -163,7 +163,7 @@ def test_undo_says_what_it_removed_and_a_double_click_removes_one(tab, patient):
         expect(tab.get_by_role("button", name="Undo")).to_be_enabled()
         with pytest.raises(AffectuneError, match="no longer the last"):
             server.page.act({"action": "undo", "correction": last.name})
-        assert corrections() == [first] == [first.with_name(stream.last_correction.name)]
+        assert corrections() == [first] == [first.with_name(stream.last_correction().name)]
 
 
 def test_a_rating_gets_through_with_six_tabs_on_show(tab, patient):

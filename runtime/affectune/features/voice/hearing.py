@@ -45,15 +45,28 @@ class Voiced:
 class Heard:
     """One row of sound."""
 
+    # When its sound begins, in seconds.
+    start: float
     # Why it is not speech, or "".
     reason: str = NO_SPEECH
     # 1 in a row with speech, falling to 0 in the pause that follows.
     fade: float = 0.0
     # What the row adds to each span's sums, and the share of the earlier sums that it keeps.
     sums: tuple[np.ndarray, np.ndarray] | None = None
+    # How surely each frame is voiced, and the seconds that they sum to. None in a pause, and for other sound.
+    voiced_frames: np.ndarray | None = None
+    seconds: float = 0.0
     voiced: Voiced | None = None
+    # The mean square of its samples.
+    power: float = 0.0
     # From a user's own front end.
     embedding: np.ndarray | None = None
+
+    def spoken_span(self) -> tuple[float, float]:
+        """Give the times of the first and the last voiced frame."""
+        assert self.voiced_frames is not None
+        frames = np.flatnonzero(self.voiced_frames >= self.voiced_frames.max() / 2).tolist()
+        return self.start + (frames[0] - 1) * HOP / RATE, self.start + (frames[-1] + 1) * HOP / RATE
 
 
 def window_of(seconds: float) -> np.ndarray:
@@ -95,8 +108,9 @@ class Hearing:
         if self._hold or not self._meter.pass_over(spectra):
             rows = self._measured(self._meter.measure(spectra), blocks, position / RATE)
         else:
-            rows = [Heard() for _ in blocks]
+            rows = [Heard(position / RATE + row * ROW_SECONDS) for row in range(count)]
         for row, block in zip(rows, blocks, strict=True):
+            row.power = float(block @ block) / BLOCK
             if self._own:
                 self._window = np.concatenate([self._window[:, BLOCK:], block[None]], axis=1)
                 if not row.reason:
@@ -109,18 +123,21 @@ class Hearing:
 
     def _measured(self, measured: Measured, blocks: np.ndarray, start: float) -> list[Heard]:
         added, kept = row_sums(measured)
-        voiced_frames = measured.voiced.reshape(-1, FRAMES).sum(axis=1).tolist()
+        frames = measured.voiced.reshape(-1, FRAMES)
         rows = []
-        for row, spoken in enumerate(measured.spoken.tolist()):
+        for row, (spoken, count) in enumerate(
+            zip(measured.spoken.tolist(), frames.sum(axis=1).tolist(), strict=True)
+        ):
+            rows.append(heard := Heard(start + row * ROW_SECONDS))
             self._hold = _HOLD_ROWS + 1 if spoken else max(0, self._hold - 1)
             if not self._hold:
-                rows.append(Heard())
                 continue
-            voiced = None
-            if voiced_frames[row] > SPOKEN_FRAMES:
-                voiced = self._listen(blocks[row], start + row * ROW_SECONDS, voiced_frames[row] * HOP / RATE)
-            reason = NOT_SPEECH if self._speech < 0 else ""
-            rows.append(Heard(reason, self._hold / (_HOLD_ROWS + 1), (added[row], kept[row]), voiced))
+            if count > SPOKEN_FRAMES:
+                heard.seconds = count * HOP / RATE
+                heard.voiced = self._listen(blocks[row], heard.start, heard.seconds)
+            heard.reason = NOT_SPEECH if self._speech < 0 else ""
+            heard.fade, heard.sums = self._hold / (_HOLD_ROWS + 1), (added[row], kept[row])
+            heard.voiced_frames = frames[row] if heard.seconds and not heard.reason else None
         return rows
 
     def _listen(self, block: np.ndarray, time: float, seconds: float) -> Voiced | None:

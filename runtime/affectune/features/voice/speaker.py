@@ -6,13 +6,14 @@ The sum is Page's cumulative sum (Biometrika 41, 1954), bounded so that it can t
 import math
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from affectune.core.items import ROW_SECONDS
 from affectune.core.kinds import VOICE
 from affectune.features.catalogue import SPEAKER, TIMBRE
-from affectune.features.extractor import Rated
+from affectune.features.extractor import FrontEnds, Rated
 from affectune.features.voice.hearing import Heard, Voiced
 
 VOICEPRINT, VOICEPRINT_SECONDS = "voiceprint", "voiceprint_seconds"
@@ -30,6 +31,8 @@ _COMPANY_SECONDS, _FULL_COMPANY = 30.0, 0.05
 _RECENT_SECONDS, _RECENT_WEIGHT = 18.0, 1.3
 # The sum starts a turn here, stays within these bounds, and in a pause goes back to its start.
 _START, _LOWEST, _HIGHEST, _PAUSE_SECONDS = 0.02, -0.06, 0.37, 0.55
+# Each person's traits, by name.
+Voiceprints = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def voiceprint(calibrations: Sequence[Rated]) -> dict[str, np.ndarray]:
@@ -57,12 +60,44 @@ class Whose(Enum):
     SURELY_OWN = auto()
 
 
+class Speaker(NamedTuple):
+    """Who speaks in a row. The name None is a stream's guest, and one who is not `known` is nobody's."""
+
+    name: str | None
+    known: bool = True
+    sure: bool = True
+
+    def whose(self, name: str | None) -> Whose:
+        """Tell whose the row is, for the person of this name."""
+        if not self.known or self.name != name:
+            return Whose.OTHER
+        return Whose.SURELY_OWN if self.sure else Whose.OWN
+
+
 class Turns:
+    """Follows which of `people` is speaking. One person alone without a voiceprint gets every voice."""
+
+    def __init__(self, front_ends: FrontEnds, voiceprints: Voiceprints, people: Sequence[str | None]) -> None:
+        self._checks = {
+            name: Check(voiceprints.get(name or "", {}))
+            for name in people
+            if name in voiceprints or len(people) == 1
+        }
+
+    def follow(self, heard: Heard) -> Speaker:
+        """Judge the next row."""
+        found = {name: check.whose(heard) for name, check in self._checks.items()}
+        best = max(found, key=lambda name: self._checks[name].evidence, default=None)
+        whose = found.get(best, Whose.OTHER)
+        return Speaker(best, whose is not Whose.OTHER, whose is Whose.SURELY_OWN)
+
+
+class Check:
     """Follows whether the person with these traits is speaking. Without a voiceprint, everyone is."""
 
     def __init__(self, traits: Mapping[str, np.ndarray]) -> None:
         self._traits = traits
-        self._evidence, self._company = _START, 0.0
+        self.evidence, self._company = _START, 0.0
         self._recent: np.ndarray | float = 0.0
 
     def whose(self, heard: Heard) -> Whose:
@@ -70,7 +105,7 @@ class Turns:
         if VOICEPRINT not in self._traits:
             return Whose.SURELY_OWN
         margin = self._margin(heard.voiced) if heard.voiced and not heard.reason else 0.0
-        if self._evidence <= 0:
+        if self.evidence <= 0:
             return Whose.OTHER
         return Whose.SURELY_OWN if margin > 0 else Whose.OWN
 
@@ -80,9 +115,9 @@ class Turns:
         threshold += _ALLOWANCE * voiced.reliability - _SHORT_PRINT / float(self._traits[VOICEPRINT_SECONDS])
         expected = self._traits[VOICEPRINT] + _RECENT_WEIGHT * self._recent
         margin = float(voiced.speaker @ expected) / math.sqrt(expected @ expected) - threshold
-        carried = min(max(self._evidence, _LOWEST), _HIGHEST) - _START
-        self._evidence = _START + carried * math.exp(-voiced.pause / _PAUSE_SECONDS) + voiced.seconds * margin
-        refused = self._evidence <= 0
+        carried = min(max(self.evidence, _LOWEST), _HIGHEST) - _START
+        self.evidence = _START + carried * math.exp(-voiced.pause / _PAUSE_SECONDS) + voiced.seconds * margin
+        refused = self.evidence <= 0
         self._company += (refused - self._company) * voiced.seconds / _COMPANY_SECONDS
         if not refused:
             self._recent += (voiced.speaker - self._recent) * (voiced.seconds / _RECENT_SECONDS)

@@ -69,6 +69,8 @@ class Channel:
     # What the user gave for it, and how firm a claim that is: of several for one signal, the lowest holds.
     source: str = ""
     rank: int = 0
+    # Whose it is, where the user has said so.
+    person: str | None = None
 
     def __str__(self) -> str:
         return f"{self.path}:{self.name}" if self.name else str(self.path)

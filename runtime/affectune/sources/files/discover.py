@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import TABLE_SUFFIX
+from affectune.core.items import TABLE_SUFFIX, owned_name
 from affectune.core.kinds import KINDS
 from affectune.core.units import clean_unit
 from affectune.sources.files import roles
@@ -24,6 +24,7 @@ from affectune.sources.files.tables.workbook import WORKBOOKS
 from affectune.sources.names import as_names, column_key, identify, listed
 from affectune.sources.recording.journal import DAMAGE, Journal
 from affectune.sources.recording.recorder import EVENTS_FILE
+from affectune.sources.source import split_owner
 
 # A channel's rank. Where several give one signal, the lowest holds.
 NAMED, IN_LAYOUT, RECOGNISED, PRESUMED = range(-2, 2)
@@ -109,6 +110,7 @@ class Found:
 
     def offers(self, spec: str | Path) -> list[Channel]:
         """List every channel of one source: a folder, a zip, a file or SIGNAL[:UNIT]=FILE[:CHANNEL]."""
+        spec, person = split_owner(spec)
         text, start = (str(spec), "") if Path(spec).exists() else roles.split_start(str(spec))
         path, channels = Path(text), []
         if re.match(r"[\w.-]+(:[^=]*)?=", text) and not path.exists():
@@ -120,7 +122,8 @@ class Found:
         else:
             channels = self._file(path, _journal(path.parent))
         for channel in (*channels, *self.failed):
-            channel.source = channel.source or str(spec)
+            if not channel.source:
+                channel.source, channel.person = str(spec), person
         return set_start(channels, start)
 
     def _channels(self, path: File, signal: str, journal: Journal, in_company: bool = False) -> list[Channel]:
@@ -237,7 +240,7 @@ def _check_second(first: Channel, second: Channel) -> None:
     """Refuse two equal claims to one signal, and say which holds where the user has not chosen."""
     signal, alike = first.signal, first.kind == second.kind and not first.optional
     if first.rank == second.rank and (first.rank == NAMED or alike):
-        remedy = f"use one recording at a time, or choose with {signal}=FILE"
+        remedy = f"use one recording at a time, choose with {signal}=FILE, or add ,person=NAME"
         raise AffectuneError(f"{first} and {second} both give {signal}; {remedy}")
     if first.rank != NAMED:
         log.info("%s comes from %s, not from %s", signal, first.path, second.path)
@@ -251,16 +254,17 @@ def discover(specs: Sequence[str | Path], rate: float | None, time: Sequence[str
     on_skin = {channel.kind for channel in channels if channel.signal in ("ppg", "eda")}
     for channel in sorted(channels, key=lambda each: (each.rank, each.optional and each.kind not in on_skin)):
         signal, named = channel.signal or "", channel.rank == NAMED
+        key = signal and owned_name(signal, channel.person)
         if (channel.path, channel.name) in taken and (signal == MARKERS or not named):
             continue
         if signal == MARKERS:
             found.markers.append(channel)
-        elif signal and signal not in found.used:
-            found.used[signal] = channel
+        elif signal and key not in found.used:
+            found.used[key] = channel
         else:
             found.unused.append(channel)
-            if signal and (named or found.used[signal].path != channel.path):
-                _check_second(found.used[signal], channel)
+            if signal and (named or found.used[key].path != channel.path):
+                _check_second(found.used[key], channel)
             continue
         taken.add((channel.path, channel.name))
     if (voice := found.used.get("audio")) and voice.rank == PRESUMED:

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import Audio, Chunk, Event, Item, Samples
+from affectune.core.items import Audio, Chunk, Event, Item, Samples, owned_name
 from affectune.core.kinds import BODY_SIGNALS, KINDS
 from affectune.core.labels import Labels
 from affectune.sources.files.alignment import Alignment
@@ -21,7 +21,7 @@ from affectune.sources.limits import MAX_SECONDS
 from affectune.sources.names import listed
 from affectune.sources.playback import ROUND_SECONDS, SOUNDLESS_ROUND_SECONDS, Track, rounds
 from affectune.sources.recording.journal import DAMAGE
-from affectune.sources.source import Source
+from affectune.sources.source import Source, owned
 
 
 def _sound(channel: Channel, offset: float) -> Iterator[Audio]:
@@ -72,7 +72,7 @@ class Recording(Source):
                 if not (channel.optional or channel.rank == PRESUMED):
                     raise
                 self._leave_out(channel, error)
-        channels = {channel.signal or "": channel for channel in self._firsts}
+        channels = {owned_name(channel.signal or "", channel.person): channel for channel in self._firsts}
         self.channels = {name: channels[name] for name in (*KINDS, *channels) if name in channels}
         self.signals = tuple(self.channels)
         self.markers = [marker for channel in found.markers if channels for marker in self._markers(channel)]
@@ -130,7 +130,11 @@ class Recording(Source):
         if self.utc is not None:
             yield Event(0.0, "start", {"utc": self.utc})
         tracks = [Track(self._chunks(each)) for each in self.channels.values() if each in self._firsts]
-        seconds = ROUND_SECONDS if Audio.signal in self.channels else SOUNDLESS_ROUND_SECONDS
+        seconds = (
+            ROUND_SECONDS
+            if any(name.endswith(Audio.signal) for name in self.signals)
+            else SOUNDLESS_ROUND_SECONDS
+        )
         yield from rounds(tracks, markers=self.markers, seconds=seconds)
 
     def _markers(self, channel: Channel) -> list[Event]:
@@ -151,7 +155,7 @@ class Recording(Source):
             for chunk in (_sound if channel.signal == Audio.signal else _samples)(channel, offset):
                 if chunk.end > MAX_SECONDS:
                     raise span_error(channel)
-                yield chunk
+                yield owned(chunk, channel.person)
         except AffectuneError as error:
             self._leave_out(channel, error)
 

@@ -1,6 +1,7 @@
 """From what the user typed to a sensor. Each driver is imported only when it is named."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
@@ -30,4 +31,6 @@ def make_sensor(
             return driver_of("serial").SerialBoard(spec)
         case "-":
             return driver_of("stdin").Sender(driver_of("stdin").LineReader(0, rate, commands))
-    return Played(str(spec), Simulated(spec))
+        case "audio=-":
+            return driver_of("raw_sound").RawSound(spec)
+    return Played(str(spec), Simulated(replace(spec, person=None)))

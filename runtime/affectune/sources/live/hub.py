@@ -9,12 +9,12 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Chunk, Event, Item, Tick
+from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Chunk, Event, Item, Tick, owned_name
 from affectune.core.kinds import kind_of
 from affectune.core.pacing import Pacer
 from affectune.sources.live.port import Port, Sensor
 from affectune.sources.playback import by_rows
-from affectune.sources.source import Source
+from affectune.sources.source import Source, owned
 
 PASSED_ON = ("marker", "command")
 RETRY_SECONDS = 1.0
@@ -58,12 +58,15 @@ class Hub(Source):
     def __init__(
         self,
         sensors: Sequence[Sensor],
+        people: Sequence[str | None] = (),
         monotonic: Callable[[], float] = time.monotonic,
         wall: Callable[[], float] = time.time,
     ) -> None:
         self._sensors, self._monotonic, self._wall = sensors, monotonic, wall
         self._zero, self.utc = monotonic(), wall()
-        self._owners: dict[str, int] = {}
+        # Whose each sensor is, and which sensor gives each signal.
+        self._people = people or [None] * len(sensors)
+        self._givers: dict[str, int] = {}
         self._ignored: set[tuple[int, str]] = set()
         self._stop = threading.Event()
         self._lock = threading.Lock()
@@ -81,11 +84,12 @@ class Hub(Source):
             for index, sensor in enumerate(sensors)
         ]
         givers: dict[str, Sensor] = {}
-        for sensor in sensors:
-            for signal in sensor.signals:
+        for sensor, person in zip(sensors, self._people, strict=True):
+            for signal in (owned_name(signal, person) for signal in sensor.signals):
                 if givers.setdefault(signal, sensor) is not sensor:
                     raise AffectuneError(
-                        f"{givers[signal].name} and {sensor.name} both give {signal}; leave one of them out"
+                        f"{givers[signal].name} and {sensor.name} both give {signal}; leave one of them out, "
+                        "or say whose each is with ,person=NAME"
                     )
         self.signals = tuple(givers)
         self.worn = not all(isinstance(sensor, Played) for sensor in sensors)
@@ -176,11 +180,12 @@ class Hub(Source):
         self._alarm.put(None)
 
     def _put(self, index: int, item: Chunk | Event) -> None:
-        overflow = []
+        overflow, item = [], owned(item, self._people[index])
         with self._lock:
             if isinstance(item, Event):
-                self.strap = self.ports[index].strap or self.strap
-            elif self._owners.get(item.signal) != index and not self._adopt(index, item.signal):
+                if strap := self.ports[index].strap:
+                    self.straps = {**self.straps, self._people[index]: strap}
+            elif not self._adopt(index, owned_name(item.signal, item.person)):
                 return
             queue = self._queues[index]
             queue.append(item)
@@ -200,8 +205,8 @@ class Hub(Source):
 
     def _adopt(self, index: int, signal: str) -> bool:
         """A signal belongs to the first sensor that gives it."""
-        if (owner := self._owners.setdefault(signal, index)) == index:
-            self.signals = tuple(dict.fromkeys([*self.signals, signal]))
+        if (owner := self._givers.setdefault(signal, index)) == index:
+            self.signals += () if signal in self.signals else (signal,)
         elif (index, signal) not in self._ignored:
             self._ignored.add((index, signal))
             log.warning(

@@ -59,13 +59,14 @@ class Journal:
             )
         return False
 
-    def audio(self, path: File) -> Iterator[Audio]:
-        """The recorded sound, each run at its own time."""
+    def audio(self, path: File, name: str = Audio.signal) -> Iterator[Audio]:
+        """Give the sound recorded under an `owned_name`, each run at its own time."""
         import soundfile
 
+        runs = [run for run in self.audio_runs if run.get("signal", Audio.signal) == name]
         with soundfile.SoundFile(seekable(path)) as file:
-            ends = [run["frame"] - run["silence"] for run in self.audio_runs[1:]]
-            for run, end in zip(self.audio_runs, [*ends, file.frames], strict=False):
+            ends = [run["frame"] - run["silence"] for run in runs[1:]]
+            for run, end in zip(runs, [*ends, file.frames], strict=False):
                 end, block = min(end, file.frames), int(ROUND_SECONDS * file.samplerate)
                 for frame in range(run["frame"], end, block):
                     file.seek(frame)

@@ -16,13 +16,14 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError
 from affectune.core.files import sync, write_all, write_atomic
-from affectune.core.items import TABLE_SUFFIX, Audio, Event, Item, Samples, Tick
+from affectune.core.items import TABLE_SUFFIX, Audio, Event, Item, Samples, Tick, owned_name, split_owned
 from affectune.core.kinds import BODY_SIGNALS, kind_of
 from affectune.core.labels import Labels, labels_csv
+from affectune.core.text import checked_name
 
 HEADER_BYTES = 80
 PCM_FULL_SCALE = 32768
-FORMAT = 1
+FORMAT = 2
 EVENTS_FILE = "events.jsonl"
 SYNC_SECONDS = 2.0
 ROUNDING_SECONDS = 1e-6
@@ -80,12 +81,6 @@ class GrowingWav(GrowingFile):
         self.file.seek(0)
         self.file.write(self._header())
 
-    def erase(self, first: int, stop: int) -> None:
-        """Overwrite these frames with silence."""
-        self.file.seek(HEADER_BYTES + first * self.width)
-        for frame in range(first, stop, self.rate):
-            write_all(self.file.fileno(), bytes(min(self.rate, stop - frame) * self.width))
-
     def _widen(self) -> None:
         wide = GrowingWav(self.path.with_name(".wider.tmp"), self.rate, width=4)
         self.file.seek(HEADER_BYTES)
@@ -110,7 +105,11 @@ class GrowingWav(GrowingFile):
         )
 
 
-def file_name(signal: str) -> str:
+def file_name(name: str) -> str:
+    """Give the file for a signal, or for an `owned_name`."""
+    signal, person = split_owned(name)
+    if person:
+        return f"of {checked_name(person)}.{file_name(signal)}"
     if signal == Audio.signal:
         return "audio.wav"
     table = signal.endswith(TABLE_SUFFIX) and re.fullmatch(r"[^./\\:\0][^/\\:\0]{0,200}", signal)
@@ -125,13 +124,50 @@ def header_line(signal: str, columns: Sequence[str]) -> bytes:
     # A leading apostrophe keeps a spreadsheet from running a column's name as a formula.
     names = [f"'{name}" if name.startswith(tuple("=+-@")) else name for name in columns]
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(["time", *(names or [signal])])
+    csv.writer(text, lineterminator="\n").writerow(["time", *(names or split_owned(signal)[:1])])
     return text.getvalue().encode()
 
 
 def refuse_used(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise AffectuneError(f"{folder} already exists; choose a new folder for the recording")
+
+
+class SoundFile(GrowingWav):
+    """One microphone's sound. Short gaps are silent in it, so that any program finds it on time."""
+
+    def __init__(self, path: Path, rate: float) -> None:
+        super().__init__(path, round(rate))
+        self._exact_rate, self._end, self._left_out = rate, 0.0, 0.0
+        # The time and frame at which each unbroken run of sound begins and ends.
+        self._edges: list[tuple[float, int]] = []
+
+    def place(self, chunk: Audio) -> dict[str, Any]:
+        """Give the `rate`, first `frame` and `silence` of a chunk that begins a run, or else nothing."""
+        if chunk.rate != self._exact_rate:
+            raise AffectuneError(
+                f"the audio went from {self._exact_rate:g} to {chunk.rate:g} Hz; a recording holds one rate"
+            )
+        if self.frames and abs(chunk.start - self._end) <= ROUNDING_SECONDS:
+            return {}
+        if (gap := chunk.start - self._end) > MAX_SILENCE_SECONDS:
+            self._left_out += gap
+        silence = max(round((chunk.start - self._left_out) * self.rate) - self.frames, 0)
+        self._edges += [(self._end, self.frames), (chunk.start, self.frames + silence)]
+        self._end = chunk.start
+        return {"rate": chunk.rate, "frame": self.frames + silence, "silence": silence}
+
+    def add(self, chunk: Audio, silence: int) -> None:
+        self.write(chunk.values, silence)
+        self._end += len(chunk.values) / chunk.rate
+
+    def erase(self, spans: Sequence[tuple[float, float]]) -> None:
+        """Overwrite the sound between each start and end with silence."""
+        times, frames = np.transpose([*self._edges, (self._end, self.frames)])
+        for first, stop in np.interp(spans, times, frames).round().astype(int).tolist():
+            self.file.seek(HEADER_BYTES + first * self.width)
+            for frame in range(first, stop, self.rate):
+                write_all(self.file.fileno(), bytes(min(self.rate, stop - frame) * self.width))
 
 
 class Recorder:
@@ -146,14 +182,11 @@ class Recorder:
         refuse_used(self.folder)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.seen: dict[str, int] = {}
-        self._after = self._noted = self._ticked = self._audio_end = self._audio_rate = 0.0
-        self._left_out = 0.0
+        self._after = self._noted = self._ticked = 0.0
         self._marked = False
-        # The time and frame at which each unbroken run of sound begins and ends.
-        self._edges: list[tuple[float, int]] = []
         self._events = GrowingFile(self.folder / EVENTS_FILE)
         self._tables: dict[str, GrowingFile] = {}
-        self._audio: GrowingWav | None = None
+        self._sounds: dict[str, SoundFile] = {}
         self._line({"time": 0, "kind": "recording", "format": FORMAT})
         self._closed = threading.Event()
         # An SD card can take a second to sync, which no row should wait for.
@@ -177,11 +210,12 @@ class Recorder:
             else:
                 if after > self._noted and item.start <= after + ROUNDING_SECONDS:
                     self._note(Event(after, "late"))
+                name = owned_name(item.signal, item.person)
                 if isinstance(item, Audio):
-                    self._write_audio(item)
+                    self._write_audio(name, item)
                 else:
-                    self._write_samples(item)
-                self.seen[item.signal] = self.seen.get(item.signal, 0) + len(item.values)
+                    self._write_samples(name, item)
+                self.seen[name] = self.seen.get(name, 0) + len(item.values)
         except OSError as error:
             raise AffectuneError(
                 f"cannot write to {self.folder} ({error.strerror}); what came before is kept. "
@@ -190,10 +224,8 @@ class Recorder:
 
     def erase_sound(self, spans: Sequence[tuple[float, float]]) -> None:
         """Silence what was recorded between each start and end."""
-        if self._audio:
-            times, frames = np.transpose([*self._edges, (self._audio_end, self._audio.frames)])
-            for first, stop in np.interp(spans, times, frames).round().astype(int).tolist():
-                self._audio.erase(first, stop)
+        for sound in self._sounds.values():
+            sound.erase(spans)
 
     def write_labels(self, labels: Labels) -> None:
         write_atomic(self.folder / "labels.csv", labels_csv(labels), private=True)
@@ -213,44 +245,27 @@ class Recorder:
             self._events.path.unlink(missing_ok=True)
         self._sync()
 
-    def _write_audio(self, chunk: Audio) -> None:
-        if self._audio is None:
-            self._line({"time": chunk.start, "kind": "signal", "signal": chunk.signal})
-            self._audio = GrowingWav(self.folder / file_name(chunk.signal), round(chunk.rate))
-        elif chunk.rate != self._audio_rate:
-            raise AffectuneError(
-                f"the audio went from {self._audio_rate:g} to {chunk.rate:g} Hz; a recording holds one rate"
-            )
-        silence = 0
-        if not self._audio.frames or abs(chunk.start - self._audio_end) > ROUNDING_SECONDS:
-            # Short gaps are silent in the file, so that any program finds the sound at its time.
-            if (gap := chunk.start - self._audio_end) > MAX_SILENCE_SECONDS:
-                self._left_out += gap
-            silence = max(round((chunk.start - self._left_out) * self._audio.rate) - self._audio.frames, 0)
-            place = {"rate": chunk.rate, "frame": self._audio.frames + silence, "silence": silence}
-            self._line({"time": chunk.start, "kind": "audio", **place})
-            self._edges += [
-                (self._audio_end, self._audio.frames),
-                (chunk.start, self._audio.frames + silence),
-            ]
-            self._audio_end = chunk.start
-        self._audio.write(chunk.values, silence)
-        self._audio_end += len(chunk.values) / chunk.rate
-        self._audio_rate = chunk.rate
+    def _write_audio(self, name: str, chunk: Audio) -> None:
+        if name not in self._sounds:
+            self._line({"time": chunk.start, "kind": "signal", "signal": name})
+            self._sounds[name] = SoundFile(self.folder / file_name(name), chunk.rate)
+        if place := self._sounds[name].place(chunk):
+            self._line({"time": chunk.start, "kind": "audio", **place, "signal": name})
+        self._sounds[name].add(chunk, place.get("silence", 0))
 
-    def _write_samples(self, chunk: Samples) -> None:
+    def _write_samples(self, name: str, chunk: Samples) -> None:
         values = chunk.values.reshape(len(chunk.times), -1)
-        if chunk.signal not in self._tables:
-            path = self.folder / file_name(chunk.signal)
+        if name not in self._tables:
+            path = self.folder / file_name(name)
             columns = chunk.columns
             if chunk.values.ndim == 2 and not columns:
                 columns = kind_of(chunk.signal).channels or tuple(map(str, range(values.shape[1])))
-            self._line({"time": chunk.start, "kind": "signal", "signal": chunk.signal, "columns": columns})
-            self._tables[chunk.signal] = GrowingFile(path)
-            self._tables[chunk.signal].append(header_line(chunk.signal, columns))
+            self._line({"time": chunk.start, "kind": "signal", "signal": name, "columns": columns})
+            self._tables[name] = GrowingFile(path)
+            self._tables[name].append(header_line(name, columns))
         line = "%r" + (",%.9g" if values.dtype == np.float32 else ",%r") * values.shape[1] + "\n"
         cells = np.column_stack([chunk.times, values]).ravel().tolist()
-        self._tables[chunk.signal].append((line * len(values) % tuple(cells)).encode())
+        self._tables[name].append((line * len(values) % tuple(cells)).encode())
 
     def _note(self, event: Event) -> None:
         self._noted = self._after
@@ -261,7 +276,7 @@ class Recorder:
         self._events.append(json.dumps(fields, default=lambda value: value.tolist()).encode() + b"\n")
 
     def _files(self) -> list[GrowingFile]:
-        return [self._events, *self._tables.values(), *([self._audio] if self._audio else [])]
+        return [self._events, *self._tables.values(), *self._sounds.values()]
 
     def _sync(self) -> None:
         for path in [*(file.path for file in self._files()), self.folder, self.folder.parent]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import TABLE_SUFFIX, Audio, Event, Item, Samples
+from affectune.core.items import TABLE_SUFFIX, Audio, Chunk, Event, Item, Samples, split_owned
 from affectune.core.kinds import BODY_SIGNALS
 from affectune.core.labels import Labels
 from affectune.sources.files.paths import visible
@@ -17,7 +17,7 @@ from affectune.sources.files.study import RatingOptions
 from affectune.sources.playback import Track, rounds
 from affectune.sources.recording.journal import DAMAGE, LONGEST_SECONDS, Journal, read_events
 from affectune.sources.recording.recorder import EVENTS_FILE, FORMAT, file_name, header_line
-from affectune.sources.source import Source
+from affectune.sources.source import Source, owned
 
 BLOCK_BYTES = 1 << 16
 SIGNAL_FILE = re.compile(
@@ -35,7 +35,7 @@ def open_replay(folder: Path, ratings: RatingOptions) -> "Replay | None":
             return None
     except (AffectuneError, OSError, StopIteration, *DAMAGE):
         return None
-    if first.get("format") != FORMAT:
+    if first.get("format") not in range(1, FORMAT + 1):
         raise AffectuneError(f"{folder} is a recording of format {first.get('format')}; update affectune")
     try:
         replay = Replay(folder, ratings)
@@ -72,7 +72,7 @@ class Replay(Source):
     def is_untouched(self) -> bool:
         if any(SIGNAL_FILE.fullmatch(path.name) for path in self.unread):
             return False
-        for signal in set(self.signals) - {Audio.signal}:
+        for signal in (name for name in self.signals if split_owned(name)[0] != Audio.signal):
             header = header_line(signal, self._journal.columns[signal])
             with self._files[signal].open("rb") as file:
                 if file.read(len(header)) != header:
@@ -89,12 +89,7 @@ class Replay(Source):
             raise _damaged(self.folder, error) from error
 
     def _items(self) -> Iterator[Item]:
-        tracks = {
-            signal: Track(
-                self._journal.audio(self._files[signal]) if signal == Audio.signal else self._table(signal)
-            )
-            for signal in self.signals
-        }
+        tracks = {name: Track(self._chunks(name)) for name in self.signals}
         reached = 0.0
         for fields in read_events(self.folder):
             if "seen" not in fields:
@@ -117,6 +112,11 @@ class Replay(Source):
             track.limit = math.inf
         yield from rounds(tracks.values(), reached)
 
+    def _chunks(self, name: str) -> Iterator[Chunk]:
+        signal, person = split_owned(name)
+        chunks = self._journal.audio(self._files[name], name) if signal == Audio.signal else self._table(name)
+        return (owned(chunk, person) for chunk in chunks)
+
     def _table(self, signal: str) -> Iterator[Samples]:
         columns, last = self._journal.columns[signal], -math.inf
         with self._files[signal].open("rb") as file:
@@ -127,4 +127,6 @@ class Replay(Source):
                 if not ((np.diff(times, prepend=last) > 0).all() and times[-1] < LONGEST_SECONDS):
                     raise ValueError(f"the times of {signal} do not rise")
                 last = times[-1]
-                yield Samples(signal, times, table[:, 1:] if columns else table[:, 1], columns)
+                yield Samples(
+                    split_owned(signal)[0], times, table[:, 1:] if columns else table[:, 1], columns
+                )

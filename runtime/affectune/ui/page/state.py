@@ -156,7 +156,7 @@ class Page:
         return self._run
 
     def _reading(self, run: ShownRun) -> dict[str, Any]:
-        row, last = run.sensors.present, self._stream.last_correction
+        row, last = run.sensors.present, self._stream.last_correction()
         return {
             "run": run.id,
             "person": run.person,
@@ -189,14 +189,14 @@ class Page:
             self._stream.rate(*rating)
         except AffectuneError as error:
             raise AffectuneError(f"not stored: {error}") from error
-        made = self._stream.last_correction
+        made = self._stream.last_correction()
         assert made
         stored = f"Stored for {run.person}: {_words(made)}."
         unstored = f"Not stored: {made.unstored}. The reading follows it until this run ends."
         return {"done": made.stored, "text": stored if made.stored else unstored}
 
     def _undo(self, request: dict[str, Any]) -> dict[str, Any]:
-        last = self._stream.last_correction
+        last = self._stream.last_correction()
         if not last or request.get("correction") != last.name:
             raise AffectuneError("nothing was removed: that rating is no longer the last one")
         self._stream.undo()
