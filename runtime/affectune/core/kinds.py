@@ -119,6 +119,6 @@ def kind_of(signal: str) -> Kind:
     """Ready-made vectors, `NAME.features`, are a kind of their own."""
     if signal in KINDS:
         return KINDS[signal]
-    if not signal.endswith(TABLE_SUFFIX):
+    if not signal.endswith(TABLE_SUFFIX) or "/" in signal:
         raise AffectuneError(f"there is no signal {signal!r}; use {', '.join(KINDS)} or NAME{TABLE_SUFFIX}")
     return Kind(signal, signal.removesuffix(TABLE_SUFFIX), extractor=signal, max_age=5.0)

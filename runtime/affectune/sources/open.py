@@ -74,7 +74,7 @@ def open_sources(
             drivers.make_sensor(spec, rate, (straps or {}).get(spec.person), commands) for spec in sensors
         ]
         source = hub.Hub(
-            [*beside, *named], [*(None for _ in beside), *(spec.person for spec in sensors)]
+            [*beside, *named], people=[*(None for _ in beside), *(spec.person for spec in sensors)]
         ).start()
 
     if stored and sensors:

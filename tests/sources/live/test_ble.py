@@ -55,7 +55,7 @@ def test_an_h10_rejoins_after_it_powers_down_and_no_other_is_taken(room):
     assert heard.values("ecg").tolist() == [-70_000] * 5 + [1200] * 5
     assert np.diff(heard.times("ecg"))[[0, 8]] == pytest.approx(1 / 130, abs=1e-5)
     assert heard.values("acc").tolist() == [[0, -0.03, 1]] * 2
-    assert not other.connections and heard.source.strap == strap.address.lower()
+    assert not other.connections and heard.source.straps[None] == strap.address.lower()
 
 
 @pytest.mark.parametrize("spec", ["ble", "ble:polar"])

@@ -172,8 +172,8 @@ def test_a_folder_that_was_added_to_is_read_as_plain_files(folder, caplog):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("events.jsonl", '"format": 1', '"format": 2', "format 2; update"),
-        ("events.jsonl", '"signal": "ecg"', '"signal": "../ecg"', "cannot name a signal"),
+        ("events.jsonl", '"format": 2', '"format": 3', "format 3; update"),
+        ("events.jsonl", '"signal": "ecg"', '"signal": "../ecg"', "cannot be a person's name"),
         ("events.jsonl", '"after": 10.0', '"after": 1e99', "damaged"),
         ("events.jsonl", '"rate": 16000', '"rate": 0', "damaged"),
         ("ecg.csv", "\n5.0,", "\n50.0,", "damaged"),

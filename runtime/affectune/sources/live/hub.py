@@ -58,9 +58,9 @@ class Hub(Source):
     def __init__(
         self,
         sensors: Sequence[Sensor],
-        people: Sequence[str | None] = (),
         monotonic: Callable[[], float] = time.monotonic,
         wall: Callable[[], float] = time.time,
+        people: Sequence[str | None] = (),
     ) -> None:
         self._sensors, self._monotonic, self._wall = sensors, monotonic, wall
         self._zero, self.utc = monotonic(), wall()

@@ -105,11 +105,13 @@ class GrowingWav(GrowingFile):
         )
 
 
-def file_name(name: str) -> str:
-    """Give the file for a signal, or for an `owned_name`."""
+def owned_file(name: str) -> str:
+    """Give the file for an `owned_name`."""
     signal, person = split_owned(name)
-    if person:
-        return f"of {checked_name(person)}.{file_name(signal)}"
+    return f"of {checked_name(person)}.{file_name(signal)}" if person else file_name(signal)
+
+
+def file_name(signal: str) -> str:
     if signal == Audio.signal:
         return "audio.wav"
     table = signal.endswith(TABLE_SUFFIX) and re.fullmatch(r"[^./\\:\0][^/\\:\0]{0,200}", signal)
@@ -248,7 +250,7 @@ class Recorder:
     def _write_audio(self, name: str, chunk: Audio) -> None:
         if name not in self._sounds:
             self._line({"time": chunk.start, "kind": "signal", "signal": name})
-            self._sounds[name] = SoundFile(self.folder / file_name(name), chunk.rate)
+            self._sounds[name] = SoundFile(self.folder / owned_file(name), chunk.rate)
         if place := self._sounds[name].place(chunk):
             self._line({"time": chunk.start, "kind": "audio", **place, "signal": name})
         self._sounds[name].add(chunk, place.get("silence", 0))
@@ -256,7 +258,7 @@ class Recorder:
     def _write_samples(self, name: str, chunk: Samples) -> None:
         values = chunk.values.reshape(len(chunk.times), -1)
         if name not in self._tables:
-            path = self.folder / file_name(name)
+            path = self.folder / owned_file(name)
             columns = chunk.columns
             if chunk.values.ndim == 2 and not columns:
                 columns = kind_of(chunk.signal).channels or tuple(map(str, range(values.shape[1])))

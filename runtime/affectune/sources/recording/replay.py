@@ -16,7 +16,7 @@ from affectune.sources.files.roles import LABELS, SOUND_SUFFIXES, is_ours, role,
 from affectune.sources.files.study import RatingOptions
 from affectune.sources.playback import Track, rounds
 from affectune.sources.recording.journal import DAMAGE, LONGEST_SECONDS, Journal, read_events
-from affectune.sources.recording.recorder import EVENTS_FILE, FORMAT, file_name, header_line
+from affectune.sources.recording.recorder import EVENTS_FILE, FORMAT, header_line, owned_file
 from affectune.sources.source import Source, owned
 
 BLOCK_BYTES = 1 << 16
@@ -59,7 +59,7 @@ class Replay(Source):
     def __init__(self, folder: Path, ratings: RatingOptions) -> None:
         self.folder, self._ratings, self._journal = folder, ratings, Journal()
         self._journal.read(folder)
-        self._files = {signal: folder / file_name(signal) for signal in self._journal.columns}
+        self._files = {signal: folder / owned_file(signal) for signal in self._journal.columns}
         self.paths = tuple(path for path in folder.iterdir() if path.is_file())
         self._labels = next((path for path in sorted(self.paths) if role(path) == LABELS), None)
         read = {*self._files.values(), self._labels}
