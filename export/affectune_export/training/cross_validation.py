@@ -191,7 +191,7 @@ def fit_prior(
     episodes: list[Episode] = []
     for fold in progress(folds, "Calibrating the people held out"):
         episodes += _episodes(fold, copies, settings, MAX_EPISODES // len(folds))
-    hyperparameters = choose_hyperparameters(episodes)
+    hyperparameters = replace(choose_hyperparameters(episodes), zero_spread=settings.zero_spread)
     episodes = [_shuffled(episode, unconfirmed, settings.seed) for episode in episodes]
     skill = measure_skill(episodes, hyperparameters)
     coefficients = fit_sd_coefficients(episodes, hyperparameters, skill)

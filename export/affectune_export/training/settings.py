@@ -45,6 +45,8 @@ class Settings:
     augment: int = number(8, 0, 100)
     # With one corpus, the domain shift to expect in those who calibrate: 1 is another language and place.
     strangeness: float = number(0.0, 0.0, 2.0)
+    # How far people's usual readings differ. Above 0, each uncalibrated person finds their own zero.
+    zero_spread: float = number(0.0, 0.0, 1.0)
     # An ONNX graph from sound to vectors, and the sound that it is given at each row.
     front_end: str = ""
     front_end_seconds: float = number(2.0, 0.5, 30.0)

@@ -55,6 +55,8 @@ class Head:
     error: np.ndarray
     # Seconds rated in each quadrant, shape (2, 2): valence low or high, then arousal.
     quadrants: np.ndarray
+    # The mean generic estimate of the rows that are rated neutral; NaN if too few are.
+    neutral: np.ndarray
 
     @property
     def tuned(self) -> np.ndarray:
@@ -126,6 +128,7 @@ def generic_head() -> Head:
         standard_errors=np.zeros(2),
         error=np.ones(2),
         quadrants=np.zeros((2, 2)),
+        neutral=np.full(2, np.nan),
     )
 
 
@@ -138,6 +141,9 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
     head.quadrants[:] = sides[:, :, 0] @ sides[:, :, 1].T * ROW_SECONDS
     head.both_sides[:] = sides.sum(axis=1).min(axis=0) * ROW_SECONDS >= VISIT_SECONDS
     head.seconds[:] = (~np.isnan(examples.ratings)).sum(axis=0) * ROW_SECONDS
+    neutral = (np.abs(examples.ratings) <= OFF_NEUTRAL).all(axis=1)
+    if neutral.sum() * ROW_SECONDS >= VISIT_SECONDS:
+        head.neutral[:] = examples.generic[neutral].mean(axis=0)
     if head.seconds.max() < prior.hyperparameters.least_seconds:
         return head
 

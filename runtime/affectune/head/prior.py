@@ -39,6 +39,8 @@ class Hyperparameters:
     pool_share: float = 0.0
     # How far borrowed points are moved to the person, from 0 to 1, where the metric tells people apart.
     pool_alignment: float = 0.0
+    # The standard deviation of people's usual readings. With it, each person finds their own zero.
+    zero_spread: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from affectune.head.examples import Examples
 from affectune.head.head import Head
 from affectune.model.encoder import Encoder, Runner
 from affectune.model.folder import Model
+from affectune.model.zero import Zero
 
 
 class Reading(NamedTuple):
@@ -56,6 +57,8 @@ class Pipeline:
         self.model, self.heads = model, heads
         self._skills: dict[str, tuple[Head, np.ndarray]] = {}
         self._runners = {name: Runner(encoder) for name, encoder in model.encoders.items()}
+        spreads = {name: prior.hyperparameters.zero_spread for name, prior in model.priors.items()}
+        self.zeros = {name: Zero(spread) for name, spread in spreads.items() if spread}
 
     def step(self, table: FeatureTable) -> Step:
         """Read the next rows."""
@@ -83,6 +86,10 @@ class Pipeline:
             self._skills[name] = head, head.skill(prior)
         generic, embedding = self._runners[name](times, inputs)
         estimates, terms = head.predict(prior, embedding, generic, quality)
+        if name in self.zeros:
+            # A head has its own zero, so this is for the generic share. Neutral ratings overrule it.
+            zero = np.where(np.isnan(head.neutral), self.zeros[name].follow(generic, quality), head.neutral)
+            estimates = (estimates - (1 - head.share) * zero).clip(-1, 1)
         return Reading(estimates, head.deviations(prior, terms), quality[:, None] * self._skills[name][1])
 
 

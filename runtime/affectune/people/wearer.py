@@ -79,10 +79,19 @@ class Wearer:
         context = self.extractors.context
         context.memory = dict(memory)
         context.memory_ages = {key: max(age[key] if isinstance(age, Mapping) else age, 0.0) for key in memory}
+        for name, zero in self._pipeline.zeros.items():
+            if stored := memory.get(self._zero_key(name)):
+                zero.resume(stored)
 
     def memory(self) -> dict[str, Any]:
         """Give the slow baselines that should outlive a restart."""
-        return self.extractors.memory()
+        zeros = {
+            self._zero_key(name): zero.memory() for name, zero in self._pipeline.zeros.items() if zero.seconds
+        }
+        return self.extractors.memory() | zeros
+
+    def _zero_key(self, encoder: str) -> str:
+        return f"zero of {encoder} under {self._tuner.model.fingerprint}"
 
     def is_deleted(self) -> bool:
         """Tell whether the person has been deleted since they were loaded."""
