@@ -43,8 +43,12 @@ def read(head, examples, prior=PRIOR):
     return estimates, head.deviations(prior, terms)
 
 
+def verdict(head, prior=PRIOR, trained_on=()):
+    return Verdict("ann", {"voice": head}, {"voice": prior}, trained_on)
+
+
 def said(head):
-    return "\n".join(Verdict("ann", {"voice": head}).lines())
+    return "\n".join(verdict(head).lines())
 
 
 def test_concordance_punishes_offset_and_scale_and_counts_empty_as_zero():
@@ -58,12 +62,12 @@ def test_a_head_learns_what_the_generic_model_misses_and_says_so():
     head, later = fit_head(person(1), PRIOR), person(2)
     assert mean_ccc(read(head, later)[0], later.ratings) > 0.85 > 0.2 > mean_ccc(later.generic, later.ratings)
     assert (head.share > 0.99).all() and (head.after > 0.7).all() and (head.skill(PRIOR) > 0.5).all()
-    assert f"valence: {head.before[0]:.2f} before, {head.after[0]:.2f} after; tuned." in said(head)
+    assert "valence: tuned. Expect it to follow you well (agreement 0." in said(head)
 
 
 def test_where_nothing_beats_the_generic_model_it_stays():
     head, later = fit_head(person(1, generic_error=0, signal=0), PRIOR), person(2)
-    assert said(head).count("no better") == 2
+    assert said(head).count("did not improve it") == 2
     np.testing.assert_allclose(read(head, later)[0], later.generic.clip(-1, 1), atol=0.05)
 
 
@@ -131,17 +135,29 @@ def test_a_held_rating_counts_once():
     assert independent_ratings(np.array([0.5, np.nan, 0.5])) == 1
 
 
-def test_five_ratings_are_too_few_for_a_score():
+def test_five_ratings_confirm_nothing():
     words = said(fit_head(held(1, 5, 30), PRIOR))
-    assert words.count("too few ratings") == 2 and "after" not in words and "It worked" not in words
+    assert ": tuned." not in words and "It worked" not in words
+
+
+@pytest.mark.parametrize("signal", [0.0, 0.3, 1.0])
+def test_what_to_expect_follows_the_persons_real_score(signal):
+    heads = [fit_head(person(seed, signal=signal), PRIOR) for seed in range(1, 6)]
+    later = person(0, signal=signal)
+    real = np.mean([mean_ccc(read(head, later)[0], later.ratings) for head in heads])
+    assert np.mean([verdict(head).expected["voice"] for head in heads]) == pytest.approx(real, abs=0.2)
+
+
+def test_nothing_is_promised_of_an_axis_on_which_training_had_no_skill():
+    body = dataclasses.replace(PRIOR, skill=np.array([[0.0, 0.4], [0.01, 0.4]]))
+    valence, arousal = verdict(fit_head(person(1), body), body).lines()[1:3]
+    assert "hardly at all" in valence and "agreement" not in valence and "agreement" in arousal
 
 
 def test_random_ratings_are_seldom_called_tuned():
     sizes = [(5, 30), (8, 10), (12, 20), (30, 4), (60, 2)]
     heads = [fit_head(held(seed, *size), PRIOR) for seed in range(40) for size in sizes]
-    assert (
-        np.mean([said(head).count("; tuned.") + said(head).count("; tuned, since") for head in heads]) <= 0.1
-    )
+    assert np.mean([said(head).count(": tuned.") for head in heads]) <= 0.1
 
 
 def test_many_ratings_that_owe_nothing_to_the_signals_leave_the_generic_estimate():
@@ -159,18 +175,17 @@ def test_the_same_signal_counts_once_through_another_codec_and_from_another_star
 
 def test_the_verdict_says_whether_it_worked_for_whom_and_what_next():
     examples = person(1)
-    good = Verdict("ann", {"voice": fit_head(examples, PRIOR)})
-    assert (good.result, good.missing, good.advice) == ("worked", [], []) and "ann" in good.headline
-    assert "follows your ratings" in good.findings[0] and "held out" in "".join(good.lines())
-    pleasant = Verdict("ann", {"voice": fit_head(examples.select(examples.ratings[:, 0] > 0), PRIOR)})
-    assert (pleasant.result, pleasant.missing) == ("partly", ["low", "tense"])
-    assert "calibrate again" in pleasant.advice[0]
-    assert Verdict("ann", {"voice": fit_head(person(1, 2), PRIOR)}).result == "not yet"
+    good = verdict(fit_head(examples, PRIOR))
+    assert good.result == "worked" and "ann" in good.headline and "running accuracy" in good.advice[0]
+    assert "follow you well" in good.findings[0] and "before" not in "".join(good.lines())
+    pleasant = verdict(fit_head(examples.select(examples.ratings[:, 0] > 0), PRIOR))
+    assert pleasant.result == "partly" and "No low or tense moments" in pleasant.advice[0]
+    assert "another minute" in verdict(fit_head(person(1, 60), PRIOR)).advice[0]
+    assert verdict(fit_head(person(1, 2), PRIOR)).result == "not yet"
 
 
-def test_scores_are_not_called_held_out_for_someone_whom_the_model_was_trained_on():
-    words = "".join(Verdict("ann", {"voice": fit_head(person(1), PRIOR)}, {"voice"}).lines())
-    assert "trained on ann" in words and "held out" not in words
+def test_someone_whom_the_model_was_trained_on_is_told_that_the_figures_flatter():
+    assert "trained on ann" in "".join(verdict(fit_head(person(1), PRIOR), trained_on={"voice"}).lines())
 
 
 def test_the_pool_counts_for_less_when_ratings_are_many():

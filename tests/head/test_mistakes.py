@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from affectune import Labels
-from affectune.head.mistakes import Witness, against_aims, likely_mistake
+from affectune.head.examples import Examples
+from affectune.head.mistakes import Witness, against_aims, belief_in, likely_mistake
 from affectune.ui.guide.plan import make_plan
 
 SECONDS = 96
@@ -103,3 +104,15 @@ def test_weak_and_stray_ratings_and_none_at_all_raise_no_doubt(encoder):
     one_stray = np.vstack([aims[:-1], -aims[-1]])
     assert not any(against_aims(aims, ratings) for ratings in (aims, 0 * aims, -0.1 * aims, one_stray))
     assert not against_aims([], [])
+
+
+def test_belief_falls_only_where_a_slip_explains_the_signals_better():
+    def belief(change, signal):
+        labels, [witness] = sitting(0, signal=signal)
+        ratings = change(labels.at(witness.times))
+        return belief_in(Examples(witness.times, None, witness.generic, ratings, None), SKILL)
+
+    assert belief(lambda ratings: ratings, 0.5) == 1
+    assert belief(np.fliplr, 0.5) < 0.05 and belief(np.negative, 0.5) < 0.05
+    # Someone whom the generic model cannot read needs their head most.
+    assert belief(np.fliplr, 0) == belief(lambda ratings: ratings, 0) == 1

@@ -8,6 +8,7 @@ import soundfile
 
 from affectune import Stream, open_sources
 from affectune.core.errors import DoubtfulRatings
+from affectune.head import mistakes
 from affectune.people.store import Person
 
 
@@ -52,4 +53,17 @@ def test_the_same_sound_in_another_format_counts_once(data, tmp_path):
 def test_someone_whom_the_starter_was_trained_on_is_told_so(data):
     with Stream() as stream, stream.calibrate("ann", features_only=True) as calibration:
         words = "".join(calibration.finish(hear(stream, data / "emodb/p03/calibration")).lines())
-    assert "trained on ann" in words and "held out" not in words
+    assert "trained on ann" in words
+
+
+def test_swapped_ratings_that_pass_count_for_less_until_the_person_insists(data, monkeypatch):
+    monkeypatch.setattr(mistakes, "OVER_GIVEN", np.inf)
+
+    def calibrate(trust_ratings):
+        with Stream() as stream, stream.calibrate("ann", features_only=True) as calibration:
+            right = hear(stream, data / "ravdess/p03/calibration")
+            return calibration.finish(replace(right, values=right.values[:, ::-1]), trust_ratings)
+
+    doubted = calibrate(trust_ratings=False)
+    assert doubted.result == "not yet" and "--trust-ratings" in doubted.advice[0]
+    assert calibrate(trust_ratings=True).heads["voice"].tuned.all() and len(Person("ann").recordings()) == 1

@@ -62,7 +62,7 @@ def random_ratings(bench: Bench) -> Iterator[Row]:
                 end = start + SELF_REPORT_SECONDS
             ratings = Labels(start, end, random.uniform(-1, 1, (len(end), 2)))
             verdict = "\n".join(calibrate(signals, ratings, trust_ratings=True).lines())
-            tuned.append(len(re.findall(r" after; tuned(?!, but)", verdict)) / len(AXES))
+            tuned.append(len(re.findall(r"(: | after; )tuned(?!, but)", verdict)) / len(AXES))
         yield corpus, {"sets": len(tuned), "axes called tuned": np.mean(tuned)}
 
 

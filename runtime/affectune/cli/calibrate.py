@@ -93,7 +93,7 @@ def command(
         session.remember_straps()
         files = sorted(path.name for path in stored.glob("[!.]*"))
         log.info("Stored in %s: %s", stored, ", ".join(files))
-        if features_only and len(files) > 2:
+        if features_only and any(not name.startswith(("features", "labels", "doubted")) for name in files):
             log.warning(
                 "Its signals were stored before. To remove them, run this and calibrate again: "
                 "affectune people delete %s",

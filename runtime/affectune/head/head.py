@@ -55,6 +55,8 @@ class Head:
     error: np.ndarray
     # Seconds rated in each quadrant, shape (2, 2): valence low or high, then arousal.
     quadrants: np.ndarray
+    # How far the ratings are taken as they stand, and not as swapped or reversed. `share` includes it.
+    belief: np.ndarray
     # The mean generic estimate of the rows that are rated neutral; NaN if too few are.
     neutral: np.ndarray
 
@@ -128,15 +130,16 @@ def generic_head() -> Head:
         standard_errors=np.zeros(2),
         error=np.ones(2),
         quadrants=np.zeros((2, 2)),
+        belief=np.ones(()),
         neutral=np.full(2, np.nan),
     )
 
 
-def fit_head(examples: Examples, prior: Prior, check: bool = True) -> Head:
+def fit_head(examples: Examples, prior: Prior, check: bool = True, belief: float = 1.0) -> Head:
     """Fit a head to a person's rated rows. Without `check`, a fitted axis is wholly personal."""
     examples = examples.rated()
     # Its arrays are filled in, axis by axis.
-    head = generic_head()
+    head = replace(generic_head(), belief=np.array(belief))
     sides = np.stack([examples.ratings < -OFF_NEUTRAL, examples.ratings > OFF_NEUTRAL]) * 1.0
     head.quadrants[:] = sides[:, :, 0] @ sides[:, :, 1].T * ROW_SECONDS
     head.both_sides[:] = sides.sum(axis=1).min(axis=0) * ROW_SECONDS >= VISIT_SECONDS
@@ -187,7 +190,7 @@ def _personal_share(head: Head, related: np.ndarray, prior: Prior) -> np.ndarray
     log_odds = PRIOR_LOG_ODDS + np.logaddexp(*related) - np.log(2)
     room = (1 - head.before) / np.fmax(1 - np.nan_to_num(prior.skill[0]), LEAST_SKILL)
     lead = head.after - head.before + room * prior.hyperparameters.check_allowance
-    return _logistic(log_odds) * _logistic(lead / CHECK_NOISE)
+    return head.belief * _logistic(log_odds) * _logistic(lead / CHECK_NOISE)
 
 
 def _logistic(log_odds: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from affectune.core.labels import Labels
+from affectune.head.examples import Examples
 from affectune.head.scores import evidence, independent_ratings, informative_rows, mean_ccc
 
 # The log likelihood ratios by which a repair must beat unrelated ratings, and the ratings as they are.
@@ -44,16 +45,18 @@ class Mixup(NamedTuple):
         return ratings[:, self.order] * self.signs
 
 
+SWAPPED = Mixup(
+    [1, 0], [1, 1], "valence and arousal look swapped; exchange the two columns", "exchange across and up"
+)
+REVERSED = Mixup(
+    [0, 1],
+    [-1, -1],
+    "both signs look reversed; give +1 for pleasant and for aroused",
+    "lie opposite to the prompts",
+)
 MIXUPS = (
-    Mixup(
-        [1, 0], [1, 1], "valence and arousal look swapped; exchange the two columns", "exchange across and up"
-    ),
-    Mixup(
-        [0, 1],
-        [-1, -1],
-        "both signs look reversed; give +1 for pleasant and for aroused",
-        "lie opposite to the prompts",
-    ),
+    SWAPPED,
+    REVERSED,
     Mixup(
         [0, 1], [-1, 1], "the sign of valence looks reversed; give +1 for pleasant", "exchange left and right"
     ),
@@ -95,6 +98,20 @@ def likely_mistake(
     as_given = max(sum(each.evidence(each.shifted(shift)) for each in comparisons) for shift in tolerated)
     best, cause = max([*_axis_repairs(comparisons), *(() if guided else _shifts(comparisons))])
     return cause if best > max(OVER_UNRELATED, as_given + OVER_GIVEN) else None
+
+
+def belief_in(examples: Examples, skill: np.ndarray) -> float:
+    """Give the weight, up to 1, of one recording's ratings: their likelihood over that of the likeliest slip.
+
+    It answers evidence that is too weak to refuse anyone. A slip must also beat unrelated ratings, or those
+    whom the generic model cannot read would lose most. One reversed axis is not weighed, since a weak one
+    often runs against honest ratings.
+    """
+    generic, ratings = examples.generic, examples.ratings
+    rows = max(map(informative_rows, generic.T, ratings.T))
+    forms = ratings, SWAPPED.repaired(ratings), REVERSED.repaired(ratings)
+    as_given, *repaired = (_both_axes(generic, form, skill, rows) for form in forms)
+    return float(np.exp(min(max(as_given, 0) - max(repaired), 0)))
 
 
 def against_aims(aims: ArrayLike, ratings: ArrayLike) -> str | None:
@@ -142,8 +159,11 @@ class _Comparison:
 
     def evidence(self, ratings: np.ndarray) -> float:
         """Give the log likelihood ratio of these ratings, on both axes."""
-        axes = zip(self.generic.T, ratings.T, self._skill, strict=True)
-        return sum(evidence(*axis, self._rows) for axis in axes)
+        return _both_axes(self.generic, ratings, self._skill, self._rows)
+
+
+def _both_axes(generic: np.ndarray, ratings: np.ndarray, skill: np.ndarray, rows: float) -> float:
+    return sum(evidence(*axis, rows) for axis in zip(generic.T, ratings.T, skill, strict=True))
 
 
 def _axis_repairs(comparisons: Sequence[_Comparison]) -> Iterator[tuple[float, str]]:

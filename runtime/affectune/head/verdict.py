@@ -1,4 +1,8 @@
-"""What a calibration achieved and what to record next, in plain words."""
+"""What to expect of a calibration and what to record next, in plain words.
+
+No score before and after is given. The head's check holds out feelings that may be rated nowhere else, so
+in four axes of ten it fell where the person's real score rose, or the reverse.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -6,31 +10,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from affectune.core.items import AXES
-from affectune.head.head import VISIT_SECONDS, Head
+from affectune.head.head import LEAST_SKILL, VISIT_SECONDS, Head
+from affectune.head.prior import Prior
 
 # By valence low or high, then arousal.
 QUADRANTS = (("low", "tense"), ("content", "excited"))
-FEELINGS = ("how pleasant you feel", "how calm or activated you are")
-ENOUGH_SECONDS = 45
-# "Tuned" is said plainly from this many independent ratings, and a score this many standard errors above 0.
+# A head has most of its gain by the first of these, and no more ratings are asked for after the second.
+ENOUGH_SECONDS, AMPLE_SECONDS = 45, 90
+# "Tuned" is said plainly from this many independent ratings, and a check this many standard errors above 0.
 LEAST_RATINGS, LEAST_STANDARD_ERRORS = 6, 2.0
+# With so many independent ratings, a person's own check counts as much as the people in training.
+EVEN_RATINGS = 10
+# The whole head makes good this share of what the check misses, times its best checked score. Actors, who
+# repeat a few feelings, suggest 1; ratings that are spread over the plane, 0.
+CHECK_PESSIMISM = 0.5
+# Three people in four score this close to what is expected of them.
+SPREAD = 0.2
+# The least concordance that deserves each word.
+GRADES = {0.6: "well", 0.4: "roughly", 0.2: "faintly", -np.inf: "hardly at all"}
 WORKED, PARTLY, NOT_YET = "worked", "partly", "not yet"
 HEADLINES = {
     WORKED: "It worked: the reading is tuned to {}, and saved under that name.",
     PARTLY: "Saved for {}. The reading is adjusted, but these ratings cannot confirm all of it.",
     NOT_YET: "The ratings are saved for {}, but the reading is not adjusted yet.",
 }
-# What may be said of an axis: beside its scores, and of a feeling without them.
-TUNED = ("tuned", "follows your ratings of {}")
-UNSURE = ("tuned, but unsure", "is adjusted for {}, but needs more ratings, on both sides, to be sure")
-NO_BETTER = (
-    "no better than before or than chance, so the generic model stays",
-    "is unchanged for {}, since your ratings did not improve it",
-)
-TOO_LITTLE = (
-    "too little is rated, or the ratings hardly vary; the generic model stays",
-    "is unchanged for {}, since too little was rated, or the ratings hardly vary",
-)
+TUNED, UNSURE = "tuned", "tuned, but unsure"
+NO_BETTER = "the ratings did not improve it, so the generic model stays"
+TOO_LITTLE = "too little is rated, or the ratings hardly vary, so the generic model stays"
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Verdict:
     person: str
     # For each encoder of the model.
     heads: Mapping[str, Head]
+    priors: Mapping[str, Prior]
     # The encoders that were trained on one of this person's recordings.
     trained_on: Collection[str] = ()
 
@@ -58,89 +65,93 @@ class Verdict:
         return HEADLINES[self.result].format(self.person)
 
     @property
-    def findings(self) -> list[str]:
-        """A sentence for each encoder that has ratings, without scores."""
-        sentences = []
-        for encoder, head in self._rated().items():
-            valence, arousal = (words[1] for words in _words(head))
-            if valence == arousal:
-                said = valence.format(" and ".join(FEELINGS))
-            else:
-                said = f"{valence.format(FEELINGS[0])}. It {arousal.format(FEELINGS[1])}"
-            sentences.append(f"The {encoder} reading {said}.")
-        return sentences
+    def expected(self) -> dict[str, np.ndarray]:
+        """For each rated encoder, each axis's concordance to expect in new recordings like the rated ones."""
+        return {name: _expected(head, self.priors[name]) for name, head in self._rated().items()}
 
     @property
-    def missing(self) -> list[str]:
-        """The states that some encoder's ratings do not visit."""
-        return sorted({state for head in self._rated().values() for state in _missing(head)})
+    def findings(self) -> list[str]:
+        """A sentence for each encoder that has ratings, without figures."""
+        return [
+            f"Expect the {encoder} reading to follow you {_grade(valence)} between unpleasant and pleasant, "
+            f"and {_grade(arousal)} between quiet and energetic."
+            for encoder, (valence, arousal) in self.expected.items()
+        ]
 
     @property
     def advice(self) -> list[str]:
         """What to do next."""
-        said = dict.fromkeys(filter(None, map(_advice, self._rated().values())))
+        said = dict.fromkeys(map(_advice, self._rated().values()))
         return [sentence[0].upper() + sentence[1:] for sentence in said]
 
     def lines(self) -> list[str]:
-        """All of it, with the scores."""
-        lines = []
+        """All of it, with the figures."""
+        lines, expected = [], self.expected
         for encoder, head in self.heads.items():
-            if not head.seconds.any():
+            if encoder not in expected:
                 lines.append(f"{encoder}: no ratings yet, so the generic model is used.")
                 continue
             lines.append(f"{encoder}: {head.seconds.max():.0f} s of ratings.")
-            lines += [f"  {name}: {_outcome(head, axis)}." for axis, name in enumerate(AXES)]
-            if encoder in self.trained_on and _has_scores(head).any():
-                lines.append(f"  the model was trained on {self.person}, so these scores flatter it.")
-            if advice := _advice(head):
-                lines.append(f"  next: {advice}")
-        scored = [encoder for encoder, head in self.heads.items() if _has_scores(head).any()]
-        if scored:
-            ratings = "the ratings" if set(scored) & set(self.trained_on) else "ratings held out"
-            lines.append(f"Scores are agreement (CCC) with {ratings}: 0 is chance, 1 is perfect.")
+            for axis, words, score in zip(AXES, _words(head), expected[encoder], strict=True):
+                lines.append(f"  {axis}: {words}. Expect it to follow you {_grade(score)} ({_range(score)}).")
+            if encoder in self.trained_on:
+                lines.append(f"  the model was trained on {self.person}, so these figures flatter it.")
+            lines.append(f"  next: {_advice(head)}")
+        if expected:
+            lines.append("Agreement is CCC: 0 is chance, 1 is perfect. Another room or sensor can lower it.")
         return [*lines, self.headline]
 
     def _rated(self) -> dict[str, Head]:
         return {encoder: head for encoder, head in self.heads.items() if head.seconds.any()}
 
 
-def _has_scores(head: Head) -> np.ndarray:
-    """Tell which axes have scores to show: a handful of ratings gives any score at all."""
-    return np.isfinite(head.after) & (head.independent >= LEAST_RATINGS)
+def _expected(head: Head, prior: Prior) -> np.ndarray:
+    """Weigh what the people in training scored against the person's own check. NaN where none had skill."""
+    visited = np.mean(head.quadrants >= VISIT_SECONDS)
+    learnt = head.share * visited * np.minimum(head.seconds / ENOUGH_SECONDS, 1)
+    generic, calibrated = np.nan_to_num(prior.skill)
+    typical = generic + learnt * (calibrated - generic)
+    # The generic estimate's score is the steadier, and shows how plain this person's signals are.
+    used = head.before + head.share * (head.after - head.before)
+    checked = (used + np.maximum(head.before, head.after)) / 2
+    checked += CHECK_PESSIMISM * learnt * np.nanmax([*head.after, 0]) * (1 - checked)
+    own_say = head.independent / (head.independent + EVEN_RATINGS)
+    expected = typical + own_say * np.nan_to_num(checked - typical)
+    return np.where(prior.skill[1] < LEAST_SKILL, np.nan, expected)
 
 
-def _words(head: Head) -> list[tuple[str, str]]:
+def _grade(score: float) -> str:
+    return next(word for least, word in GRADES.items() if np.nan_to_num(score) >= least)
+
+
+def _range(score: float) -> str:
+    if np.isnan(score):
+        return "training could not confirm that these signals show it"
+    low, high = np.clip([score - SPREAD, score + SPREAD], 0, 1)
+    return f"agreement {low:.1f} to {high:.1f}"
+
+
+def _words(head: Head) -> list[str]:
     """Choose what is said of each axis."""
-    confirmed = _has_scores(head) & head.both_sides & (head.standard_errors >= LEAST_STANDARD_ERRORS)
+    confirmed = (head.independent >= LEAST_RATINGS) & (head.standard_errors >= LEAST_STANDARD_ERRORS)
     return [
         (TUNED if sure else UNSURE) if tuned else TOO_LITTLE if np.isnan(after) else NO_BETTER
-        for tuned, sure, after in zip(head.tuned, confirmed, head.after, strict=True)
+        for tuned, sure, after in zip(head.tuned, confirmed & head.both_sides, head.after, strict=True)
     ]
 
 
-def _outcome(head: Head, axis: int) -> str:
-    words = _words(head)[axis][0]
-    if np.isnan(head.after[axis]):
-        return words
-    if not _has_scores(head)[axis]:
-        count = int(head.independent[axis])
-        return f"too few ratings to check ({count} independent, of the {LEAST_RATINGS} needed); {words}"
-    if head.tuned[axis] and head.after[axis] < head.before[axis]:
-        words += ", since the gap is within the check's noise and tuning helps most people"
-    return f"{head.before[axis]:.2f} before, {head.after[axis]:.2f} after; {words}"
-
-
-def _missing(head: Head) -> list[str]:
-    return [QUADRANTS[valence][arousal] for valence, arousal in np.argwhere(head.quadrants < VISIT_SECONDS)]
-
-
 def _advice(head: Head) -> str:
+    if head.belief < 0.5:
+        return (
+            "the signals fit these ratings better if they are swapped or reversed, so they count for less. "
+            "Mend them and calibrate again, or if they are right, do so with --trust-ratings."
+        )
     if _words(head) == [NO_BETTER] * 2 and head.standard_errors.max() < LEAST_STANDARD_ERRORS:
         return "check that these ratings belong to this recording, and that the sensors worked."
     if not head.seconds.all():
         return f"rate {AXES[head.seconds.argmin()]} too."
-    if missing := _missing(head):
+    if missing := [QUADRANTS[side][level] for side, level in np.argwhere(head.quadrants < VISIT_SECONDS)]:
         return f"no {' or '.join(missing)} moments are rated yet; calibrate again to add some."
-    if head.seconds.min() < ENOUGH_SECONDS or head.independent.min() < LEAST_RATINGS:
-        return "a minute or two of varied ratings work best; calibrate again to add more."
-    return ""
+    if head.seconds.min() < AMPLE_SECONDS or head.independent.min() < LEAST_RATINGS:
+        return "calibrate again to add another minute of varied feelings, best where you will use it."
+    return "rate a moment now and then while it runs, right or wrong; that keeps a running accuracy."

@@ -13,10 +13,10 @@ from affectune.core.kinds import VOICE
 from affectune.core.labels import Labels, labels_csv
 from affectune.features.catalogue import SPEAKER, extractor_of
 from affectune.features.table import FeatureTable
-from affectune.head.mistakes import Witness, likely_mistake
+from affectune.head.mistakes import Witness, belief_in, likely_mistake
 from affectune.people.fitting import ExamplesByEncoder, Tuner
 from affectune.people.recordings import Spool, excerpt, merge_recording
-from affectune.people.store import CALIBRATION, LABELS_FILE, Person
+from affectune.people.store import CALIBRATION, DOUBTED_FILE, LABELS_FILE, Person
 from affectune.sources.playback import count_until, cut
 from affectune.sources.recording.recorder import Recorder
 
@@ -75,8 +75,9 @@ class CalibrationDraft:
             raise AffectuneError(
                 "no signal was usable while it was rated, so nothing is stored; try `affectune inspect`"
             )
+        beliefs = (belief_in(rows, self._tuner.priors[name].skill[0]) for name, rows in examples.items())
         try:
-            folder = self._publish(table, own, examples)
+            folder = self._publish(table, own, examples, doubted=not trust_ratings and min(beliefs) < 1)
         except OSError as error:
             raise AffectuneError(
                 f"cannot write to {self.person.folder} ({error.strerror}), so this calibration is not "
@@ -115,13 +116,19 @@ class CalibrationDraft:
                 "%d of %d ratings lie outside the signals, which end at %g s.", outside, rated.sum(), last
             )
 
-    def _publish(self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder) -> Path:
+    def _publish(
+        self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder, doubted: bool
+    ) -> Path:
         digest = checksum(b"".join(rows.values.tobytes() for rows in table.features.values()))
         folder = self.person.folder / f"{CALIBRATION}{digest[:12]}"
         self._spool.rewrite(lambda piece: _rated_voice_only(piece, labels))
         if self._recorder and not self._closed:
             self._recorder.erase_sound(labels.unrated(VOICE))
         (self._draft / LABELS_FILE).write_bytes(labels_csv(labels))
+        for earlier_try in (self._draft, folder):
+            (earlier_try / DOUBTED_FILE).unlink(missing_ok=True)
+        if doubted:
+            (self._draft / DOUBTED_FILE).touch()
         self._close()
         try:
             self.person.keep(self._draft, folder.name)

@@ -18,16 +18,17 @@ from affectune.features.extractor import Rated
 from affectune.features.table import FeatureTable, join
 from affectune.head.examples import Examples, chain, once_each
 from affectune.head.head import Head, fit_head, generic_head
+from affectune.head.mistakes import belief_in
 from affectune.head.prior import Prior
 from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.model.pipeline import embed
 from affectune.model.signatures import trained_on
 from affectune.people.recordings import read_pieces, read_recording
-from affectune.people.store import CORRECTION, LABELS_FILE, Person
+from affectune.people.store import CORRECTION, DOUBTED_FILE, LABELS_FILE, Person
 
 # Raise this whenever the same ratings would give another head, so that cached ones are fitted again.
-FITTING_VERSION = 5
+FITTING_VERSION = 6
 # Only the newest corrections are fitted: so many fill a head's rows, and a fit must not grow slower for ever.
 MAX_CORRECTIONS = 48
 # So much of a recording is compared with those that the model was trained on.
@@ -90,12 +91,16 @@ class Tuner:
         """Fit a head for each encoder. `unstored` adds examples that are in memory only, by name."""
         by_recording = {path.name: self._stored_examples(path) for path in _by_age(recordings)}
         by_recording |= unstored or {}
-        heads = {}
-        for name in self.priors:
+        doubted = {path.name for path in recordings if (path / DOUBTED_FILE).exists()}
+        heads = {name: generic_head() for name in self.priors}
+        for name, prior in self.priors.items():
             taught = once_each({key: found[name] for key, found in by_recording.items() if name in found})
             # Names are hashes of features, which any rounding changes, so they only settle ties.
             own = sorted(map(taught.__getitem__, sorted(taught)), key=lambda each: each.ratings.tobytes())
-            heads[name] = fit_head(chain(own), self._with_pools[name]) if own else generic_head()
+            if own:
+                beliefs = [belief_in(taught[key], prior.skill[0]) if key in doubted else 1 for key in taught]
+                belief = float(np.average(beliefs, weights=[len(each.times) for each in taught.values()]))
+                heads[name] = fit_head(chain(own), self._with_pools[name], belief=belief)
         return heads
 
     def heads(self, person: Person, recordings: list[Path]) -> dict[str, Head]:
@@ -118,7 +123,7 @@ class Tuner:
             with contextlib.suppress(OSError, AffectuneError):
                 beginning = join(list(itertools.islice(read_pieces(path), SIGNED_PIECES)))
                 seen.update(trained_on(self.model.manifest, beginning))
-        return Verdict(person.name, heads or self.heads(person, recordings), seen)
+        return Verdict(person.name, heads or self.heads(person, recordings), self.priors, seen)
 
     def traits(self, person: Person, recordings: list[Path]) -> dict[str, np.ndarray]:
         """Give what the extractors learn of the person from their calibrations; cached like the heads."""

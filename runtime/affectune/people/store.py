@@ -15,6 +15,8 @@ MARKER = "person.json"
 FEATURES_FILE = "features.npz"
 LABELS_FILE = "labels.csv"
 STRAP_FILE = "strap.json"
+# An empty file in a calibration whose ratings may be swapped or reversed, and were not insisted on.
+DOUBTED_FILE = "doubted"
 # How the names of the recordings that we store begin.
 CALIBRATION, CORRECTION = "calibration-", "correction-"
 

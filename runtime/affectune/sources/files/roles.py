@@ -22,7 +22,7 @@ SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".mp3", ".opus", ".aif", ".ai
 # Names of sound that was played to the person.
 PLAYED = re.compile(r"(?<![a-z])(stim|instruction|prompt|music|song|noise|beep)", re.IGNORECASE)
 # What the recorder, a calibration and a corpus keep beside the signals.
-OURS = re.compile(r"clips\.csv|events\.jsonl|features(\.\d+)?\.npz")
+OURS = re.compile(r"clips\.csv|doubted|score\.json|events\.jsonl|features(\.\d+)?\.npz")
 AS_CSV = "save its samples as CSV, with a `time` column and one for each signal"
 HEALTH = "save the startDate and value of its HeartRate records as hr.csv, with the columns time,hr"
 PRAAT = "use Tabulate, Down to Table, and save that with the columns start, end and condition"
