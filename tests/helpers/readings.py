@@ -2,11 +2,15 @@
 
 import queue
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
-from affectune.core.items import Estimate
+import numpy as np
+
+from affectune.core.items import Audio, Estimate
 from affectune.sources.playback import by_rows
 from affectune.sources.sim import SimulatedWearer
+from affectune.sources.source import Source
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.server import Server
 from affectune.ui.page.state import Page
@@ -34,17 +38,11 @@ def serve(stream, target):
     return Server(target, Page(stream))
 
 
-class QuickWearer:
+class QuickWearer(Source):
     """A live source, up to a hundred times faster than life, that ends before a guide's time is up."""
 
     signals = ("audio", "ecg", "eda")
-    closed = False
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
+    live, closed = True, False
 
     def close(self):
         self.closed = True
@@ -58,6 +56,10 @@ class QuickWearer:
             time.sleep(0.005 if due < 600 else 0.05)
 
 
+def hiss(sound):
+    return replace(sound, values=np.random.default_rng(0).normal(0, 1e-4, len(sound.values)).astype("f"))
+
+
 class CrankedWearer:
     """A live source whose time passes only when a test says so."""
 
@@ -66,12 +68,11 @@ class CrankedWearer:
     def __init__(self):
         self._rows, self._due = by_rows(SimulatedWearer(0).items()), queue.Queue()
 
-    def play(self, seconds, without=()):
-        """Returns once the rows have been taken."""
+    def play(self, seconds, without=(), hushed=False):
+        """Returns once the rows have been taken. While `hushed`, the microphone hears only a faint hiss."""
         for _ in range(round(2 * seconds)):
-            self._due.put(
-                [item for item in next(self._rows)[1] if getattr(item, "signal", "") not in without]
-            )
+            items = [item for item in next(self._rows)[1] if getattr(item, "signal", "") not in without]
+            self._due.put([hiss(item) if hushed and isinstance(item, Audio) else item for item in items])
         wait_for(lambda: not self._due.unfinished_tasks)
 
     def items(self):
@@ -99,6 +100,13 @@ class Rehearsal:
         for _ in range(int(2 * seconds)):
             self.time += 0.5
             self.guide.advance([Estimate(self.time, 0, 0, 1, 1, encoders, qualities, reasons=self.reasons)])
+
+    def rate_steps(self, count, sign=1):
+        """Record so many steps, and rate each at its aim, or with a `sign` of -1 opposite to it."""
+        for _ in range(count):
+            self.press("resume")
+            self.record()
+            assert self.press("rate", rating=[sign * value for value in self.guide.prompt.aim])
 
     def record(self):
         while self.guide.phase in ("prepare", "record"):

@@ -72,16 +72,18 @@ def command(
     ) as session:
         stream = session.stream
         calibration = session.enter_context(stream.calibrate(name, features_only))
+        if notice := calibration.person.undecided_notice():
+            log.warning("%s", notice)
         source = session.open(calibration.person)
         if on_page:
             from affectune.ui.page.server import calibrate_in_browser
 
             target = "web" if web == DEFAULT_ADDRESS else f"web:{web}"
-            verdict = calibrate_in_browser(stream, source, calibration, target)
+            verdict = calibrate_in_browser(stream, source, calibration, target, trust_ratings)
         elif source.live and not labels:
             from affectune.ui.guide.terminal import calibrate_in_terminal
 
-            verdict = calibrate_in_terminal(stream, source, calibration)
+            verdict = calibrate_in_terminal(stream, source, calibration, trust_ratings)
         elif ratings := source.labels():
             for _ in session.rows():
                 if source.live and stream.time >= ratings.end.max():

@@ -22,10 +22,10 @@ def command(context: click.Context) -> None:
 @command.command("list")
 def list_all() -> None:
     """Everyone who is calibrated."""
-    people = list_people()
+    people = list_people(with_undecided=True)
     for person in people:
-        count = len(person.recordings())
-        print(f"{person.name}\t{count} recording{'s' * (count > 1)}")
+        count, doubted = len(person.recordings()), ", doubted ratings" if person.undecided() else ""
+        print(f"{person.name}\t{count} recording{'s' * (count != 1)}{doubted}")
     if not people:
         log.info("Nobody is calibrated in %s yet; run `affectune calibrate NAME SOURCE`.", people_folder())
 
@@ -39,7 +39,12 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
     from affectune.model.folder import Model
     from affectune.people.fitting import Tuner
 
-    person = Person(name).require()
+    person = Person(name)
+    if person.undecided():
+        print(person.undecided_notice())
+        if not person.recordings():
+            return
+    person.require()
     tuner = Tuner(Model(model, engine, load_profile(device)))
     print(f"{person.name}: {person.folder}")
     for recording in person.recordings():
@@ -64,6 +69,8 @@ def export(name: str, file: Path | None, force: bool) -> None:
     refuse_overwrite(path, force)
     export_person(person, path)
     log.info("Wrote %s. It holds %s's recordings, with any audio, and is not encrypted.", path, person.name)
+    if person.undecided():
+        log.warning("Doubted ratings are not exported. %s", person.undecided_notice())
 
 
 @command.command("import")
@@ -75,6 +82,17 @@ def import_(file: Path, name: str | None, merge: bool) -> None:
     from affectune.people.archive import import_person
 
     log.info("Imported %s.", import_person(file, name, merge).name)
+
+
+@command.command()
+@click.argument("name")
+@click.argument("decision", type=click.Choice(["accept", "delete"]))
+def decide(name: str, decision: str) -> None:
+    """Accept or delete the ratings that the guide doubted and set aside."""
+    from affectune.people.calibration import decide_on_ratings
+
+    decide_on_ratings(Person(name), accept=decision == "accept")
+    log.info("The doubted ratings are %s.", "used from now on" if decision == "accept" else "deleted")
 
 
 @command.command()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from affectune.core.errors import AffectuneError, DoubtfulRatings, log
-from affectune.core.files import checksum
+from affectune.core.files import checksum, publish
 from affectune.core.items import NO_SIGNAL, Audio, Event, Item, Tick
 from affectune.core.kinds import VOICE
 from affectune.core.labels import Labels, labels_csv
@@ -16,7 +16,7 @@ from affectune.features.table import FeatureTable
 from affectune.head.mistakes import Witness, belief_in, likely_mistake
 from affectune.people.fitting import ExamplesByEncoder, Tuner
 from affectune.people.recordings import Spool, excerpt, merge_recording
-from affectune.people.store import CALIBRATION, DOUBTED_FILE, LABELS_FILE, Person
+from affectune.people.store import CALIBRATION, DOUBTED_FILE, LABELS_FILE, MARKER, UNDECIDED, Person
 from affectune.sources.playback import count_until, cut
 from affectune.sources.recording.recorder import Recorder
 
@@ -58,8 +58,11 @@ class CalibrationDraft:
                 ) from error
             raise
 
-    def store(self, labels: Labels, end: float, trust_ratings: bool, guided: bool) -> Path:
-        """Check the ratings of the rows up to `end`, add the recording to the person, and give its folder."""
+    def store(self, labels: Labels, end: float, trust_ratings: bool, prefix: str = CALIBRATION) -> Path:
+        """Check the ratings of the rows up to `end`, and add the recording to the person.
+
+        Gives its folder, whose name begins with `prefix`.
+        """
         own = replace(labels, start=labels.start - self._start, end=labels.end - self._start)
         table = excerpt(self._spool.pieces(), own)
         self._require_overlap(labels, end)
@@ -68,7 +71,7 @@ class CalibrationDraft:
                 Witness(name, rows.times, rows.generic, self._tuner.priors[name].skill[0])
                 for name, rows in self._tuner.usable_rows(table, own).items()
             ]
-            if mistake := likely_mistake(own, end - self._start, witnesses, guided):
+            if mistake := likely_mistake(own, end - self._start, witnesses):
                 raise DoubtfulRatings(f"{mistake}, or keep them as they are with --trust-ratings")
         table = _rated_voice_only(table, own)
         if not (examples := self._tuner.examples(table, own)):
@@ -77,7 +80,7 @@ class CalibrationDraft:
             )
         beliefs = (belief_in(rows, self._tuner.priors[name].skill[0]) for name, rows in examples.items())
         try:
-            folder = self._publish(table, own, examples, doubted=not trust_ratings and min(beliefs) < 1)
+            folder = self._publish(table, own, examples, prefix, not trust_ratings and min(beliefs) < 1)
         except OSError as error:
             raise AffectuneError(
                 f"cannot write to {self.person.folder} ({error.strerror}), so this calibration is not "
@@ -117,10 +120,10 @@ class CalibrationDraft:
             )
 
     def _publish(
-        self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder, doubted: bool
+        self, table: FeatureTable, labels: Labels, examples: ExamplesByEncoder, prefix: str, doubted: bool
     ) -> Path:
         digest = checksum(b"".join(rows.values.tobytes() for rows in table.features.values()))
-        folder = self.person.folder / f"{CALIBRATION}{digest[:12]}"
+        folder = self.person.folder / f"{prefix}{digest[:12]}"
         self._spool.rewrite(lambda piece: _rated_voice_only(piece, labels))
         if self._recorder and not self._closed:
             self._recorder.erase_sound(labels.unrated(VOICE))
@@ -139,6 +142,22 @@ class CalibrationDraft:
             # The same signals again: held twice, they would pass the check by copying each other.
             merge_recording(self._draft, folder, new_is_newer=True)
         return folder
+
+
+def decide_on_ratings(person: Person, accept: bool) -> None:
+    """Make a person's doubted calibrations count like any other, or else delete them."""
+    if not person.undecided():
+        raise AffectuneError(f"{person.name} has no doubted ratings; see `affectune people list`")
+    for folder in person.undecided():
+        accepted = folder.with_name(folder.name.replace(UNDECIDED, CALIBRATION))
+        if accept and not accepted.exists():
+            publish(folder, accepted)
+            continue
+        if accept:
+            merge_recording(folder, accepted)
+        person.forget(folder.name)
+    if [path.name for path in person.folder.iterdir()] == [MARKER]:
+        person.delete()
 
 
 def _rated_voice_only(table: FeatureTable, labels: Labels) -> FeatureTable:

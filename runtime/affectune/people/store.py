@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -19,6 +20,8 @@ STRAP_FILE = "strap.json"
 DOUBTED_FILE = "doubted"
 # How the names of the recordings that we store begin.
 CALIBRATION, CORRECTION = "calibration-", "correction-"
+# A calibration whose ratings await the person's decision. It is hidden, so that no release learns from it.
+UNDECIDED = ".undecided-"
 
 
 def home_folder() -> Path:
@@ -46,10 +49,10 @@ def clear_drafts() -> None:
                 folder.rmdir()
 
 
-def list_people() -> list["Person"]:
+def list_people(with_undecided: bool = False) -> list["Person"]:
     folders = sorted(people_folder().glob("*"))
     people = [Person(folder.name) for folder in folders if is_name(folder.name)]
-    return [person for person in people if person.recordings()]
+    return [person for person in people if person.recordings() or (with_undecided and person.undecided())]
 
 
 class Person:
@@ -66,6 +69,19 @@ class Person:
 
     def recordings(self) -> list[Path]:
         return sorted(path for path in self.folder.glob("[!.]*") if path.is_dir())
+
+    def undecided(self) -> list[Path]:
+        """List the calibrations that were set aside, since their ratings looked mixed up."""
+        return sorted(self.folder.glob(f"{UNDECIDED}*"))
+
+    def undecided_notice(self) -> str:
+        """Say that ratings await a decision, and how to make it; empty if none do."""
+        command = f"affectune people decide {shlex.quote(self.name)}"
+        notice = (
+            f"{self.name} has doubted ratings, which are kept with their recording and not used. "
+            f"To use them, run `{command} accept`; to drop them, `{command} delete`."
+        )
+        return notice if self.undecided() else ""
 
     def require(self) -> "Person":
         if not self.recordings():
@@ -140,7 +156,7 @@ class Person:
             self.folder.rmdir()
 
     def forget(self, recording: str) -> None:
-        if self.folder / recording not in self.recordings():
+        if self.folder / recording not in self.recordings() + self.undecided():
             raise AffectuneError(
                 f"{self.name} has no recording {recording}; see `affectune people show {self.name}`"
             )

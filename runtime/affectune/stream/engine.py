@@ -212,6 +212,8 @@ class Engine:
                 self._take_chunk(chunk)
         finally:
             self._closed, self.draft = True, None
+            # A thread may hold the stream as Python exits, and soxr would report its resampler as leaked.
+            self.microphones.reset()
             if self._recorder:
                 self._recorder.close()
 

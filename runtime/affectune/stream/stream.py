@@ -17,7 +17,7 @@ from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.people.calibration import CalibrationDraft
 from affectune.people.corrections import Correction
-from affectune.people.store import Person
+from affectune.people.store import UNDECIDED, Person
 from affectune.people.wearer import Wearer
 from affectune.stream.annotations import OPEN_END, Rest
 from affectune.stream.engine import Engine, as_people
@@ -31,8 +31,6 @@ class Calibration:
         self.person, self.features_only = person, features_only
         # The recording's folder, once it is finished.
         self.stored: Path | None = None
-        # Set by the guide, whose ratings cannot be on another clock or scale.
-        self.guided = False
         self._engine, self._before = engine, engine.household.wearer().person
         self._draft = CalibrationDraft(person, engine.tuner, features_only, engine.clock.time)
         if engine.household.wearer().name not in (None, person.name):
@@ -61,11 +59,17 @@ class Calibration:
             if self._engine.draft is not self._draft:
                 raise AffectuneError("this calibration is over; start another with Stream.calibrate")
             self._engine.catch_up(flush=True)
-            self.stored = self._draft.store(labels, self._engine.clock.time, trust_ratings, self.guided)
+            self.stored = self._draft.store(labels, self._engine.clock.time, trust_ratings)
             self._engine.draft = None
             self._engine.become([self.person.name], same_body=True)
             wearer = self._engine.household.wearer()
         return self._engine.tuner.verdict(self.person, wearer.heads)
+
+    def set_aside(self, labels: Labels) -> None:
+        """Store the recording with ratings that are in doubt. Nothing learns from it until it is accepted."""
+        with self._engine.lock:
+            self._draft.store(labels, self._engine.clock.time, trust_ratings=True, prefix=UNDECIDED)
+            self.discard()
 
     def discard(self) -> None:
         """Drop whatever has not been stored. The stream goes on with whom it read before."""

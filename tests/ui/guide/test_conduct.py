@@ -8,8 +8,9 @@ import pytest
 import soundfile
 
 from affectune.core.errors import AffectuneError, DoubtfulRatings
-from affectune.people.store import Person, list_people
+from affectune.people.store import Person, list_people, people_folder
 from affectune.sources.files.ratings import read_labels
+from affectune.sources.files.study import list_corpus
 from affectune.sources.playback import by_rows
 from affectune.sources.sim import SimulatedWearer
 from affectune.stream.stream import Stream
@@ -19,6 +20,7 @@ from affectune.ui.guide.machine import Guide
 from affectune.ui.guide.wording import scene_of
 from helpers.readings import CrankedWearer
 from helpers.rigs import wait_for
+from helpers.streams import calibrate, numbers, read
 
 
 def sit_through(presses, seconds, failure=None, show=lambda rows: None):
@@ -73,23 +75,28 @@ def test_an_interrupt_while_storing_loses_nothing():
 
 
 @pytest.fixture
-def one_step_rated(monkeypatch):
-    """The guide, its calibration and the verdict to come, with a source that has gone silent."""
+def sitting(monkeypatch):
+    """At the start of step 1: the guide, its source, and the verdict to come."""
     monkeypatch.setattr(sensors, "STALE_SECONDS", 600)
     guide, wearer = Guide(CrankedWearer.signals), CrankedWearer()
     with Stream() as stream, ThreadPoolExecutor() as pool:
-        calibration = stream.calibrate("ann")
-        verdict = pool.submit(
-            conduct.Conductor(guide, stream, calibration, lambda rows: None).run, wearer.items()
-        )
+        conductor = conduct.Conductor(guide, stream, stream.calibrate("ann"), lambda rows: None)
+        verdict = pool.submit(conductor.run, wearer.items())
         try:
-            for seconds, action in [(12, "start"), (10, "rate"), (0, "finish")]:
-                wearer.play(seconds)
-                assert guide.act(action, guide.turn)
-            yield guide, calibration, verdict
+            wearer.play(12)
+            assert guide.act("start", guide.turn)
+            yield guide, wearer, verdict
         finally:
             guide.stop(unattended=True)
             wearer.close()
+
+
+@pytest.fixture
+def one_step_rated(sitting):
+    guide, wearer, _ = sitting
+    wearer.play(10)
+    assert guide.act("rate", guide.turn) and guide.act("finish", guide.turn)
+    return sitting
 
 
 def fill_the_disk(patch):
@@ -125,20 +132,72 @@ def test_a_failure_is_not_left_waiting_for_someone_who_has_gone(one_step_rated, 
     assert "No space left" in str(verdict.exception(60))
 
 
-def test_doubted_ratings_can_be_given_again_or_kept(one_step_rated):
-    guide, calibration, verdict = one_step_rated
-
-    def finish(labels, trust_ratings, really=calibration.finish):
-        if not trust_ratings:
-            raise DoubtfulRatings("the ratings look reversed; add --trust-ratings")
-        return really(labels, trust_ratings)
-
-    calibration.finish = finish
-    assert failure_after(guide, "save").warning == "The ratings look reversed."
-    assert guide.act("restart", guide.turn)
-    assert scene_of(guide).step == 1
+def rate_opposite(guide, wearer):
+    """The neutral step, which is skipped, and the next three."""
+    assert guide.act("skip", guide.turn)
+    for _ in range(3):
+        wearer.play(10)
+        assert guide.act("rate", guide.turn, [-value for value in guide.prompt.aim])
     assert guide.act("finish", guide.turn)
-    failure_after(guide, "save")
+
+
+@pytest.fixture
+def doubted(sitting):
+    guide, wearer, _ = sitting
+    rate_opposite(guide, wearer)
+    assert guide.act("save", guide.turn)
+    wait_for(lambda: guide.phase == "doubted")
+    assert "opposite to the prompts" in scene_of(guide).warning
+    return sitting
+
+
+def test_doubted_ratings_can_be_kept(doubted):
+    guide, _, verdict = doubted
     assert guide.act("trust", guide.turn)
     verdict.result(60)
-    assert rated_spans() == [(17, 22)]
+    assert (len(rated_spans()), Person("ann").undecided()) == (3, [])
+
+
+def test_doubted_ratings_can_be_given_up(doubted, home):
+    guide, _, verdict = doubted
+    assert guide.act("discard", guide.turn)
+    assert "given up" in str(verdict.exception(60))
+    assert (scene_of(guide).heading, list(home.glob("people/*"))) == ("Cancelled", [])
+
+
+@pytest.mark.parametrize("decision", ["accept", "delete"])
+def test_ratings_that_are_set_aside_teach_nothing_until_they_are_accepted(doubted, decision, quick_cli):
+    guide, _, verdict = doubted
+    assert guide.act("later", guide.turn)
+    assert isinstance(verdict.exception(60), DoubtfulRatings)
+    assert scene_of(guide).heading == "Set aside"
+    assert quick_cli("people", "list").stdout == "ann\t0 recordings, doubted ratings\n"
+    assert "affectune people decide ann accept" in quick_cli("people", "show", "ann").stdout
+    for name in ("ann", "bob"):
+        calibrate(name, seconds=30)
+    assert [len(recordings) for recordings in list_corpus(people_folder()).values()] == [1, 1]
+    assert np.array_equal(numbers(read("ann")), numbers(read("bob")), equal_nan=True)
+    assert "not exported" in quick_cli("people", "export", "ann", people_folder().parent).stderr
+    assert "decide ann accept" in quick_cli("calibrate", "ann", "sim", fails=True).stderr
+
+    quick_cli("people", "decide", "ann", decision)
+    assert "people decide" not in quick_cli("people", "show", "ann").stdout
+    assert len(Person("ann").recordings()) == (2 if decision == "accept" else 1)
+    assert "no doubted ratings" in quick_cli("people", "decide", "ann", decision, fails=True).stderr
+
+
+def test_deleting_the_only_ratings_leaves_nothing_of_the_person(doubted, quick_cli, home):
+    guide, _, verdict = doubted
+    guide.stop(unattended=True)
+    assert isinstance(verdict.exception(60), DoubtfulRatings)
+    quick_cli("people", "decide", "ann", "delete")
+    assert not list(home.glob("people/*"))
+
+
+@pytest.mark.parametrize(("spoken", "phase"), [(4, "missed"), (4.5, "missed"), (8, "rate")])
+def test_speech_counts_only_once_the_recording_has_begun(sitting, spoken, phase):
+    """Getting ready takes 4 s, and the step 6 s."""
+    guide, wearer, _ = sitting
+    wearer.play(spoken)
+    wearer.play(10 - spoken, hushed=True)
+    assert guide.phase == phase

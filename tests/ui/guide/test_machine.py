@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from affectune.ui import sensors
 from affectune.ui.guide.machine import ACTIONS
 from affectune.ui.guide.plan import make_plan
-from affectune.ui.guide.wording import scene_of
+from affectune.ui.guide.wording import NO_SPEECH, scene_of
 from helpers.readings import Rehearsal
 
 
@@ -40,13 +40,47 @@ def test_every_plan_covers_the_plane_in_its_first_round_and_again_later(encoders
 def test_it_offers_to_stop_after_the_first_round():
     rehearsal = started("audio", "ecg")
     for _ in range(5):
-        rehearsal.record()
-        assert rehearsal.press("rate")
+        rehearsal.rate_steps(1)
     scene = scene_of(rehearsal.guide)
-    assert (scene.phase, scene.actions["save"]) == ("enough", "Stop here")
+    assert (scene.phase, scene.actions) == (
+        "enough",
+        {"resume": "Go on", "save": "Stop here", "back": "Redo last"},
+    )
     assert "body reading is tuned only if you go on" in scene.notes[1]
     assert rehearsal.press("resume")
     assert scene_of(rehearsal.guide).step == 6
+
+
+def test_a_skip_leaves_the_offer_to_stop():
+    rehearsal = started("audio")
+    rehearsal.rate_steps(2)
+    rehearsal.press("skip")
+    rehearsal.rate_steps(2)
+    scene = scene_of(rehearsal.guide)
+    assert (scene.text, "save" in scene.actions) == ("4 of its 5 steps are rated.", True)
+    assert "other 8 prompts" in scene.notes[0]
+
+
+@pytest.mark.parametrize(("first", "rest"), [(-1, -1), (-1, 1), (1, -1)])
+def test_a_round_that_is_rated_opposite_is_doubted_beside_a_right_one(first, rest):
+    rehearsal = started("audio")
+    rehearsal.rate_steps(5, first)
+    offer = scene_of(rehearsal.guide)
+    assert ("opposite to the prompts" in offer.warning) == ("restart" in offer.actions) == (first == -1)
+    rehearsal.rate_steps(8, rest)
+    assert "opposite to the prompts" in rehearsal.guide.doubt()
+
+
+def test_rating_again_drops_every_doubted_rating_but_only_at_the_first_new_one():
+    rehearsal = started("audio")
+    guide = rehearsal.guide
+    rehearsal.rate_steps(13, -1)
+    guide.enter("doubted")
+    assert rehearsal.press("restart")
+    assert len(guide.ratings) == 13 and guide.doubt()
+    rehearsal.rate_steps(5)
+    assert guide.labels().values.tolist() == [list(prompt.aim) for prompt in guide.prompts[:5]]
+    assert (guide.phase, guide.doubt()) == ("enough", None)
 
 
 def test_the_check_is_ready_only_while_the_sensors_work(monkeypatch):
@@ -134,7 +168,7 @@ def test_finishing_early_asks_first():
     ("signal", "reasons", "warning"),
     [
         ("audio", {}, "Microphone: no signal."),
-        ("audio", {"audio": "no speech"}, "No speech was heard."),
+        ("audio", {"audio": "no speech"}, NO_SPEECH),
         ("ecg", {}, "ECG: no signal."),
         ("ecg", {"ecg": "no skin contact"}, "ECG: no skin contact."),
     ],
@@ -174,7 +208,9 @@ def test_a_step_that_loses_one_sensor_of_two_can_be_rated_anyway_and_then_asks_n
 def test_any_presses_give_separate_spans_and_lose_no_rating(presses):
     rehearsal, rated = started("audio", "ecg"), 0
     for choice, seconds, plugged in presses:
-        actions = [action for action in rehearsal.guide.actions() if action != "save"] or list(ACTIONS)
+        actions = [
+            action for action in rehearsal.guide.actions() if action not in ("save", "restart")
+        ] or list(ACTIONS)
         rehearsal.press(actions[choice % len(actions)])
         rehearsal.signals = ("audio", "ecg") if plugged else ()
         rehearsal.wait(seconds)

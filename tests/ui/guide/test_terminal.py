@@ -2,6 +2,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import sys
 import termios
@@ -12,9 +13,11 @@ import pytest
 from affectune.cli import main
 from affectune.core.errors import AffectuneError
 from affectune.people.store import Person
+from affectune.running import session
 from affectune.sources.files.ratings import read_labels
 from affectune.stream.stream import Stream
 from affectune.ui.guide import machine
+from affectune.ui.guide import terminal as guide_terminal
 from affectune.ui.guide.plan import make_plan
 from affectune.ui.guide.terminal import calibrate_in_terminal, scene_lines
 from affectune.ui.guide.wording import scene_of
@@ -24,12 +27,11 @@ from helpers.rigs import call_command, wait_for
 UP, RIGHT, ENTER, CTRL_C = "\x1b[A", "\x1bOC", "\r", "\x03"
 
 
-def calibrate_quickly():
-    with Stream() as stream:
-        calibration = stream.calibrate("ann")
-        # The keys that the tests press are no true ratings.
-        calibration.finish = lambda labels, trusted, finish=calibration.finish: finish(labels, True)
-        print(*calibrate_in_terminal(stream, QuickWearer(), calibration).lines(), sep="\n")
+def calibrate_quickly(repeat_seconds, *options):
+    """The real command, on a wearer who is faster than life. The tests type as fast."""
+    guide_terminal.REPEAT_SECONDS = float(repeat_seconds)
+    session.open_sources = lambda *_, **__: QuickWearer()
+    sys.exit(main(["calibrate", "ann", "sim", *options]))
 
 
 class Terminal:
@@ -52,7 +54,8 @@ class Terminal:
             assert found or running, self.unread.decode()[-3000:]
             return found
 
-        self.unread = self.unread[wait_for(appeared).end() :]
+        end = wait_for(appeared).end()
+        self.unread = self.unread[end:]
 
 
 @pytest.fixture
@@ -72,12 +75,15 @@ def stored():
 
 
 def test_a_whole_calibration_by_keys(start):
-    terminal = start(call_command(calibrate_quickly))
+    terminal = start(call_command(calibrate_quickly, 0))
     terminal.expect("Ready: 13")
     terminal.type(ENTER)
     for step in range(1, 14):
         terminal.expect(f"Step {step} of 13 · Rate")
         terminal.type(UP * 9 + RIGHT + "ll" + ENTER if step == 1 else "s" if step == 2 else ENTER)
+        if step == 5:
+            terminal.expect("4 of its 5 steps are rated")
+            terminal.type(ENTER)
     terminal.expect("voice: .* s of ratings")
     assert terminal.process.wait(60) == 0
     assert termios.tcgetattr(terminal.theirs) == terminal.settings
@@ -88,7 +94,7 @@ def test_a_whole_calibration_by_keys(start):
 
 @pytest.mark.parametrize("stop", [lambda end: end.type(CTRL_C), lambda end: end.process.send_signal(2)])
 def test_an_interruption_keeps_the_rated_steps(start, stop):
-    terminal = start(call_command(calibrate_quickly))
+    terminal = start(call_command(calibrate_quickly, 0))
     terminal.expect("Ready: 13")
     terminal.type(ENTER)
     terminal.expect("Step 1 of 13 · Rate")
@@ -104,6 +110,58 @@ def test_an_interruption_keeps_the_rated_steps(start, stop):
     stop(terminal)
     terminal.expect("voice: .* s of ratings")
     assert stored().values.tolist() == [[-0.25, 0]]
+
+
+def rate_a_round(terminal, last_keys=ENTER, opposite=False):
+    """An arrow stands between two presses of Enter, so that neither is a repeat."""
+    terminal.expect("Ready: 13")
+    terminal.type(ENTER)
+    for step, prompt in enumerate(make_plan({"voice"})[0][:5], 1):
+        terminal.expect(f"Step {step} of 13 · Rate")
+        terminal.expect(f"The prompt was: {prompt.text[:20]}")
+        across, up = (8 * value * opposite for value in prompt.aim)
+        moves = ("h" if across > 0 else "l") * int(abs(across)) + ("j" if up > 0 else "k") * int(abs(up))
+        terminal.type((moves or "lh") + (last_keys if step == 5 else ENTER))
+    terminal.expect("First round done")
+
+
+def test_a_double_enter_does_not_answer_the_offer_to_stop(start):
+    terminal = start(call_command(calibrate_quickly, 60))
+    rate_a_round(terminal, 3 * ENTER + "y")
+    terminal.expect("voice: .* s of ratings")
+    assert len(stored().values) == 5
+
+
+@pytest.mark.parametrize("ending", [CTRL_C, signal.SIGTERM, signal.SIGHUP])
+def test_doubted_ratings_outlast_every_ending_unused(start, ending):
+    terminal = start(call_command(calibrate_quickly, 0))
+    rate_a_round(terminal, opposite=True)
+    terminal.type("y")
+    terminal.expect("Not saved yet")
+    terminal.type(ending) if ending == CTRL_C else terminal.process.send_signal(ending)
+    terminal.expect("affectune people decide ann accept")
+    assert terminal.process.wait(60) == 1
+    (folder,) = Person("ann").undecided()
+    assert read_labels(folder / "labels.csv").values[1:3].tolist() == [[-0.5, 0.5], [0.75, -0.75]]
+    assert not Person("ann").recordings()
+
+
+def test_trusted_ratings_are_not_doubted(start):
+    terminal = start(call_command(calibrate_quickly, 0, "--trust-ratings"))
+    rate_a_round(terminal, opposite=True)
+    terminal.type("y")
+    assert terminal.process.wait(60) == 0
+    assert len(stored().values) == 5
+
+
+def test_only_a_recording_looks_like_one():
+    rehearsal = Rehearsal(["audio"])
+    rehearsal.press("start")
+    waiting = "".join(scene_lines(scene_of(rehearsal.guide), (0, 0)))
+    rehearsal.wait(5)
+    recording = "".join(scene_lines(scene_of(rehearsal.guide), (0, 0)))
+    assert "RECORDING" in recording and "Speak now" in recording
+    assert "RECORDING" not in waiting and "Read it silently" in waiting
 
 
 @pytest.mark.parametrize(("columns", "rows"), [(45, 14), (36, 12), (80, 14), (45, 40), (61, 17), (80, 24)])
@@ -128,7 +186,7 @@ def test_without_a_terminal_it_names_the_other_ways():
 
 def calibrate_by_command():
     """The real command, with short steps."""
-    machine.PREPARE_SECONDS = 0
+    machine.PREPARE_SECONDS = machine.LINGER_SECONDS = 0
     machine.make_plan = lambda encoders: (
         [
             prompt._replace(seconds=2, manner=prompt.manner._replace(settle_seconds=0))

@@ -12,6 +12,7 @@ from affectune.people.store import Person
 from affectune.sources.files.ratings import read_labels
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
+from affectune.ui.guide.machine import Guide
 from affectune.ui.page import server
 from helpers.readings import CrankedWearer
 from helpers.rigs import wait_for
@@ -21,14 +22,15 @@ STEP_SECONDS = 10
 
 
 @pytest.fixture
-def sitting(tab, caplog, monkeypatch):
-    """At the start of step 1."""
+def sitting(tab, caplog, monkeypatch, request):
+    """At the start of step 1. Its parameter says whether ratings are trusted."""
     caplog.set_level(logging.INFO, "affectune")
     monkeypatch.setattr(sensors, "STALE_SECONDS", 600)
-    monkeypatch.setattr(server, "RELOAD_SECONDS", 600)
-    wearer = CrankedWearer()
+    wearer, guides = CrankedWearer(), []
+    monkeypatch.setattr(server, "Guide", lambda *given: guides.append(Guide(*given)) or guides[0])
     with Stream() as stream, ThreadPoolExecutor() as pool:
-        verdict = pool.submit(server.calibrate_in_browser, stream, wearer, stream.calibrate("ann"), "web:0")
+        arguments = stream, wearer, stream.calibrate("ann"), "web:0", getattr(request, "param", False)
+        verdict = pool.submit(server.calibrate_in_browser, *arguments)
         try:
             link = wait_for(lambda: re.search(r"http://\S+", caplog.text))[0]
             tab.goto(link)
@@ -37,10 +39,11 @@ def sitting(tab, caplog, monkeypatch):
             expect(tab.locator("#notes")).to_contain_text("Ready: 13")
             tab.get_by_role("button", name="Start").tap()
             shows(tab, "Step 1 of 13 · Get ready")
-            yield SimpleNamespace(play=wearer.play, verdict=verdict)
+            yield SimpleNamespace(play=wearer.play, end=wearer.close, verdict=verdict, link=link)
         finally:
-            monkeypatch.setattr(server, "VERDICT_SECONDS", 0)
+            guides[0].stop(unattended=True)
             wearer.close()
+            wait_for(lambda: guides[0].act("close", guides[0].turn) or verdict.done())
 
 
 def shows(tab, heading):
@@ -58,7 +61,7 @@ def stored():
 
 
 @pytest.mark.realtime
-def test_the_first_round_by_keyboard_ends_in_a_verdict_that_outlasts_a_reload(tab, sitting):
+def test_the_first_round_by_keyboard_ends_in_a_verdict_that_outlasts_a_locked_phone(tab, sitting):
     for step in range(1, 6):
         shows(tab, f"Step {step} of 13 · Get ready")
         sitting.play(STEP_SECONDS)
@@ -66,19 +69,78 @@ def test_the_first_round_by_keyboard_ends_in_a_verdict_that_outlasts_a_reload(ta
         expect(tab.locator("#point")).to_be_hidden()
         for key in ["ArrowUp", "ArrowLeft", "ArrowLeft", "Enter"] if step == 1 else ["Enter"]:
             tab.keyboard.press(key)
+    expect(tab.locator("#heading")).to_have_text("First round done")
+    tab.keyboard.press("Enter")  # The second half of a double press.
     shows(tab, "First round done")
     tab.keyboard.press("y")
-    # The simulated wearer does not follow the prompts.
-    expect(tab.locator("#heading")).to_have_text(re.compile("Done|Not saved yet"))
-    tab.keyboard.press("y")
     shows(tab, "Done")
-    tab.reload()
+    tab.goto("about:blank")
+    tab.wait_for_timeout(4000)
+    tab.goto(sitting.link)
     shows(tab, "Done")
     words = tab.inner_text("#words")
     assert "ann" in words and "CCC" not in words
     tap(tab, "Close")
     assert sitting.verdict.result(60).headline in words
     assert stored() == [[-0.2, 0.1], [0.5, -0.5], [-0.75, 0.75], [-0.75, -0.5], [0.75, 0.75]]
+
+
+def rate_opposite_and_stop(tab, sitting):
+    tap(tab, "Skip")
+    shows(tab, "Step 2 of 13 · Get ready")
+    sitting.play(STEP_SECONDS)
+    shows(tab, "Rate")
+    expect(tab.locator("#notes")).to_have_text("The prompt was: Say this as if you were content and at ease.")
+    tab.get_by_role("slider", name="Valence").fill("-1")
+    tab.get_by_role("slider", name="Arousal").fill("1")
+    for label in ("Confirm", "Finish", "Stop here"):
+        tap(tab, label)
+
+
+def test_a_doubt_is_put_in_the_planes_words_and_can_wait(tab, sitting):
+    rate_opposite_and_stop(tab, sitting)
+    expect(tab.locator("#warning")).to_contain_text("pleasant and quiet is rated unpleasant and energetic")
+    tap(tab, "Decide later")
+    shows(tab, "Set aside")
+    expect(tab.locator("#words")).to_contain_text("affectune people decide ann accept")
+    assert (len(Person("ann").undecided()), Person("ann").recordings()) == (1, [])
+
+
+@pytest.mark.parametrize("sitting", [True], indirect=True)
+def test_trusted_ratings_are_not_doubted(tab, sitting):
+    rate_opposite_and_stop(tab, sitting)
+    shows(tab, "Done")
+    assert stored() == [[-1, 1]]
+
+
+@pytest.mark.parametrize(("rated", "heading"), [(True, "Stopped early"), (False, "Not calibrated")])
+def test_a_source_that_ends_in_a_step_is_named(tab, sitting, rated, heading):
+    if rated:
+        sitting.play(STEP_SECONDS)
+        tap(tab, "Confirm")
+        shows(tab, "Step 2")
+    sitting.play(6)
+    sitting.end()
+    shows(tab, heading)
+    tab.reload()
+    expect(tab.locator("#text")).to_contain_text(
+        "The signal from Microphone and ECG and Skin conductance has ended"
+    )
+
+
+def test_a_recording_looks_unlike_the_wait_and_pauses_when_the_tab_is_closed(tab, sitting):
+    frame = "guide => getComputedStyle(guide).borderColor"
+    waiting = tab.locator("#guide").evaluate(frame)
+    sitting.play(4.5)
+    shows(tab, "Speak now")
+    assert tab.locator("#guide").evaluate(frame) != waiting
+    tab.goto("about:blank")
+    for _ in range(STEP_SECONDS):
+        sitting.play(0.5)
+        tab.wait_for_timeout(150)
+    sitting.play(STEP_SECONDS)
+    tab.goto(sitting.link)
+    shows(tab, "Step 1 of 13 · Paused")
 
 
 def test_a_lost_sensor_is_named_and_redo_comes_first(tab, sitting):

@@ -9,10 +9,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
 from affectune.people.store import Person
 from affectune.sources.files.ratings import read_labels
+from affectune.sources.sim import AUDIO_RATE
+from helpers.sensors import simulated
 
 RATE, FIRST_TIME = 10, 30
 
@@ -59,6 +62,18 @@ def test_a_sender_that_stops_leaves_the_page_and_comes_back(tab):
         assert (tab.text_content("#status"), tab.is_hidden("#point")) == ("No signal", True)
         sender.level = 3.0
         expect(tab.locator("#point")).to_be_visible()
+
+
+@pytest.mark.realtime
+def test_cancel_says_so_and_no_word_of_the_resampler_follows(tab, tmp_path):
+    soundfile.write(sound := tmp_path / "audio.wav", np.repeat(simulated("audio", 30), 3), 3 * AUDIO_RATE)
+    command = [sys.executable, "-m", "affectune", "calibrate", "ann", sound, "--web=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as program:
+        tab.goto(next(line for line in program.stderr if "http://" in line).split()[-1])
+        expect(tab.locator("#notes")).to_contain_text("Ready")
+        tab.get_by_role("button", name="Cancel").tap()
+        expect(tab.locator("#heading")).to_have_text("Cancelled")
+        assert program.stderr.read() == "affectune: the calibration was given up, so nothing was stored\n"
 
 
 @pytest.mark.realtime

@@ -11,12 +11,14 @@ from affectune.core.errors import AffectuneError, DoubtfulRatings, log
 from affectune.core.items import Audio, Estimate, Item, Tick
 from affectune.head.verdict import NOT_YET, Verdict
 from affectune.stream.stream import Calibration, Stream
-from affectune.ui.guide.machine import DEAF, OVER, Guide
+from affectune.ui.guide.machine import DEAF, OVER, UNSAVED, Guide
 
 # A calibration that was forgotten must not go on recording the room.
 MAX_SECONDS = 3600
 # Only an interrupt this long after the first one abandons the work.
 INSIST_SECONDS = 10.0
+# The heading of an ending that the user chose.
+CANCELLED = "Cancelled"
 
 Show = Callable[[Sequence[Estimate]], None]
 
@@ -33,8 +35,9 @@ class Conductor:
         self._outcome: Future[Verdict] = Future()
         # Nothing is fed while the calibration is being saved.
         self._feeding = threading.Lock()
+        # Why the source stopped before the guide did.
         self._source_error: Exception | None = None
-        calibration.guided = True
+        guide.message = [calibration.person.undecided_notice()]
 
     def run(self, items: Iterable[Item]) -> Verdict:
         """Play a source's items until the calibration is stored. Raises if it is not."""
@@ -63,14 +66,16 @@ class Conductor:
                         self._show(rows)
                 if self._stream.time >= deadline:
                     raise AffectuneError(f"a guided calibration lasts at most {MAX_SECONDS // 60} minutes")
+            titles = " and ".join(sensor.title for sensor in guide.sensors.listed()) or "the sensors"
+            raise AffectuneError(f"the signal from {titles} has ended")
         except Exception as error:
-            self._source_error = error
-            if guide.ratings:
-                log.warning("Stopped early, keeping the rated steps: %s", error)
+            if guide.phase not in ("saving", *UNSAVED, *OVER):
+                self._source_error = error
+                log.warning("Stopped early: %s", error)
         guide.stop()
 
     def _wants(self, item: Item) -> bool:
-        if self._guide.phase == "failed":
+        if self._guide.phase in UNSAVED:
             return isinstance(item, Tick)
         return not (isinstance(item, Audio) and self._guide.phase in DEAF)
 
@@ -83,38 +88,67 @@ class Conductor:
         except BaseException as error:
             try:
                 with self._feeding:
-                    self._guide.enter("done", f"Not calibrated: {error}.")
+                    self._guide.enter("done", self._heading_for(error), sentence(error))
                     self._calibration.discard()
                 self._show([])
             finally:
                 self._outcome.set_exception(error)
 
+    def _heading_for(self, error: BaseException) -> str:
+        if self._guide.phase == "discarded":
+            return CANCELLED
+        return "Set aside" if isinstance(error, DoubtfulRatings) else "Not calibrated"
+
     def _save_when_asked(self) -> Verdict | None:
-        """Wait for the guide, and store its ratings. None after a failure that the user can still mend."""
+        """Wait for the guide, and store its ratings. None if the user must first settle something."""
         guide = self._guide
         with guide.changed:
             guide.changed.wait_for(lambda: guide.phase in ("saving", "discarded"))
+            if (
+                guide.phase == "saving"
+                and guide.doubt()
+                and not (guide.unattended or guide.decision_deferred)
+            ):
+                guide.enter("doubted")
+                return None
         if guide.phase == "discarded":
             raise AffectuneError("the calibration was given up, so nothing was stored")
         if not guide.ratings:
-            unrated = AffectuneError("no step was rated, so nothing was stored; calibrate again when ready")
-            raise self._source_error or unrated
+            cause = f"{self._source_error}; " if self._source_error else ""
+            raise AffectuneError(
+                f"{cause}no step was rated, so nothing was stored; calibrate again when ready"
+            )
         self._show([])
         with self._feeding:
             try:
-                verdict = self._calibration.finish(guide.labels(), guide.ratings_trusted)
+                return self._save()
             except (AffectuneError, OSError) as error:
-                guide.ratings_doubted = isinstance(error, DoubtfulRatings)
-                # The remedy for doubtful ratings speaks of a ratings file, and here there is none.
-                cause = str(error).partition("; ")[0] if guide.ratings_doubted else str(error)
                 with guide.changed:
-                    if guide.unattended:
+                    if guide.unattended or isinstance(error, DoubtfulRatings):
                         raise
-                    guide.enter("failed", f"{cause[:1].upper()}{cause[1:]}.")
-                log.warning("Not saved yet: %s", cause)
+                    guide.enter("failed", sentence(error))
+                log.warning("Not saved yet: %s", error)
                 return None
-            said = [verdict.headline, *verdict.findings, *verdict.advice]
-            if verdict.result != NOT_YET:
-                said.append(f"To use it, add --person {shlex.quote(verdict.person)} to `affectune run`.")
-            guide.enter("done", *said)
+
+    def _save(self) -> Verdict:
+        """Store the ratings and show the verdict. Doubted ones are set aside, and raise `DoubtfulRatings`."""
+        guide, calibration = self._guide, self._calibration
+        if doubt := guide.doubt():
+            calibration.set_aside(guide.labels())
+            raise DoubtfulRatings(f"{doubt} {calibration.person.undecided_notice()}")
+        # The prompts' aims are a better witness than the generic reading, and they have spoken.
+        verdict = calibration.finish(guide.labels(), trust_ratings=True)
+        said = [verdict.headline, *verdict.findings, *verdict.advice]
+        if verdict.result != NOT_YET:
+            said.append(f"To use it, add --person {shlex.quote(verdict.person)} to `affectune run`.")
+        if self._source_error:
+            guide.enter("done", "Stopped early", sentence(self._source_error), *said)
+        else:
+            guide.enter("done", "Done", *said)
         return verdict
+
+
+def sentence(error: BaseException) -> str:
+    """Word an error as a sentence."""
+    text = str(error).rstrip(".")
+    return f"{text[:1].upper()}{text[1:]}."

@@ -1,7 +1,7 @@
 """The course of a guided calibration, as a state machine.
 
     check → prepare → record → rate → prepare → … → saving → done
-                         ↘ missed  ↘ enough            ↘ failed
+                         ↘ missed  ↘ enough            ↘ doubted, failed
 
 A step can also be `paused`, and finishing early goes through `asking`.
 """
@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affectune.core.items import Audio, Estimate
+from affectune.core.items import ROW_SECONDS, Audio, Estimate
 from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
 from affectune.features.catalogue import EXTRACTORS, encoder_of
+from affectune.features.voice.hearing import HOLD_SECONDS
+from affectune.head.mistakes import against_aims
 from affectune.ui.guide.plan import Prompt, make_plan
 from affectune.ui.sensors import Sensors, SensorStatus
 
@@ -25,8 +27,12 @@ PREPARE_SECONDS = 4.0
 ENOUGH_ROWS = 3
 # The share of a step that must be usable for a rating to mean anything. Speech has its pauses.
 LEAST_SHARE = 0.25
-# In these phases no sound is kept.
-DEAF = ("paused", "asking", "failed")
+# A signal stays usable for a while after it stops, so a step's first rows may hold only what came before it.
+LINGER_SECONDS = HOLD_SECONDS + ROW_SECONDS
+# In these phases the ratings wait to be saved, and no signal is kept.
+UNSAVED = ("doubted", "failed")
+# In these no sound is kept.
+DEAF = ("paused", "asking", *UNSAVED)
 # After these nothing more is recorded.
 OVER = ("discarded", "done", "closed")
 
@@ -48,7 +54,7 @@ ACTIONS = {
     "rate": Action("Confirm", "", ("rate",)),
     "resume": Action("Go on", "p", ("enough", "paused", "asking")),
     "retry": Action("Try again", "", ("failed",), "saving"),
-    "restart": Action("Rate again", "", ("failed",)),
+    "restart": Action("Rate again", "a", ("doubted", "enough")),
     "close": Action("Close", "", ("done",), "closed"),
     "pause": Action("Pause", "p", ("prepare", "record", "rate"), "paused"),
     "save": Action("Stop here", "y", ("enough", "asking"), "saving"),
@@ -57,9 +63,10 @@ ACTIONS = {
     "keep": Action("Rate anyway", "a", ("missed",), "rate"),
     "skip": Action("Skip", "s", ("prepare", "record", "missed", "rate")),
     "finish": Action("Finish", "q", ("prepare", "record", "missed", "rate", "paused"), "asking"),
-    "trust": Action("Keep my ratings", "y", ("failed",), "saving"),
+    "trust": Action("Keep my ratings", "y", ("doubted",), "saving"),
+    "later": Action("Decide later", "d", ("doubted",), "saving"),
     "cancel": Action("Cancel", "q", ("check",), "discarded"),
-    "discard": Action("Quit without saving", "x", ("failed",), "discarded"),
+    "discard": Action("Quit without saving", "x", UNSAVED, "discarded"),
 }
 
 
@@ -79,7 +86,7 @@ class Attempt:
 
     def __init__(self, prompt: Prompt, began: float) -> None:
         self.start = self.end = began + prompt.manner.settle_seconds
-        self._encoders = set(prompt.encoders)
+        self._encoders, self._began = set(prompt.encoders), began
         self._rows = self._usable = 0
         # For each extractor that the step counts on, its sensor's status in each row.
         self._statuses: dict[str, list[SensorStatus]] = defaultdict(list)
@@ -88,7 +95,8 @@ class Attempt:
         if row.time > self.start:
             self.end = row.time
             self._rows += 1
-            self._usable += not self._encoders.isdisjoint(row.encoders)
+            if row.time > self._began + LINGER_SECONDS:
+                self._usable += not self._encoders.isdisjoint(row.encoders)
             for sensor in counted_on:
                 if encoder_behind(sensor.signal) in self._encoders:
                     self._statuses[kind_of(sensor.signal).extractor].append(sensor)
@@ -114,11 +122,12 @@ class Guide:
     """Leads from the sensor check through the prompts to saving. Any thread may call it.
 
     It keeps time by the rows alone, so that its labels are on the stream's clock. `signals` are those
-    to expect, and `features_only` says that no raw signal will be stored.
+    to expect, `features_only` says that no raw signal will be stored, and `trusted` that
+    no rating is to be doubted.
     """
 
-    def __init__(self, signals: Iterable[str], features_only: bool = False) -> None:
-        self.features_only, self.changed = features_only, threading.Condition()
+    def __init__(self, signals: Iterable[str], features_only: bool = False, trusted: bool = False) -> None:
+        self.features_only, self._trusted, self.changed = features_only, trusted, threading.Condition()
         self.phase = self._resumed_phase = "check"
         # Counts the actions. Each names the turn that it answers, so a second or a late press does nothing.
         self.turn = 0
@@ -128,9 +137,9 @@ class Guide:
         self.attempt: Attempt | None = None
         # For each rated step: start, end, valence and arousal.
         self.ratings: dict[int, tuple[float, float, float, float]] = {}
-        # The cause of a failure, or the outcome.
+        # What the check should mention, the cause of a failure, or the outcome with its heading.
         self.message: list[str] = []
-        self.ratings_doubted = self.ratings_trusted = self.source_ended = self.unattended = False
+        self.source_ended = self.unattended = self.decision_deferred = self._rating_afresh = False
         # By extractor, since only the best of its signals is used.
         self._usable_rows: Counter[str] = Counter()
         self._now = self._since = 0.0
@@ -154,6 +163,19 @@ class Guide:
         working = filter(is_working, self.counted_on())
         return {encoder for sensor in working if (encoder := encoder_behind(sensor.signal))}
 
+    def doubt(self) -> str | None:
+        """Say how the ratings run against the prompts; None if they do not, or if the person insists.
+
+        Each round is also judged alone, since a right one can outweigh a wrong one.
+        """
+        steps = [] if self._trusted else sorted(self.ratings)
+        first = [step for step in steps if step < self.first_round]
+        for judged in (steps, first, steps[len(first) :]):
+            aims = [self.prompts[step].aim for step in judged]
+            if doubt := against_aims(aims, [self.ratings[step][2:] for step in judged]):
+                return doubt
+        return None
+
     def advance(self, rows: Sequence[Estimate]) -> None:
         """Let time pass: take the stream's next rows."""
         with self.changed:
@@ -176,9 +198,7 @@ class Guide:
             "start": self.ready_encoders(),
             "back": self.index > 0,
             "keep": self.attempt and self.attempt.can_be_rated,
-            "retry": not self.ratings_doubted,
-            "restart": self.ratings_doubted and not self.source_ended,
-            "trust": self.ratings_doubted,
+            "restart": self.phase in ACTIONS["restart"].phases and self.doubt() and not self.source_ended,
         }
         return [name for name in ACTIONS if self.phase in ACTIONS[name].phases and allowed.get(name, True)]
 
@@ -195,6 +215,8 @@ class Guide:
                     self.prompts, self.first_round = make_plan(encoders)
                 # A rating that was confirmed stands until another replaces it.
                 case "rate" if self.attempt:
+                    if self._rating_afresh:  # Only now, so that a stray "Rate again" loses nothing.
+                        self.ratings, self._rating_afresh = {}, False
                     self.ratings[self.index] = (self.attempt.start, self.attempt.end, *rating)
                     following = self._next_step()
                 case "skip":
@@ -202,23 +224,33 @@ class Guide:
                 case "keep" if self.attempt:  # Count on these no more, until they work again.
                     for sensor in self.attempt.failed_sensors():
                         del self._usable_rows[kind_of(sensor.signal).extractor]
-                case "back" | "restart":
-                    self.index = self.index - 1 if action == "back" else 0
+                case "back":
+                    self.index -= 1
+                case "restart":
+                    self.index, self._rating_afresh = 0, True
                 case "pause" | "finish" if self.phase != "paused":
                     self._resumed_phase = "prepare" if self.phase == "record" else self.phase
                 case "resume" if self.phase != "enough":
                     following = self._resumed_phase
                 case "trust":
-                    self.ratings_trusted = True
+                    self._trusted = True
+                case "later":
+                    self.decision_deferred = True
             self.enter(following)
             return True
+
+    def look_away(self) -> None:
+        """Pause a step that nobody can see."""
+        with self.changed:
+            if self.phase in ("prepare", "record"):
+                self.act("pause", self.turn)
 
     def stop(self, unattended: bool = False) -> None:
         """Record nothing more, and go on to saving. With `unattended`, nobody is left to ask either."""
         with self.changed:
             self.source_ended = True
             self.unattended |= unattended
-            if self.phase not in OVER and (self.phase != "failed" or unattended):
+            if self.phase not in OVER and (self.phase not in UNSAVED or unattended):
                 self.enter("saving")
 
     def enter(self, phase: str, *message: str) -> None:
@@ -239,5 +271,4 @@ class Guide:
         if self.index + 1 == len(self.prompts):
             return "saving"
         self.index += 1
-        round_is_rated = self.index == self.first_round and self.ratings.keys() >= set(range(self.index))
-        return "enough" if round_is_rated else "prepare"
+        return "enough" if self.index == self.first_round and self.ratings else "prepare"

@@ -6,6 +6,7 @@ import select
 import sys
 import textwrap
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
@@ -16,7 +17,7 @@ from affectune.sources.source import Source
 from affectune.stream.stream import Calibration, Stream
 from affectune.ui import terminal
 from affectune.ui.guide.conduct import Conductor
-from affectune.ui.guide.machine import Guide
+from affectune.ui.guide.machine import UNSAVED, Guide
 from affectune.ui.guide.wording import Scene, scene_of
 from affectune.ui.terminal import BOLD, BOLD_CYAN, CYAN, DIM, YELLOW, styled
 
@@ -31,17 +32,23 @@ CTRL_C, CTRL_D = "\x03", "\x04"
 KEY = re.compile(r"\x1b[\[O][\d;]*([A-Za-z~])|(\x1b(?:[\[O][\d;]*)?\Z)|(.)", re.DOTALL)
 # The screen is redrawn this often when no key and no row comes.
 IDLE_SECONDS = 0.5
+# A key that comes again this soon is a bounce, or is held down: it must not answer the next screen.
+REPEAT_SECONDS = 0.7
+# White on red, so that a recording cannot be taken for the wait before it.
+RECORDING = "1;37;41"
 # The columns and rows that hold the plane beside its text, with the heading and the keys.
 PLANE_NEEDS = (61, 17)
-MAX_COLUMNS, PROGRESS_WIDTH = 100, 30
+MAX_COLUMNS, PROGRESS_WIDTH = 100, 20
 
 
-def calibrate_in_terminal(stream: Stream, source: Source, calibration: Calibration) -> Verdict:
+def calibrate_in_terminal(
+    stream: Stream, source: Source, calibration: Calibration, trusted: bool = False
+) -> Verdict:
     """Guide a calibration by keys, over SSH too."""
-    guide = Guide(source.signals, calibration.features_only)
+    guide = Guide(source.signals, calibration.features_only, trusted)
     with _keyboard() as keyboard, closing(Console(guide, keyboard)) as console:
         verdict = Conductor(guide, stream, calibration, lambda _: console.draw()).run(source.items())
-    log.info("%s\n", "\n".join(guide.message))
+    log.info("%s\n", "\n".join(guide.message[1:]))
     return verdict
 
 
@@ -77,6 +84,7 @@ class Console:
         self._lock, self._closed = threading.RLock(), False
         # The mark that was placed for each attempt.
         self._marks: dict[float, tuple[float, float]] = {}
+        self._last_key, self._last_key_at = "", 0.0
         self.draw()
         self._reader = threading.Thread(target=self._read_keys, args=(keyboard,), daemon=True)
         self._reader.start()
@@ -115,12 +123,14 @@ class Console:
         """Answer the scene that is on show."""
         with self._lock:
             scene, (valence, arousal) = self._scene, self._mark()
+            repeated = key == self._last_key and time.monotonic() - self._last_key_at < REPEAT_SECONDS
+            self._last_key, self._last_key_at = key, time.monotonic()
             if key in (CTRL_C, CTRL_D):
-                self._guide.stop(unattended=scene.phase == "failed")
+                self._guide.stop(unattended=scene.phase in UNSAVED)
             elif key in MOVES and scene.phase == "rate":
                 right, up = MOVES[key]
                 self._marks[scene.attempt] = (min(max(valence + right, -1), 1), min(max(arousal + up, -1), 1))
-            elif key in scene.keys:
+            elif key in scene.keys and not repeated:
                 self._guide.act(scene.keys[key], scene.turn, (valence, arousal))
             self.draw()
 
@@ -134,14 +144,19 @@ def scene_lines(scene: Scene, mark: tuple[float, float]) -> list[str]:
     key_of = {action: "Space" if key == "p" else key for key, action in scene.keys.items()}
     hints = [f"{key_of[action]} {label.lower()}" for action, label in scene.actions.items()]
 
-    paragraphs = [(scene.text, BOLD), (scene.sentence, BOLD_CYAN), (scene.warning, YELLOW)]
+    recording = scene.phase == "record"
+    paragraphs = [
+        (scene.text, BOLD),
+        (scene.sentence, BOLD_CYAN if recording else DIM),
+        (scene.warning, YELLOW),
+    ]
     body = []
     for text, style in [*paragraphs, *((note, "0") for note in scene.notes)]:
         if text:
             body += [*(styled(line, style) for line in textwrap.wrap(printable(text), width)), ""]
-    if scene.phase in ("prepare", "record"):
+    if recording:
         bar = "━" * round(PROGRESS_WIDTH * scene.progress)
-        body += [styled(bar.ljust(PROGRESS_WIDTH, "·"), CYAN), ""]
+        body += [styled(" ● RECORDING ", RECORDING) + styled(f" {bar:·<{PROGRESS_WIDTH}}", CYAN), ""]
     if scene.phase == "rate":
         body, hints = _with_rating(body, *mark, with_plane), ["arrows move", *hints]
     else:

@@ -11,6 +11,8 @@ from affectune.ui.sensors import SensorStatus
 
 # The phases that belong to one prompt.
 STEP_PHASES = ("prepare", "record", "missed", "rate", "paused")
+RATE_AGAIN = '"Rate again" starts over: your first new rating takes the place of all these.'
+NO_SPEECH = 'Too little speech was heard. Speak from "Speak now" until the time is up.'
 
 
 @dataclass
@@ -47,7 +49,7 @@ def scene_of(guide: Guide) -> Scene:
         scene.actions = {name: ACTIONS[name].label for name in actions}
         scene.keys = {ACTIONS[name].key or "Enter": name for name in actions}
         # Where it is the advised way on, Enter does it too.
-        if "resume" in actions or phase == "missed":
+        if "resume" in actions or phase == "missed" or actions[:1] == ["restart"]:
             scene.keys["Enter"] = actions[0]
         return scene
 
@@ -57,7 +59,7 @@ def _check(guide: Guide) -> Scene:
     if any(sensor.signal == Audio.signal for sensor in scene.sensors):
         scene.text += " Say a few words, as you usually speak."
     kept = "features, never sound," if guide.features_only else "all signals, any sound included,"
-    scene.notes = [f"Your ratings and {kept} are stored on this device."]
+    scene.notes = [f"Your ratings and {kept} are stored on this device.", *filter(None, guide.message)]
     passing = list(filter(is_working, guide.counted_on()))
     if not (encoders := guide.ready_encoders()):
         scene.warning = "Waiting for a usable signal."
@@ -74,18 +76,21 @@ def _step(guide: Guide) -> Scene:
     prompt, left = guide.prompt, guide.seconds_left
     failed = guide.attempt.failed_sensors() if guide.attempt else []
     faults = " ".join(f"{sensor.title}: {sensor.word}." for sensor in failed)
-    scene = Scene(f"Get ready: {math.ceil(left)}", prompt.text, [prompt.manner.advice], "", prompt.sentence)
+    wait = "Read it silently, and wait for the recording." if prompt.sentence else prompt.manner.advice
+    scene = Scene(f"Get ready: {math.ceil(left)}", prompt.text, [wait], "", prompt.sentence)
     match guide.phase:
         case "record":
-            scene.heading = f"{'Speak' if prompt.sentence else 'Stay with it'}: {math.ceil(left)} s"
+            scene.heading = f"{'Speak now' if prompt.sentence else 'Stay with it'}: {math.ceil(left)} s"
+            scene.notes = [prompt.manner.advice]
             scene.progress, scene.warning = 1 - left / prompt.seconds, faults
         case "missed":
-            cause = faults or ("No speech was heard." if prompt.sentence else "No signal was usable.")
+            cause = faults or (NO_SPEECH if prompt.sentence else "No signal was usable.")
             scene = Scene("Signal lost", "That step was not recorded whole. Redo it?", warning=cause)
         case "rate" if guide.attempt:
             # Acting aims at its prompt. A feeling may not come at all, so its rating is not led.
             suggestion = prompt.aim if prompt.sentence else (0.0, 0.0)
-            scene = Scene("Rate", prompt.manner.question, attempt=guide.attempt.end, suggestion=suggestion)
+            scene = Scene("Rate", prompt.manner.question, [f"The prompt was: {prompt.text}"])
+            scene.attempt, scene.suggestion = guide.attempt.end, suggestion
         case "paused":
             note = "A recording that was cut short starts again when you go on."
             scene = Scene("Paused", "No sound is kept while paused.", [note])
@@ -101,16 +106,28 @@ def _ending(guide: Guide) -> Scene:
     rated, steps = len(guide.ratings), len(guide.prompts)
     match guide.phase:
         case "enough":
-            notes = [f"You can stop here. The other {steps - rated} prompts make the reading surer."]
+            notes = [
+                f"You can stop here. The other {steps - guide.first_round} prompts make the reading surer."
+            ]
             taught = {name for index in guide.ratings for name in guide.prompts[index].encoders}
             if untaught := {name for prompt in guide.prompts for name in prompt.encoders} - taught:
                 notes.append(f"The {' and '.join(sorted(untaught))} reading is tuned only if you go on.")
+            if doubt := guide.doubt():
+                return Scene("First round done", "Please check your ratings.", [RATE_AGAIN], doubt)
+            if rated < guide.first_round:
+                return Scene(
+                    "First round done", f"{rated} of its {guide.first_round} steps are rated.", notes
+                )
             return Scene("First round done", "That is enough for a first tuning.", notes)
         case "asking":
             note = "Those are saved if you stop here." if rated else "Nothing is saved if you stop."
             return Scene("Finish early?", f"{rated} of {steps} steps are rated.", [note])
+        case "doubted":
+            later = '"Decide later" stores them, and nothing uses them until you accept them.'
+            notes = ["The sensors have stopped." if guide.source_ended else RATE_AGAIN, later]
+            return Scene("Not saved yet", "Please check your ratings.", notes, guide.doubt() or "")
         case "failed":
             return Scene("Not saved yet", "Your ratings are still here.", warning=guide.message[0])
         case "done" | "closed":
-            return Scene("Done", guide.message[0], guide.message[1:])
+            return Scene(guide.message[0], guide.message[1], guide.message[2:])
     return Scene("Saving", "Fitting the reading to your ratings.") if guide.phase == "saving" else Scene()

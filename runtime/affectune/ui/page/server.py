@@ -22,7 +22,7 @@ from affectune.head.verdict import Verdict
 from affectune.people.store import home_folder
 from affectune.sources.source import Source
 from affectune.stream.stream import Calibration, Stream
-from affectune.ui.guide.conduct import Conductor
+from affectune.ui.guide.conduct import CANCELLED, Conductor
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.state import Page
 
@@ -32,8 +32,8 @@ MAX_CONNECTIONS, MAX_BODY_BYTES = 64, 1024
 UPDATE_SECONDS = 0.1
 # The server looks this often whether it should stop. On Linux, closing wakes it at once.
 POLL_SECONDS = 2.0
-# The verdict is served for so long at most, and until no page has shown it for the time of a reload.
-VERDICT_SECONDS, RELOAD_SECONDS = 120.0, 3.0
+# The outcome of a calibration is served for so long, unless it is closed.
+VERDICT_SECONDS = 120.0
 # Browsers allow no more.
 COOKIE_SECONDS = 400 * 86400
 # Any port, since an SSH tunnel may arrive from another.
@@ -49,22 +49,29 @@ HEADERS = {
 }
 
 
-def calibrate_in_browser(stream: Stream, source: Source, calibration: Calibration, target: str) -> Verdict:
-    """Guide a calibration on the page at `target`, and serve its verdict until that has been read."""
-    guide = Guide(source.signals, calibration.features_only)
+def calibrate_in_browser(
+    stream: Stream, source: Source, calibration: Calibration, target: str, trusted: bool = False
+) -> Verdict:
+    """Guide a calibration on the page at `target`, and serve its outcome until that has been read."""
+    guide = Guide(source.signals, calibration.features_only, trusted)
     page = Page(stream, guide, calibration.person.name)
     with Server(target, page):
-        verdict = Conductor(guide, stream, calibration, page.write).run(source.items())
-        source.close()
-        if page.viewers and not guide.unattended:
-            log.info("Saved, and the sensors are off. Close the page, or press Ctrl-C.")
-            began = viewed = time.monotonic()
-            with suppress(KeyboardInterrupt), guide.changed:
-                while time.monotonic() < min(began + VERDICT_SECONDS, viewed + RELOAD_SECONDS):
-                    if guide.changed.wait_for(lambda: guide.phase == "closed", 0.5):
-                        break
-                    viewed = time.monotonic() if page.viewers else viewed
-        return verdict
+        try:
+            return Conductor(guide, stream, calibration, page.write).run(source.items())
+        finally:
+            source.close()
+            # Whether or not a page is open just now: a phone may have locked.
+            if (
+                guide.prompts
+                and guide.phase == "done"
+                and guide.message[0] != CANCELLED
+                and not guide.unattended
+            ):
+                log.info(
+                    "%s: %s The sensors are off. Press Close on the page, or Ctrl-C.", *guide.message[:2]
+                )
+                with suppress(KeyboardInterrupt), guide.changed:
+                    guide.changed.wait_for(lambda: guide.phase == "closed", VERDICT_SECONDS)
 
 
 def parse_target(target: str) -> tuple[str, int]:

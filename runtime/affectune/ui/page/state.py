@@ -97,6 +97,8 @@ class Page:
 
     def write(self, rows: Sequence[Estimate]) -> None:
         """Take new rows, and wake the viewers. With none, it only has them redraw."""
+        if self._guide and rows and not self.viewers:
+            self._guide.look_away()
         with self._changed:
             run = self._present_run()
             # The model's opinion must not lead a person's own rating, so a calibration is sent none of it.

@@ -169,7 +169,7 @@ plane.addEventListener("keydown", (event) => {
   if (pad.hidden || !(event.key in ARROWS || event.key === "Enter")) return;
   event.preventDefault();
   event.stopPropagation();
-  if (event.key === "Enter") return event.repeat || confirmRating();
+  if (event.key === "Enter") return event.repeat || settling || confirmRating();
   const [right, up] = ARROWS[event.key], { valence, arousal } = rating();
   setRating(valence + right, arousal + up);
 });
@@ -183,7 +183,7 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
   const action = latest?.guide?.keys[event.key];
-  if (action && !(event.key === "Enter" && event.target.closest("button, form"))) press(action);
+  if (action && !settling && !(event.key === "Enter" && event.target.closest("button, form"))) press(action);
 });
 $("#spans").addEventListener("change", draw);
 listen(receive, lose);

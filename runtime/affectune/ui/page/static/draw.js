@@ -145,7 +145,7 @@ export function drawGuide(guide) {
   const stages = Array.from({ length: steps }, (_, index) => ["past", "present", ""][Math.sign(index + 1 - step) + 1]);
   setChildren($("#steps"), stages, (stage) => html("i", stage));
   $("#progress").value = guide.progress;
-  show($("#progress"), phase === "prepare" || phase === "record");
+  show($("#progress"), phase === "record");
   // Confirm is on the pad.
   const buttons = Object.entries(guide.actions).filter(([action]) => action !== "rate");
   const advised = (action) => action === guide.keys.Enter;
