@@ -15,7 +15,7 @@ PROJECT = Path(__file__).parents[1]
 # Lowest first. Those in one set do not know each other.
 LAYERS = [
     {"affectune.core"},
-    {"affectune.sources", "affectune.features", "affectune.head"},
+    {"affectune.sources", "affectune.features", "affectune.head", "affectune.diary"},
     {"affectune.model"},
     {"affectune.people"},
     {"affectune.stream"},

@@ -18,7 +18,7 @@ from helpers.rigs import wait_for
 
 ENCODERS = ("voice", "body")
 # All that an output without commands asks of a stream.
-STREAM = SimpleNamespace(encoders=ENCODERS)
+STREAM = SimpleNamespace(encoders=ENCODERS, turns=False, people=(None,))
 
 
 def row(time, valence=0.25, arousal=-0.5, signals=None, encoders=("body",), utc=None, **more):

@@ -17,9 +17,10 @@ from helpers.readings import STREAM, empty_row, row, rows
 
 EXPECTED = """\
 time,valence,arousal,valence_sd,arousal_sd,voice_valence,voice_arousal,body_valence,body_arousal,signals,utc,\
-state,marker,person,marker_spans
-0.5,,,,,,,,,,,,,,
-1.0,0.33333,-0.50000,0.10000,0.20000,,,0.12500,-0.37500,ecg+eda,2023-11-14T22:13:21.250Z,calm,"go; stop",ann,
+state,marker,person,marker_spans,mood
+0.5,,,,,,,,,,,,,,,
+1.0,0.33333,-0.50000,0.10000,0.20000,,,0.12500,-0.37500,ecg+eda,2023-11-14T22:13:21.250Z,calm,\
+"go; stop",ann,,low
 """
 
 
@@ -30,7 +31,13 @@ def write(targets, batch, live=False, force=False):
 
 @pytest.mark.parametrize("live", [False, True])
 def test_every_table_holds_the_same_rows(tmp_path, capfd, live):
-    more = {"state": "calm", "marker": "go; stop", "person": "ann", "reasons": {"audio": "no speech"}}
+    more = {
+        "state": "calm",
+        "marker": "go; stop",
+        "person": "ann",
+        "mood": "low",
+        "reasons": {"audio": "no speech"},
+    }
     batch = [empty_row(0.5), row(1.0, 1 / 3, signals={"ecg": 0.9, "eda": 1.0}, utc=1_700_000_001.25, **more)]
     write([tmp_path / "new" / "a.CSV", tmp_path / "a.jsonl", "-"], batch, live)
     assert (tmp_path / "new" / "a.CSV").read_text() == capfd.readouterr().out == EXPECTED
@@ -53,10 +60,25 @@ def test_measures_come_only_when_asked_for(tmp_path):
     with open_sinks([str(tmp_path / "a.csv"), str(tmp_path / "a.jsonl")], STREAM, measures=True) as sinks:
         sinks.write([row(0.5, measures={"movement": 0.02, "heart_rate": 61.5})])
     header, line = (tmp_path / "a.csv").read_text().splitlines()
-    assert header.endswith(",person,heart_rate,rmssd,conductance,breath_rate,movement,marker_spans")
-    assert line.endswith(",61.50000,,,,0.02000,")
+    assert header.endswith(",person,heart_rate,rmssd,conductance,breath_rate,movement,marker_spans,mood")
+    assert line.endswith(",61.50000,,,,0.02000,,")
     record = json.loads((tmp_path / "a.jsonl").read_text())
     assert (record["heart_rate"], record["rmssd"]) == (61.5, None)
+
+
+def test_a_spoken_turn_has_its_span_and_any_reason(tmp_path):
+    turns = [
+        row(3.0, person="ann", start=0.25, end=2.1),
+        empty_row(6.0, start=4, end=5.5, reasons={"audio": "another voice"}),
+    ]
+    stream = SimpleNamespace(encoders=[], turns=True)
+    with open_sinks([str(tmp_path / "a.csv"), str(tmp_path / "a.jsonl")], stream) as sinks:
+        sinks.write(turns)
+    lines = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    found = [[line[name] for name in ("person", "start", "end", "reasons")] for line in lines]
+    assert found == [["ann", "0.25", "2.10", ""], ["", "4.00", "5.50", "audio: another voice"]]
+    records = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
+    assert [(record["start"], record["end"]) for record in records] == [(0.25, 2.1), (4, 5.5)]
 
 
 def test_a_run_without_rows_leaves_the_header(capfd):
@@ -67,11 +89,11 @@ def test_a_run_without_rows_leaves_the_header(capfd):
 @given(st.text('=+-@,;"\t\r\n aé', min_size=1))
 def test_names_stay_text_in_a_spreadsheet(tmp_path_factory, name):
     path = tmp_path_factory.mktemp("table") / "a.csv"
-    with open_sinks([str(path)], SimpleNamespace(encoders=[name])) as sinks:
+    with open_sinks([str(path)], SimpleNamespace(encoders=[name], turns=False)) as sinks:
         sinks.write([row(0.5, signals={name: 1.0}, encoders=[name], marker=name, person=name)])
     text = path.read_bytes().decode()
     header, cells = csv.reader(io.StringIO(text, newline=""))
-    assert len(header) == len(cells) == 13
+    assert len(header) == len(cells) == 14
     assert {cells[at].removeprefix("'") for at in (7, 10, 11)} == {name}
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in [*header, *cells[7:]])
 

@@ -23,7 +23,7 @@ SECTIONS = {
         "calibrate": "tune the reading to one person, from their ratings",
         "run": "read valence and arousal from sensors or recordings",
         "record": "save sensors to a recording",
-        "people": "list, show, export, import or delete calibrated people",
+        "people": "list, show, report on, export, import or delete calibrated people",
     },
     "Sensors and boards": {
         "devices": "list the sensors that can be found",

@@ -1,20 +1,25 @@
 """`affectune people`: what is stored about whom."""
 
+import math
 import time
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
 
 from affectune.cli.options import PATH, Actions, force_option, model_options
-from affectune.core.errors import log
-from affectune.core.files import refuse_overwrite
+from affectune.core.errors import AffectuneError, log
+from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.people.store import Person, list_people, people_folder
+
+DAY = "%Y-%m-%d"
+MOMENTS = (DAY, f"{DAY} %H:%M", f"{DAY}T%H:%M", f"{DAY} %H:%M:%S", f"{DAY}T%H:%M:%S")
 
 
 @click.group(cls=Actions, invoke_without_command=True, subcommand_metavar="[ACTION]")
 @click.pass_context
 def command(context: click.Context) -> None:
-    """List, show, export, import or delete calibrated people."""
+    """List, show, report on, export, import or delete calibrated people."""
     if not context.invoked_subcommand:
         context.invoke(list_all)
 
@@ -57,6 +62,59 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
 
 @command.command()
 @click.argument("name")
+@click.option("--out", type=PATH, required=True, metavar="FILE.html", help="the page")
+@click.option("--table", type=PATH, metavar="FILE.csv", help="also a table, with a row a day")
+@click.option("--since", type=click.DateTime([DAY]), metavar="DATE", help="the first day, as 2026-03-02")
+@force_option("a file")
+def report(name: str, out: Path, table: Path | None, since: datetime | None, force: bool) -> None:
+    """Write a page on the days and weeks of a person's diary."""
+    from affectune.diary import summary, view
+
+    person = _with_diary(name)
+    if out.suffix.lower() not in (".html", ".htm") or (table and table.suffix.lower() != ".csv"):
+        raise AffectuneError("--out is a page and --table a table; end their names in .html and .csv")
+    for path in filter(None, (out, table)):
+        refuse_overwrite(path, force)
+    days = summary.read_days(person.folder, since.date() if since else None)
+    write_atomic(out, view.report(person.name, days).encode(), private=True)
+    if table:
+        write_atomic(table, summary.days_csv(days), private=True)
+    log.info("Wrote %s, on %d day%s.", out, len(days), "s" * (len(days) != 1))
+
+
+@command.command()
+@click.argument("name")
+@click.option(
+    "--since", type=click.DateTime(MOMENTS), metavar="WHEN", help='as 2026-03-02 or "2026-03-02 14:30"'
+)
+@click.option("--until", metavar="WHEN", help="likewise; a date alone includes that day")
+def forget(name: str, since: datetime | None, until: str | None) -> None:
+    """Erase a stretch of a person's diary."""
+    from affectune.diary import store
+
+    person, start, end = _with_diary(name), since.timestamp() if since else -math.inf, math.inf
+    if until:
+        end = (click.DateTime(MOMENTS)(until) + timedelta(days=":" not in until)).timestamp()
+    if not (since or until) or start >= end:
+        raise AffectuneError("no stretch is named; give --since, --until, or both in that order")
+    log.info(
+        "Erased %d minutes, ratings and markers from %s's diary.",
+        store.forget(person.folder, start, end),
+        person.name,
+    )
+
+
+def _with_diary(name: str) -> Person:
+    from affectune.diary.store import FILE
+
+    if not ((person := Person(name)).folder / FILE).exists():
+        remedy = f"`affectune run SOURCE --person {person.require().name} --out diary` keeps one"
+        raise AffectuneError(f"{person.name} has no diary yet; {remedy}")
+    return person
+
+
+@command.command()
+@click.argument("name")
 @click.argument("file", type=PATH, required=False)
 @force_option("a file")
 def export(name: str, file: Path | None, force: bool) -> None:
@@ -68,7 +126,7 @@ def export(name: str, file: Path | None, force: bool) -> None:
     path = path / f"{person.name}.zip" if path.is_dir() else path
     refuse_overwrite(path, force)
     export_person(person, path)
-    log.info("Wrote %s. It holds %s's recordings, with any audio, and is not encrypted.", path, person.name)
+    log.info("Wrote %s. It holds %s's recordings, audio and diary, and is not encrypted.", path, person.name)
     if person.undecided():
         log.warning("Doubted ratings are not exported. %s", person.undecided_notice())
 

@@ -133,3 +133,5 @@ class Estimate:
     # Of a row that stands for a spoken turn: when it began and ended.
     start: float | None = None
     end: float | None = None
+    # A slow word, for the last ten minutes or so; None until enough has been read.
+    mood: str | None = None

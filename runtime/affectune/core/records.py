@@ -32,6 +32,10 @@ def words(row: Estimate) -> dict[str, str | None]:
     return {"state": row.state, "marker": row.marker, "person": row.person}
 
 
+def reasons_text(row: Estimate) -> str:
+    return "; ".join(f"{signal}: {reason}" for signal, reason in row.reasons.items())
+
+
 def as_record(row: Estimate, measures: bool = False) -> dict[str, Any]:
     """A row as JSON holds it."""
     return {
@@ -46,6 +50,8 @@ def as_record(row: Estimate, measures: bool = False) -> dict[str, Any]:
         **words(row),
         "reasons": dict(row.reasons),
         **{name: _rounded(row.measures.get(name)) for name in (MEASURES if measures else ())},
+        "mood": row.mood,
+        **({} if row.start is None else {"start": row.start, "end": row.end}),
     }
 
 

@@ -13,6 +13,7 @@ from pathlib import Path, PureWindowsPath
 
 from affectune.core.errors import AffectuneError
 from affectune.core.files import PREFIX, Draft, clear_abandoned, make_private, publish, sync, whole_file
+from affectune.diary import store as diary
 from affectune.people.recordings import merge_recording
 from affectune.people.store import CALIBRATION, CORRECTION, FORMAT_VERSION, LABELS_FILE, MARKER, Person
 
@@ -24,12 +25,13 @@ MAX_MARKER_BYTES = 200 * MAX_FILES
 def export_person(person: Person, path: Path) -> None:
     """Write a person's folder to a zip file, without what is hidden: caches and unfinished drafts."""
     files = {file.relative_to(person.folder).as_posix(): file for file in _visible_files(person.folder)}
-    files.pop(MARKER, None)
+    files = {name: file for name, file in files.items() if name not in (MARKER, diary.JOURNAL)}
     # A zip's own times are local and coarse, and these decide which ratings are newer.
     rated_at = {name: file.stat().st_mtime for name, file in files.items() if file.name == LABELS_FILE}
     marker = {"format": FORMAT_VERSION, "name": person.name, "rated_at": rated_at}
     clear_abandoned(path.parent)  # 0.2.0 built its exports in a draft.
     with (
+        diary.opened(person.folder),  # No run changes it while it is open.
         whole_file(path, private=True) as out,
         zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
     ):
@@ -54,7 +56,7 @@ def import_person(path: Path, name: str | None, merge: bool) -> Person:
             try:
                 _unpack(archive, members, dict(marker.get("rated_at", {})), unpacked)
                 # Outside the person's folder, which is swapped whole.
-                with Draft(person.folder.resolve().parent) as draft:
+                with Draft(person.folder.resolve().parent) as draft, diary.merged(person.folder, unpacked):
                     _swap_in(unpacked, draft / "merged", person.folder.resolve())
             finally:
                 person.abandon(unpacked)
@@ -100,8 +102,10 @@ def _unpack(
 
 def _swap_in(unpacked: Path, merged: Path, folder: Path) -> None:
     """Add what was unpacked to a linked copy of the person's folder, and swap the two in one step."""
-    shutil.copytree(folder, merged, True, shutil.ignore_patterns(f"{PREFIX}*"), _link_or_copy)
-    copied = {part.name for part in merged.iterdir()}
+    shutil.copytree(
+        folder, merged, True, shutil.ignore_patterns(f"{PREFIX}*", f"{diary.FILE}*"), _link_or_copy
+    )
+    copied = {diary.JOURNAL, *(part.name for part in merged.iterdir())}
     if MARKER not in copied:
         (unpacked / MARKER).write_text(json.dumps({"format": FORMAT_VERSION}))
     make_private(unpacked)

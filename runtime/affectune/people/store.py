@@ -170,4 +170,6 @@ class Person:
     def delete(self) -> None:
         if not self.folder.is_dir():
             self.require()
-        shutil.rmtree(self.folder)
+        # Renamed first, so that a run cannot write into it meanwhile. A link is left for rmtree to refuse.
+        hidden = self.folder.with_name(f"{PREFIX}{os.urandom(6).hex()}")
+        shutil.rmtree(self.folder if self.folder.is_symlink() else self.folder.rename(hidden))

@@ -18,6 +18,7 @@ from affectune.people.corrections import (
     with_fresh_ratings,
 )
 from affectune.people.fitting import MAX_CORRECTIONS, Tuner, fitted_recordings
+from affectune.people.mood import Mood
 from affectune.people.state import State
 from affectune.people.store import CORRECTION, Person
 
@@ -58,6 +59,8 @@ class Wearer:
             tuner.heads(person, self.recordings) if person and cached else self._fit(self.corrections)
         )
         self.traits = tuner.traits(person, self.recordings) if person else {}
+        # A reset is for the sensors: the person's mood goes on.
+        self._mood = Mood()
         self.reset()
 
     def reset(self) -> None:
@@ -112,6 +115,7 @@ class Wearer:
         rows = row_fields(step, self._tuner.model.blocks)
         for row in rows:
             row["state"], row["person"] = self._state.follow(row), self.name
+            row["mood"] = self._mood.follow(row["time"], row["state"])
         return rows
 
     def rate(self, valence: float | None, arousal: float | None, time: float, store: bool) -> None:

@@ -11,7 +11,7 @@ from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
 from affectune.core.kinds import KINDS, kind_of
 from affectune.core.labels import Labels
-from affectune.core.records import WORDS, number_names, numbers
+from affectune.core.records import WORDS, number_names, numbers, reasons_text
 from affectune.core.units import SECONDS
 from affectune.model.folder import Model
 from affectune.running.conditions import Marker, conditions_of, markers_among
@@ -82,10 +82,10 @@ def read(
             rows, labels = (row for rows in session.rows(seconds) for row in rows), session.source.labels()
         columns, markers = _columns(rows, stream.encoders), markers_among(session.events)
         stream.require_rest()
-        span_columns = {name: columns.pop(name) for name in ("start", "end")}
+        mood, span_columns = columns.pop("mood"), {name: columns.pop(name) for name in ("start", "end")}
         moments = (span_columns["start"] + span_columns["end"]) / 2 if turns else columns["time"]
         frame = pandas.DataFrame(
-            columns | _ratings(labels, markers, moments) | (span_columns if turns else {})
+            columns | _ratings(labels, markers, moments) | {"mood": mood} | (span_columns if turns else {})
         )
         frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
         frame.attrs["model"] = stream.model.fingerprint
@@ -98,16 +98,16 @@ def _columns(rows: Iterable[Estimate], encoders: Sequence[str]) -> dict[str, Any
         figures.append(
             (row.time, *numbers(row, encoders), row.utc, *map(row.measures.get, MEASURES), row.start, row.end)
         )
-        reasons = "; ".join(f"{signal}: {reason}" for signal, reason in row.reasons.items())
-        texts.append(("+".join(row.signals) or None, row.state, row.marker, row.person, reasons or None))
+        signals, reasons = "+".join(row.signals) or None, reasons_text(row) or None
+        texts.append((signals, row.state, row.marker, row.person, reasons, row.mood))
     leading = ["time", *number_names(encoders)]
     names = [*leading, "utc", *MEASURES, "start", "end"]
     found: dict[str, Any] = dict(zip(names, np.array(figures, float).reshape(-1, len(names)).T, strict=True))
-    words = ["signals", *WORDS, "reasons"]
+    words = ["signals", *WORDS, "reasons", "mood"]
     found |= zip(words, np.array(texts, object).reshape(-1, len(words)).T, strict=True)
     return {
         name: found[name]
-        for name in (*leading, "signals", "utc", *WORDS, *MEASURES, "reasons", "start", "end")
+        for name in (*leading, "signals", "utc", *WORDS, *MEASURES, "reasons", "mood", "start", "end")
     }
 
 

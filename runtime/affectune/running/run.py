@@ -84,7 +84,12 @@ def _play(session: Session, outputs: list[Sinks]) -> bool:
 def run_corpus(job: Job) -> None:
     """Run each recording of a corpus, into OUT/PERSON/RECORDING.csv."""
     corpus = Path(job.sources[0])
-    if len(job.out) != 1 or job.out[0] == "-" or Path(job.out[0]).suffix in (".csv", ".jsonl") or job.record:
+    if (
+        len(job.out) != 1
+        or job.out[0] in ("-", "diary")
+        or Path(job.out[0]).suffix in (".csv", ".jsonl")
+        or job.record
+    ):
         raise AffectuneError(f"{corpus} is a corpus; give --out FOLDER for its rows, and no --record")
     folder = Path(job.out[0])
     if folder.resolve().is_relative_to(corpus.resolve()):

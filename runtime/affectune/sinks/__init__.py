@@ -30,18 +30,23 @@ class Output(NamedTuple):
 
 FILE = Output("FILE.csv, FILE.jsonl", "tables:FileSink")
 PAGE = Output("web[:[HOST:]PORT]", "displays:open_page", "displays:check_page")
+TERMINAL = Output("terminal", "displays:open_terminal", on_standard_output=True)
+DIARY = Output("diary", "diary:DiarySink")
 MQTT = Output("mqtt[s]://HOST", "mqtt:MqttSink", "mqtt:read_target")
 HOME_ASSISTANT = Output("homeassistant[s]://HOST", "homeassistant:HomeAssistantSink", "mqtt:read_target")
 OUTPUTS = {
     "-": Output("- (CSV on standard output)", "tables:TableSink", on_standard_output=True),
     "jsonl": Output("jsonl (JSON lines there)", "tables:TableSink", on_standard_output=True),
-    "terminal": Output("terminal", "displays:open_terminal", on_standard_output=True),
+    "terminal": TERMINAL,
     "web": PAGE,
+    "diary": DIARY,
     "lsl": Output("lsl[:NAME]", "lsl:LslSink", "lsl:check"),
     "osc": Output("osc://HOST:PORT", "osc:OscSink", "osc:read_target"),
     **dict.fromkeys(["mqtt", "mqtts"], MQTT),
     **dict.fromkeys(["homeassistant", "homeassistants"], HOME_ASSISTANT),
 }
+# Those that rows of spoken turns cannot feed.
+STEADY = (TERMINAL, PAGE, DIARY, HOME_ASSISTANT)
 TARGETS = ", ".join(dict.fromkeys(output.form for output in (FILE, *OUTPUTS.values())))
 
 
@@ -56,8 +61,8 @@ class Sinks(list[Sink]):
 def output_of(target: str) -> Output:
     """The kind of output that a value of `--out` names."""
     output = OUTPUTS.get(target.partition(":")[0].lower(), FILE)
-    # Those on standard output take no address, so `jsonl:a.csv` is a file's name.
-    return FILE if output.on_standard_output and target not in OUTPUTS else output
+    # These take no address, so `jsonl:a.csv` is a file's name.
+    return FILE if (output.on_standard_output or output is DIARY) and target not in OUTPUTS else output
 
 
 def is_interactive(target: str) -> bool:
@@ -95,8 +100,12 @@ def open_sinks(
 
     No file is touched before the first row. The other arguments are the fields of `Delivery`.
     """
-    targets = list(dict.fromkeys(targets)) or ["terminal" if sys.stdout.isatty() else "-"]
+    targets = list(dict.fromkeys(targets)) or [
+        "terminal" if sys.stdout.isatty() and not stream.turns else "-"
+    ]
     check_targets(targets)
+    if stream.turns and (steady := [target for target in targets if output_of(target) in STEADY]):
+        raise AffectuneError(f"--out {steady[0]} needs a row every half second; leave out --turns, or that")
     delivery, sinks = Delivery(stream, live, force, measures, commands), Sinks()
     with ExitStack() as stack:
         for target in targets:

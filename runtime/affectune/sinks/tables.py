@@ -12,7 +12,16 @@ from pathlib import Path
 from affectune.core.errors import AffectuneError
 from affectune.core.files import refuse_overwrite, write_all
 from affectune.core.items import MEASURES, Estimate
-from affectune.core.records import SPANS, WORDS, as_record, iso_time, number_names, numbers, words
+from affectune.core.records import (
+    SPANS,
+    WORDS,
+    as_record,
+    iso_time,
+    number_names,
+    numbers,
+    reasons_text,
+    words,
+)
 from affectune.core.text import spreadsheet_text
 from affectune.sinks.sink import Delivery
 
@@ -38,6 +47,7 @@ class TableSink:
         self._encoders, self._measures = delivery.stream.encoders, MEASURES if delivery.measures else ()
         self._as_json = target.lower().endswith("jsonl")
         names = ["time", *number_names(self._encoders), "signals", "utc", *WORDS, *self._measures, SPANS]
+        names += ["mood", "start", "end", "reasons"] if delivery.stream.turns else ["mood"]
         self._header = "" if self._as_json else ",".join(map(_cell, names)) + "\n"
 
     def write(self, rows: Sequence[Estimate]) -> None:
@@ -53,7 +63,9 @@ class TableSink:
         reading = _decimals(numbers(row, self._encoders))
         text = ",".join([_cell("+".join(row.signals)), iso_time(row.utc), *map(_cell, words(row).values())])
         spans = _cell(json.dumps(row.marker_spans, ensure_ascii=False)) if row.marker_spans else ""
-        return f"{row.time:.1f}{reading},{text}{_decimals(map(row.measures.get, self._measures))},{spans}\n"
+        measures = _decimals(map(row.measures.get, self._measures))
+        turn = "" if row.start is None else f",{row.start:.2f},{row.end:.2f},{_cell(reasons_text(row))}"
+        return f"{row.time:.1f}{reading},{text}{measures},{spans},{row.mood or ''}{turn}\n"
 
     def _send(self, data: bytes) -> None:
         write_all(sys.stdout.fileno(), data)

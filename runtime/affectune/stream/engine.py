@@ -62,6 +62,7 @@ class Engine:
         self._ignored: set[str] = set()
         self._deleted: set[str] = set()
         self._utc: float | None = None
+        self.slept = 0.0
         self._zero: float | None = None
         self._newest = self._saved_at = self._clip_start = 0.0
         self._closed = False
@@ -346,7 +347,7 @@ class Engine:
                 self.microphones.given = self.microphones.given or GivenTurns()
                 self.microphones.given.add(float(data["start"]), float(data["end"]), str(wearer.name))
             case "start":
-                self._utc = data.get("utc")
+                self._utc, self.slept = data.get("utc"), float(data.get("slept", 0))
             case "marker":
                 self.markers.add(event)
                 self.clock.notice(event.time, event.time)

@@ -140,6 +140,11 @@ class Stream:
         return self._engine.now
 
     @property
+    def slept(self) -> float:
+        """The seconds for which the computer has slept since the start. The rows' times leave them out."""
+        return self._engine.slept
+
+    @property
     def person(self) -> str | None:
         """Who is read, or the first of them; None for the generic model."""
         return self.people[0]

@@ -47,6 +47,13 @@ class Played:
             raise AffectuneError(f"cannot read {self.name} ({error}); check the disk") from error
 
 
+def _slept() -> float:
+    """The seconds that this computer has spent asleep, which the monotonic clock leaves out."""
+    # On macOS the clock of that name is the one that goes on. On Windows, Python's own does.
+    clock = getattr(time, "CLOCK_BOOTTIME", getattr(time, "CLOCK_MONOTONIC", None))
+    return 0.0 if clock is None else time.clock_gettime(clock) - time.monotonic()
+
+
 def _size(item: Chunk | Event) -> int:
     return ITEM_BYTES if isinstance(item, Event) else ITEM_BYTES + item.values.nbytes
 
@@ -63,7 +70,7 @@ class Hub(Source):
         people: Sequence[str | None] = (),
     ) -> None:
         self._sensors, self._monotonic, self._wall = sensors, monotonic, wall
-        self._zero, self.utc = monotonic(), wall()
+        self._zero, self.utc, self._slept = monotonic(), wall(), _slept()
         # Whose each sensor is, and which sensor gives each signal.
         self._people = people or [None] * len(sensors)
         self._givers: dict[str, int] = {}
@@ -141,7 +148,7 @@ class Hub(Source):
             utc = self._wall() - self.now()
             if abs(utc - self.utc) > WALL_JUMP_SECONDS:
                 self.utc = utc
-                items.append(Event(now, "start", {"utc": utc}))
+                items.append(Event(now, "start", {"utc": utc, "slept": round(_slept() - self._slept)}))
             self._next_row = (min(ready, now + EARLY_SECONDS) // ROW_SECONDS + 1) * ROW_SECONDS
             items.append(Tick(self._next_row - ROW_SECONDS, self._zero))
         return items
