@@ -1,6 +1,7 @@
 import csv
 import time
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,7 +70,11 @@ def stream():
 
 
 PLAIN = st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=5)
-VALUES = PLAIN | st.lists(PLAIN) | st.dictionaries(st.sampled_from(["valence", "arousal", "x"]), PLAIN)
+VALUES = (
+    PLAIN
+    | st.lists(PLAIN)
+    | st.dictionaries(st.sampled_from(["valence", "arousal", "word", "person", "at", "x"]), PLAIN)
+)
 
 
 @given(st.sampled_from(COMMANDS), VALUES)
@@ -141,3 +146,19 @@ def test_a_run_does_not_go_on_under_a_deleted_name(caplog):
         assert {row.person for row in stream.poll()} == {None} and "ann has been deleted" in caplog.text
         push(stream, 20, 30)
         assert not stream.rate(0.5, 0.5) and not Person("ann").folder.exists()
+
+
+def test_a_rating_says_whose_it_is_and_of_which_moment(caplog):
+    with Stream() as stream:
+        for name in ("ann", "bob"):
+            stream.push("eda", 3 + 0.1 * np.sin(np.arange(360) / 9), rate=4, person=name)
+        stream.poll(flush=True)
+        obey(stream, COMMANDS, "rating", "tense")
+        obey(stream, COMMANDS, "person", "ann")
+        assert "say whose" in caplog.text and stream.people == ("ann", "bob")
+        obey(stream, COMMANDS, "rating", {"word": "Tense", "person": "Bob", "at": -45})
+        obey(stream, COMMANDS, "rating", {"arousal": 0.2, "person": "ann", "at": "last"})
+        assert stream.last_correction("bob").rating == (-0.6, 0.6)
+        assert [stream.last_correction(name).moment.start for name in ("ann", "bob")] == [60, 30]
+        obey(stream, COMMANDS, "rating", {"word": "undo", "person": "bob"})
+        assert stream.last_correction("ann") and not stream.last_correction("bob")

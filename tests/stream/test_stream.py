@@ -166,7 +166,11 @@ def test_a_correction_moves_the_reading_lasts_and_stores_no_sound(ann, home):
     with Stream(ann) as stream:
         rows = corrected(stream)
     assert np.abs(numbers(rows)[40, :2] + 1).sum() < 0.5 * np.abs(numbers(before)[40, :2] + 1).sum()
-    assert {path.name for path in home.glob("people/ann/correction-*/*")} == {"features.npz", "labels.csv"}
+    assert {path.name for path in home.glob("people/ann/correction-*/*")} == {
+        "features.npz",
+        "labels.csv",
+        "score.json",
+    }
     assert (numbers(read(ann))[32:40, :2] < numbers(before)[32:40, :2]).all()
 
 

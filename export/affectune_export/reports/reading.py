@@ -129,11 +129,13 @@ def _corrections_among(events: Iterable[Event]) -> Labels:
     kept = []
     for event in events:
         if event.kind == "rating":
-            kept.append([event.time, *map(event.data.get, AXES)])
+            # One that was given afterwards says what it rated.
+            span = event.data.get("start", event.time - RATED_SECONDS), event.data.get("end", event.time)
+            kept.append([*span, *map(event.data.get, AXES)])
         elif event.kind == "undo" and kept:
             kept.pop()
-    ratings = np.array(kept, float).reshape(-1, 3)
-    return Labels(ratings[:, 0] - RATED_SECONDS, ratings[:, 0], ratings[:, 1:])
+    ratings = np.array(kept, float).reshape(-1, 4)
+    return Labels(ratings[:, 0], ratings[:, 1], ratings[:, 2:])
 
 
 def _stored_ratings(session: Session, heads: Iterable[str]) -> list[Labels]:

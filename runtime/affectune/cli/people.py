@@ -42,6 +42,7 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
     """A person's recordings, and how well they are read."""
     from affectune.core.profiles import load_profile
     from affectune.model.folder import Model
+    from affectune.people.accuracy import accuracy_of, stored_scores
     from affectune.people.fitting import Tuner
 
     person = Person(name)
@@ -58,6 +59,7 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
         size = sum(file.stat().st_size for file in files) / 1e6
         print(f"  {recording.name}  {stored}  {size:.1f} MB  {' '.join(file.name for file in files)}")
     print("\n".join(tuner.verdict(person).lines()))
+    print(accuracy_of(list(stored_scores(person).values())).words)
 
 
 @command.command()

@@ -1,6 +1,6 @@
 """A person's rated rows, as a head learns from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,11 +36,14 @@ def chain(recordings: Sequence[Examples]) -> Examples:
     return Examples(*map(np.concatenate, zip(*placed, strict=True)))
 
 
-def once_each(recordings: Mapping[str, Examples]) -> dict[str, Examples]:
-    """A row that several recordings share stays in the last only: twins would pass the check by copying."""
+def once_each(recordings: Mapping[str, Examples], live: Container[str] = ()) -> dict[str, Examples]:
+    """Keep a row that several recordings share in the last only: twins would pass the check by copying.
+
+    Those heard `live` are not searched for each other's sound, which would cost their number squared.
+    """
     seen: set[tuple[float, float]] = set()
     kept: dict[str, Examples] = {}
-    long: list[Examples] = []
+    long: dict[str, Examples] = {}
     for name, examples in reversed(list(recordings.items())):
         marks = list(
             zip(examples.times.tolist(), examples.embedding.sum(axis=1).round(4).tolist(), strict=True)
@@ -48,9 +51,9 @@ def once_each(recordings: Mapping[str, Examples]) -> dict[str, Examples]:
         fresh = np.array([mark not in seen for mark in marks], bool)
         seen.update(marks)
         if len(marks) >= LEAST_SHARED_ROWS:
-            for later in long:
-                fresh &= ~_heard_again(examples, later)
-            long.append(examples)
+            for later in (other for other in long if not (name in live and other in live)):
+                fresh &= ~_heard_again(examples, long[later])
+            long[name] = examples
         kept[name] = examples.select(fresh)
     return kept
 

@@ -7,19 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import ANOTHER_VOICE
 from affectune.core.kinds import VOICE
 from affectune.core.labels import Labels, labels_csv
 from affectune.features.table import FeatureTable
+from affectune.people.accuracy import Score
 from affectune.people.fitting import ExamplesByEncoder
-from affectune.people.store import FEATURES_FILE, LABELS_FILE, Person
+from affectune.people.recent import Moment, Recent
+from affectune.people.store import FEATURES_FILE, LABELS_FILE, SCORE_FILE, Person
 
 # A correction rates the last few seconds.
 RATED_SECONDS = 5.0
 # Of the voice it rates only the last phrase, which may have ended a little while ago.
 PHRASE_SECONDS, PHRASE_AGE_SECONDS = 2.0, 8.0
-# Speech this shortly before another voice is recognised may be the start of that voice's turn.
-UNDECIDED_SECONDS = 2.0
 # The share of the way that a reading goes to a fresh rating, and the time constant with which that fades.
 FRESH_SHARE, FADING_SECONDS = 0.7, 20.0
 
@@ -31,8 +30,12 @@ class Correction(NamedTuple):
     time: float
     rating: tuple[float | None, float | None]
     examples: ExamplesByEncoder
+    # What it rates, if it was given afterwards; None if it is about the present.
+    moment: Moment | None
+    # None if an earlier rating of the same rows has been scored.
+    score: Score | None
     # Why it is not on disk; empty if it is.
-    unstored: str
+    unstored: str = "it came with a recording"
 
     @property
     def stored(self) -> bool:
@@ -40,41 +43,44 @@ class Correction(NamedTuple):
 
 
 def rated_labels(
-    table: FeatureTable, encoders: Iterable[str], rating: tuple[float | None, float | None], time: float
+    recent: Recent, encoders: Iterable[str], rating: np.ndarray, time: float, moment: Moment | None
 ) -> Labels:
-    """Give each encoder's span that a rating at `time` is about."""
-    if not all(value is None or isinstance(value, Real) for value in rating):
-        raise AffectuneError(f"{rating[0]!r}, {rating[1]!r} is no rating; give numbers from -1 to 1")
-    if np.isnan(values := np.array(rating, float)).all():
-        raise AffectuneError("a rating needs a valence or an arousal, from -1 to 1")
-    spans = {
-        name: last_phrase(table, time) if name == VOICE else (time - RATED_SECONDS, time) for name in encoders
-    }
+    """Give each encoder's span that a rating is about: a moment, or else the present `time`."""
+    if moment:
+        span = moment.start, moment.end
+        voiced = span if moment.spoken else (moment.end, moment.end)
+    else:
+        span, voiced = (time - RATED_SECONDS, time), last_phrase(recent, time)
+    spans = {name: voiced if name == VOICE else span for name in encoders}
     start, end = np.array(list(spans.values())).T
-    return Labels(start, end, np.tile(values, (len(spans), 1)), tuple(spans))
+    return Labels(start, end, np.tile(rating, (len(spans), 1)), tuple(spans))
 
 
-def last_phrase(table: FeatureTable, time: float) -> tuple[float, float]:
+def checked_rating(valence: float | None, arousal: float | None) -> np.ndarray:
+    if not all(value is None or isinstance(value, Real) for value in (valence, arousal)):
+        raise AffectuneError(f"{valence!r}, {arousal!r} is no rating; give numbers from -1 to 1")
+    if np.isnan(rating := np.array([valence, arousal], float)).all():
+        raise AffectuneError("a rating needs a valence or an arousal, from -1 to 1")
+    return rating
+
+
+def last_phrase(recent: Recent, time: float) -> tuple[float, float]:
     """Give the span of the person's own last phrase; an empty one if they have not spoken lately."""
-    voice = table.features.get(VOICE)
-    if not voice:
-        return time, time
-    others = table.times[[row for row, reason in enumerate(voice.reasons) if reason == ANOTHER_VOICE]]
-    until_other = np.append(others, np.inf)[np.searchsorted(others, table.times)] - table.times
-    own = (voice.quality > 0) & (until_other > UNDECIDED_SECONDS) & (table.times > time - PHRASE_AGE_SECONDS)
-    if not own.any():
-        return time, time
-    end = table.times[own][-1]
-    return others[others < end].max(initial=end - PHRASE_SECONDS), end
+    turns = [each for each in recent.moments() if each.spoken and each.end > time - PHRASE_AGE_SECONDS]
+    return (max(turns[-1].start, turns[-1].end - PHRASE_SECONDS), turns[-1].end) if turns else (time, time)
+
+
+def rated_times(examples: ExamplesByEncoder) -> set[float]:
+    return {time for rows in examples.values() for time in rows.times.tolist()}
 
 
 def with_fresh_ratings(estimates: np.ndarray, times: np.ndarray, fresh: Sequence[Correction]) -> np.ndarray:
     """Move estimates towards the newest rating of each axis, since one rating teaches a head little.
 
     This is the posterior of a short-lived term with an exponential kernel, which only its newest observation
-    informs. It never carries a reading past the rating.
+    informs. It never carries a reading past the rating, and one given afterwards says nothing of the present.
     """
-    moved = estimates.copy()
+    moved, fresh = estimates.copy(), [each for each in fresh if not each.moment]
     for axis in range(2):
         if newest := next((each for each in reversed(fresh) if each.rating[axis] is not None), None):
             share = FRESH_SHARE * np.exp(-np.maximum(times - newest.time, 0) / FADING_SECONDS)
@@ -82,8 +88,10 @@ def with_fresh_ratings(estimates: np.ndarray, times: np.ndarray, fresh: Sequence
     return moved
 
 
-def store_correction(person: Person | None, name: str, table: FeatureTable, labels: Labels) -> str:
-    """Store a correction's features and rating. Gives why that could not be done, or an empty text."""
+def store_correction(
+    person: Person | None, correction: Correction, table: FeatureTable, labels: Labels
+) -> str:
+    """Store a correction's features, rating and score. Gives why that could not be done, or an empty text."""
     if not person:
         return "this run has no --person"
     # Someone who was deleted while the stream ran stays deleted.
@@ -94,7 +102,9 @@ def store_correction(person: Person | None, name: str, table: FeatureTable, labe
         draft = person.draft()
         (draft / FEATURES_FILE).write_bytes(table.to_bytes())
         (draft / LABELS_FILE).write_bytes(labels_csv(labels))
-        person.keep(draft, name)
+        if correction.score:
+            (draft / SCORE_FILE).write_bytes(correction.score.to_bytes())
+        person.keep(draft, correction.name)
     except (OSError, AffectuneError) as error:
         if draft:
             person.abandon(draft)

@@ -42,7 +42,7 @@ def fitted_recordings(recordings: list[Path], corrections: int = MAX_CORRECTIONS
     made = [path for path in recordings if path.name.startswith(CORRECTION)]
     if len(made) <= corrections:
         return recordings
-    older = set(_by_age(made)[: len(made) - corrections])
+    older = set(by_age(made)[: len(made) - corrections])
     return [path for path in recordings if path not in older]
 
 
@@ -89,12 +89,15 @@ class Tuner:
         self, recordings: list[Path], unstored: Mapping[str, ExamplesByEncoder] | None = None
     ) -> dict[str, Head]:
         """Fit a head for each encoder. `unstored` adds examples that are in memory only, by name."""
-        by_recording = {path.name: self._stored_examples(path) for path in _by_age(recordings)}
+        by_recording = {path.name: self._stored_examples(path) for path in by_age(recordings)}
         by_recording |= unstored or {}
+        live = {key for key in by_recording if key.startswith(CORRECTION)}
         doubted = {path.name for path in recordings if (path / DOUBTED_FILE).exists()}
         heads = {name: generic_head() for name in self.priors}
         for name, prior in self.priors.items():
-            taught = once_each({key: found[name] for key, found in by_recording.items() if name in found})
+            taught = once_each(
+                {key: found[name] for key, found in by_recording.items() if name in found}, live
+            )
             # Names are hashes of features, which any rounding changes, so they only settle ties.
             own = sorted(map(taught.__getitem__, sorted(taught)), key=lambda each: each.ratings.tobytes())
             if own:
@@ -174,7 +177,7 @@ def _calibrations(recordings: list[Path]) -> list[Path]:
     return [path for path in recordings if not path.name.startswith(CORRECTION)]
 
 
-def _by_age(recordings: list[Path]) -> list[Path]:
+def by_age(recordings: list[Path]) -> list[Path]:
     return sorted(recordings, key=lambda path: (_rated_at(path), path.name))
 
 

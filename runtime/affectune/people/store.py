@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 MARKER = "person.json"
 FEATURES_FILE = "features.npz"
 LABELS_FILE = "labels.csv"
+SCORE_FILE = "score.json"
 STRAP_FILE = "strap.json"
 # An empty file in a calibration whose ratings may be swapped or reversed, and were not insisted on.
 DOUBTED_FILE = "doubted"

@@ -1,29 +1,29 @@
 """One person's running state: everything between their samples and their rows."""
 
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from affectune.core.errors import AffectuneError
 from affectune.features.bank import Extractors
-from affectune.features.table import FeatureTable, join
+from affectune.features.table import FeatureTable
 from affectune.head.head import Head
 from affectune.model.pipeline import Pipeline, row_fields
+from affectune.people.accuracy import Accuracy, accuracy_of, score_of, stored_scores
 from affectune.people.corrections import (
     RATED_SECONDS,
     Correction,
+    checked_rating,
     rated_labels,
+    rated_times,
     store_correction,
     with_fresh_ratings,
 )
 from affectune.people.fitting import MAX_CORRECTIONS, Tuner, fitted_recordings
 from affectune.people.mood import Mood
+from affectune.people.recent import LAST, Recent
 from affectune.people.state import State
 from affectune.people.store import CORRECTION, Person
-
-# A correction keeps the features of so many rows, to warm the network up.
-CONTEXT_ROWS = 240
 
 
 class Wearer:
@@ -61,14 +61,14 @@ class Wearer:
         self.traits = tuner.traits(person, self.recordings) if person else {}
         # A reset is for the sensors: the person's mood goes on.
         self._mood = Mood()
+        self._accuracy: Accuracy | None = None
         self.reset()
 
     def reset(self) -> None:
         """Forget the baselines and all recent rows. The heads stay."""
         self.extractors = Extractors(replace(self._tuner.model.context, traits=self.traits))
         self._pipeline, self._state = Pipeline(self._tuner.model, self.heads), State()
-        self._recent: deque[FeatureTable] = deque()
-        self._recent_rows = 0
+        self.recent = Recent()
         # Corrections from this one on still move the reading directly.
         self._first_fresh = len(self.corrections)
 
@@ -104,12 +104,9 @@ class Wearer:
 
     def rows(self, table: FeatureTable) -> list[dict[str, Any]]:
         """Read the next rows of the person's features. Gives the fields of each row's `Estimate`."""
-        self._recent.append(table)
-        self._recent_rows += len(table.times)
-        while self._recent_rows - len(self._recent[0].times) >= CONTEXT_ROWS:
-            self._recent_rows -= len(self._recent.popleft().times)
         self._pipeline.heads = self.heads
         step = self._pipeline.step(table)
+        self.recent.add(table, step.fused)
         if fresh := self.corrections[self._first_fresh :]:
             step.fused.estimates[:] = with_fresh_ratings(step.fused.estimates, table.times, fresh)
         rows = row_fields(step, self._tuner.model.blocks)
@@ -118,23 +115,46 @@ class Wearer:
             row["mood"] = self._mood.follow(row["time"], row["state"])
         return rows
 
-    def rate(self, valence: float | None, arousal: float | None, time: float, store: bool) -> None:
-        """Take a correction at `time`, refit the heads, and with `store` keep it in the person's folder."""
-        table = join(self._recent).cut(slice(-CONTEXT_ROWS, None))
-        labels = rated_labels(table, self._tuner.model.encoders, (valence, arousal), time)
+    def rate(
+        self, valence: float | None, arousal: float | None, time: float, store: bool, at: float | str | None
+    ) -> Correction:
+        """Score a correction given at `time`, refit the heads, and with `store` keep it on disk.
+
+        It is about the moment `at`; without one, about the present, or if nothing is read now, the last turn.
+        """
+        rating = checked_rating(valence, arousal)
+        moment = None if at is None else self.recent.moment_at(at, time)
+        table = self.recent.features(moment.end if moment else time)
+        labels = rated_labels(self.recent, self._tuner.model.encoders, rating, time, moment)
         if not (examples := self._tuner.examples(table, labels)):
+            if not moment and any(each.spoken for each in self.recent.moments()):
+                return self.rate(valence, arousal, time, store, LAST)
             raise AffectuneError(
                 f"no signal was usable in the last {RATED_SECONDS:g} s; speak or check the sensors"
             )
+        times = rated_times(examples)
+        unscored = all(times.isdisjoint(rated_times(each.examples)) for each in self.corrections)
+        score = score_of(self.recent.rows, times, rating) if unscored else None
         # A second rating of the same moment must not take the first one's name.
         name = f"{self._prefix}{time:010.1f}-{len(self.corrections)}"
-        correction = Correction(name, time, (valence, arousal), examples, "it came with a recording")
+        correction = Correction(name, time, (valence, arousal), examples, moment, score)
         heads = self._fit([*self.corrections, correction])
         # Last, so that a rating which raises leaves nothing behind.
         if store:
-            correction = correction._replace(unstored=store_correction(self.person, name, table, labels))
-        self.heads = heads
+            correction = correction._replace(
+                unstored=store_correction(self.person, correction, table, labels)
+            )
+        self.heads, self._accuracy = heads, None
         self.corrections.append(correction)
+        return correction
+
+    def accuracy(self) -> Accuracy:
+        """Give the running accuracy, from the stored ratings and those that hold for this run only."""
+        if not self._accuracy:
+            unstored = {each.name: each.score for each in self.corrections if each.score and not each.stored}
+            stored = stored_scores(self.person) if self.person else {}
+            self._accuracy = accuracy_of(list((stored | unstored).values()))
+        return self._accuracy
 
     def undo(self) -> bool:
         """Take back the last correction. False if there is none."""
@@ -145,7 +165,7 @@ class Wearer:
             self.person.forget(last.name)
         self.corrections.pop()
         self._first_fresh = min(self._first_fresh, len(self.corrections))
-        self.heads = self._fit(self.corrections)
+        self.heads, self._accuracy = self._fit(self.corrections), None
         return True
 
     def _fit(self, corrections: list[Correction]) -> dict[str, Head]:

@@ -55,6 +55,8 @@ def _mute(stream: Stream, value: Any) -> None:
 def _switch(stream: Stream, name: Any) -> None:
     if not isinstance(name, str | None):
         raise AffectuneError("give a name, or null for the generic model")
+    if len(stream.people) > 1:
+        raise AffectuneError("this run reads several people; start another to read someone else")
     name = None if name is None or name == NOBODY else Person(name).name
     # Switching forgets the baselines, which a repeated command must not.
     if name != stream.person:
@@ -62,14 +64,23 @@ def _switch(stream: Stream, name: Any) -> None:
 
 
 def _rate(stream: Stream, value: Any) -> None:
-    if _word(value) == "undo":
-        stream.undo()
-    elif _word(value) in WORD_RATINGS:
-        stream.rate(*WORD_RATINGS[_word(value)])
-    elif isinstance(value, dict) and set(value) <= set(AXES) and all(map(_is_number, value.values())):
-        stream.rate(*map(value.get, AXES))
+    """Take a word alone, or an object with a `word` or the axes, and with whose it is and of what moment."""
+    fields = dict(value) if isinstance(value, dict) else {"word": value}
+    person, at = fields.pop("person", None), fields.pop("at", None)
+    word = _word(fields["word"]) if set(fields) == {"word"} else ""
+    if not isinstance(person, str | None):
+        raise AffectuneError("give the person's name as text")
+    if word == "undo":
+        stream.undo(person)
+    elif word in WORD_RATINGS:
+        stream.rate(*WORD_RATINGS[word], person, at)
+    elif set(fields) <= set(AXES) and all(map(_is_number, fields.values())):
+        stream.rate(fields.get("valence"), fields.get("arousal"), person, at)
     else:
-        raise AffectuneError(f'give {", ".join(WORD_RATINGS)}, undo, or {{"valence": 0.5, "arousal": -0.2}}')
+        raise AffectuneError(
+            f'give {", ".join(WORD_RATINGS)}, undo, {{"valence": 0.5, "arousal": -0.2}}, '
+            'or {"word": "tense", "person": "ann", "at": "last"}'
+        )
 
 
 def _word(value: Any) -> str:

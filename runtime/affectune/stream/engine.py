@@ -335,7 +335,11 @@ class Engine:
                     return False
             case "rating":
                 wearer = household.wearer(data.get("person"))
-                wearer.rate(data.get("valence"), data.get("arousal"), self.clock.time, store)
+                made = wearer.rate(
+                    data.get("valence"), data.get("arousal"), self.clock.time, store, data.get("at")
+                )
+                if made.moment:
+                    event = replace(event, data={**data, "start": made.moment.start, "end": made.moment.end})
             case "reset":
                 self.microphones.reset()
                 for wearer in household.wearers.values():

@@ -15,8 +15,10 @@ from affectune.core.profiles import load_profile
 from affectune.core.text import checked_name
 from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
+from affectune.people.accuracy import Accuracy
 from affectune.people.calibration import CalibrationDraft
 from affectune.people.corrections import Correction
+from affectune.people.recent import Moment
 from affectune.people.store import UNDECIDED, Person
 from affectune.people.wearer import Wearer
 from affectune.stream.annotations import OPEN_END, Rest
@@ -244,13 +246,36 @@ class Stream:
         finally:
             self.lock.release()
 
-    def rate(self, valence: float | None, arousal: float | None, person: str | None = None) -> bool:
-        """Say how the person feels now, from -1 to 1, and refit the head. False if it could not be stored."""
+    def rate(
+        self,
+        valence: float | None,
+        arousal: float | None,
+        person: str | None = None,
+        at: float | str | None = None,
+    ) -> bool:
+        """Say how the person feels or felt, and refit the head. False if that could not be stored.
+
+        Args:
+            valence, arousal: from -1 to 1. One of them may be None.
+            person: whose rating it is, where several are read.
+            at: "last" for their last turn; or a time in the last ten minutes, which if negative counts back
+                from now. None is the present, or when nothing of theirs is being read, their last turn.
+        """
         if not self.corrections:
             raise AffectuneError("corrections are switched off for this run")
         with self.lock:
-            self._act("rating", valence=valence, arousal=arousal, person=person)
+            self._act("rating", valence=valence, arousal=arousal, person=person, at=at)
             return self.wearer(person).corrections[-1].stored
+
+    def moments(self, person: str | None = None) -> list[Moment]:
+        """List the person's turns and silent moments of the last ten minutes, oldest first."""
+        with self.lock:
+            return self.wearer(person).recent.moments()
+
+    def accuracy(self, person: str | None = None) -> Accuracy:
+        """Say how close the reading came to the person's last ratings, before it learnt from them."""
+        with self.lock:
+            return self.wearer(person).accuracy()
 
     def undo(self, person: str | None = None) -> bool:
         """Take back the person's last correction in this stream. False if there is none."""

@@ -1,0 +1,112 @@
+"""A person's last ten minutes, as features and readings and never as sound, so that they can be rated."""
+
+from collections import deque
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from affectune.core.errors import AffectuneError
+from affectune.core.items import ANOTHER_VOICE, ROW_SECONDS
+from affectune.core.kinds import VOICE
+from affectune.features.catalogue import SPEAKER
+from affectune.features.table import FeatureTable, join
+from affectune.model.pipeline import Reading
+
+MEMORY_SECONDS = 600.0
+# Stands for the person's last turn, or if they have not spoken, their last moment.
+LAST = "last"
+# A correction keeps the features of so long, to warm the network up.
+CONTEXT_SECONDS = 120.0
+# A live row comes in a table that takes several times its numbers' room, so those of so long are joined.
+JOINED_SECONDS = 30.0
+# Speech this shortly before another voice is recognised may be the start of that voice's turn.
+UNDECIDED_SECONDS = 2.0
+# A turn outlasts a pause this long.
+PAUSE_SECONDS = 2.0
+# Silent time is cut into moments this long, and no more of a turn is rated.
+MOMENT_SECONDS = 30.0
+# What the microphone gave a row. A voice's reading is held for a while after it stops.
+NOTHING, SPEECH, HELD, OTHER = range(4)
+ROW = np.dtype([("time", "f8"), ("heard", "u1"), ("reading", "f4", 2), ("sd", "f4", 2)])
+
+
+class Moment(NamedTuple):
+    """A stretch that can be rated: a turn if it is `spoken`, and else a time that other signals read."""
+
+    start: float
+    end: float
+    spoken: bool
+
+
+class Recent:
+    """Remembers each row's features, and what was read from them before any fresh rating moved it."""
+
+    def __init__(self) -> None:
+        self._joined: deque[FeatureTable] = deque()
+        self._loose: list[FeatureTable] = []
+        self.rows = np.empty(0, ROW)
+
+    def add(self, table: FeatureTable, fused: Reading) -> None:
+        rows, since = np.zeros(len(table.times), ROW), table.times[-1] - MEMORY_SECONDS
+        rows["time"], rows["reading"], rows["sd"] = table.times, fused.estimates, fused.deviations
+        if voice := table.features.get(VOICE):
+            rows["heard"][voice.quality > 0] = HELD
+            rows["heard"][(voice.quality > 0) & (table.features.get(SPEAKER, voice).quality > 0)] = SPEECH
+            rows["heard"][[reason == ANOTHER_VOICE for reason in voice.reasons]] = OTHER
+        self.rows = np.concatenate([self.rows[self.rows["time"].searchsorted(since, "right") :], rows])
+        self._loose.append(table)
+        if table.times[-1] - self._loose[0].times[0] >= JOINED_SECONDS:
+            self._joined.append(join(self._loose))
+            self._loose = []
+            while self._joined[0].times[-1] < since - CONTEXT_SECONDS:
+                self._joined.popleft()
+
+    def features(self, end: float) -> FeatureTable:
+        """Give the features that lead up to a time."""
+        table = join([*self._joined, *self._loose])
+        return table.cut(slice(*table.times.searchsorted([end - CONTEXT_SECONDS, end], "right")))
+
+    def moments(self) -> list[Moment]:
+        """List what can be rated, in the order of its end."""
+        times, heard = self.rows["time"], self.rows["heard"]
+        others = times[heard == OTHER]
+        until_other = np.append(others, np.inf)[others.searchsorted(times)] - times
+        own = times[(heard == SPEECH) & (until_other > UNDECIDED_SECONDS)]
+        breaks = (np.diff(own) > PAUSE_SECONDS) | (np.diff(others.searchsorted(own)) > 0)
+        turns = _moments(own, breaks, spoken=True)
+        silent = np.isfinite(self.rows["reading"]).any(axis=1) & np.isin(heard, [NOTHING, OTHER])
+        for turn in turns:
+            silent &= (times <= turn.start) | (times > turn.end)
+        breaks = np.diff(np.ceil(times[silent] / MOMENT_SECONDS)) > 0
+        return sorted(turns + _moments(times[silent], breaks, spoken=False), key=lambda each: each.end)
+
+    def moment_at(self, at: float | str, now: float) -> Moment:
+        """Find what to rate: the LAST turn, or the moment around a time. A negative time counts from now."""
+        moments = self.moments()
+        if at == LAST:
+            if not (moments := [each for each in moments if each.spoken] or moments):
+                raise AffectuneError(
+                    f"nothing of theirs was read in the last {MEMORY_SECONDS / 60:g} minutes"
+                )
+            at = moments[-1].end
+        elif not isinstance(at, Real):
+            raise AffectuneError(f'{at!r} is no moment; give "last", a time, or minus the seconds since')
+        time = float(at) + now * (at < 0)
+
+        def distance(moment: Moment) -> tuple[float, bool]:
+            return max(moment.start + ROW_SECONDS - time, time - moment.end, 0), not moment.spoken
+
+        nearest = min(moments, key=distance, default=None)
+        if not (nearest and distance(nearest)[0] <= UNDECIDED_SECONDS + ROW_SECONDS):
+            raise AffectuneError(
+                f"nothing of theirs was read at {time:g} s, or it is over {MEMORY_SECONDS / 60:g} minutes ago"
+            )
+        start = max(min(time - MOMENT_SECONDS / 2, nearest.end - MOMENT_SECONDS), nearest.start)
+        return Moment(start, min(start + MOMENT_SECONDS, nearest.end), nearest.spoken)
+
+
+def _moments(times: np.ndarray, breaks: np.ndarray, spoken: bool) -> list[Moment]:
+    """Group rows' times into moments. `breaks` tells, for each row after the first, whether it starts one."""
+    groups = np.split(times, np.flatnonzero(breaks) + 1) if len(times) else []
+    return [Moment(group.item(0) - ROW_SECONDS, group.item(-1), spoken) for group in groups]
