@@ -44,7 +44,8 @@ class Keeper:
     def follow_ratings(self, slept: float) -> None:
         given = {correction.name: correction for correction in list(self.wearer.corrections)}
         for name in given.keys() - self._ratings:
-            moment = given[name].time + slept
+            rated = given[name].moment
+            moment = (rated.end if rated else given[name].time) + slept
             self.changes.append(("notes", moment, moment, name, *given[name].rating))
         self.changes += [(store.UNDO, name) for name in self._ratings - given.keys()]
         self._ratings = set(given)
