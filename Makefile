@@ -27,12 +27,12 @@ arm: .venv/ready
 # The tests of what touches a dependency, on the oldest releases that are declared.
 lowest: .venv/ready
 	.venv/bin/python tools/check_versions.py lowest -- tests/test_format?.py tests/model tests/running \
-		tests/sources tests/sinks tests/cli/test_options.py
+		tests/sources tests/face tests/sinks tests/cli/test_options.py
 
 # The tests of files and engines, on the newest Python and the newest releases.
 newest: .venv/ready
 	.venv/bin/python tools/check_versions.py newest -- tests/test_format?.py tests/model tests/running \
-		tests/sources/files tests/sources/recording
+		tests/sources/files tests/sources/recording tests/face
 
 versions: .venv/ready
 	.venv/bin/python tools/check_versions.py

@@ -56,7 +56,15 @@ def home(tmp_path_factory, monkeypatch):
     """No test touches the user's own people."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("AFFECTUNE_HOME", str(folder))
+    monkeypatch.delenv("AFFECTUNE_FACE_LANDMARKER", raising=False)
     return folder
+
+
+@pytest.fixture
+def landmarker(data, home, monkeypatch):
+    """A copy that stands in for the download."""
+    monkeypatch.setenv("AFFECTUNE_FACE_LANDMARKER", str(path := data / "faces/face_landmarker.task"))
+    return path
 
 
 @pytest.fixture(scope="session")

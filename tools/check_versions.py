@@ -21,14 +21,14 @@ UV = [sys.executable, "-m", "uv", "--quiet"]
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 # JetPack 6 has the oldest C library among the boards.
 PLATFORM = "aarch64-manylinux_2_35"
-TEST_TOOLS = ["pytest", "hypothesis", "playwright", "pytest-xdist", "scipy", "pandas"]
+TEST_TOOLS = ["pytest", "hypothesis", "playwright", "pytest-xdist", "scipy", "pandas", "pillow"]
 ENVIRONMENTS = {
     "lowest": (
         "3.10",
-        [f"{PROJECT}[tflite,live,files,plot,pandas]", "numpy<2", "--resolution=lowest-direct"],
+        [f"{PROJECT}[live,face,files,plot,pandas]", "numpy<2", "--resolution=lowest-direct"],
     ),
-    "3.10": ("3.10", [f"{PROJECT}[tflite,live,files,plot]"]),
-    "newest": (PYTHONS[-1], [f"{PROJECT}[tflite,live,files,plot,pandas]"]),
+    "3.10": ("3.10", [f"{PROJECT}[live,face,files,plot]"]),
+    "newest": (PYTHONS[-1], [f"{PROJECT}[live,face,files,plot,pandas]"]),
     "tflite-runtime": ("3.11", [f"{PROJECT}[live,files,plot]", "tflite-runtime", "numpy==1.26.*"]),
 }
 # The workstation's package and commands, and the wheel's own test.
@@ -47,7 +47,7 @@ def check_wheels() -> bool:
         target = ["--python-platform", PLATFORM, "--python-version", version, "--only-binary", ":all:"]
         # bioread needs it. It is plain Python, and has no wheel.
         target += ["--no-binary", "docopt"]
-        extras = [f"--extra={extra}" for extra in ("tflite", "live", "files")]
+        extras = [f"--extra={extra}" for extra in ("live", "face", "files")]
         with tempfile.TemporaryDirectory() as folder:
             pins = Path(folder) / "pins.txt"
             command = [*UV, "pip", "compile", PROJECT / "pyproject.toml", *target, *extras, "-o", pins]

@@ -33,7 +33,8 @@ def findings(done):
 
 def test_missing_hardware_has_a_remedy_and_is_no_failure(cli, home):
     found = findings(cli("doctor"))
-    assert list(found) == ["board", "onnx", "tflite", "audio", "bluetooth", "liblsl", "serial", "data"]
+    assert list(found) == "board onnx tflite audio face camera bluetooth liblsl serial data".split()  # noqa: SIM905
+    assert found["face"].startswith("absent") and "affectune fetch face" in found["face"]
     assert all(found[name].startswith("ok") for name in ("board", "onnx", "tflite", "data"))
     assert found["bluetooth"].startswith("absent") and "bluetoothctl power on" in found["bluetooth"]
     assert not list(home.iterdir())

@@ -13,11 +13,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from affectune.core.errors import AffectuneError, install_command
+from affectune.core.errors import AffectuneError, install_command, require
 from affectune.core.profiles import board_name, load_profile
-from affectune.model.engines import ENGINES, import_engine, package_of
+from affectune.core.runtimes import import_engine, package_of
+from affectune.model.engines import ENGINES
 from affectune.model.folder import Model
 from affectune.people.store import list_people, people_folder
+from affectune.sources.face.download import landmarker_path
+from affectune.sources.face.landmarker import Landmarker
 
 PATIENCE_SECONDS = 120
 LEAST_FREE_MB = 50
@@ -37,7 +40,7 @@ def examine(model: Path | None, device: str | None) -> Iterator[tuple[str, str, 
     yield "board", OK, f"{board}, {os.cpu_count()} cores, {python}; profile {profile.name} ({settings})"
     for engine in ENGINES:
         yield engine, *_check_engine(engine, model, device)
-    for driver in ("audio", "bluetooth", "liblsl", "serial"):
+    for driver in ("audio", "face", "camera", "bluetooth", "liblsl", "serial"):
         yield driver, *_in_child([driver], "reinstall its driver, or do without it")
     yield "data", *_check_data_folder()
 
@@ -96,6 +99,17 @@ def _try(part: str, model: str = "", device: str = "") -> str:
             if not (found := driver_of("mic").find()):
                 raise AffectuneError(f"no microphone; plug one in, and {JOIN.format('audio')}")
             return f"{len(found)} microphone(s); `affectune devices mic` lists them"
+        case "face":
+            require("av", "face")
+            landmarker = Landmarker()
+            landmarker.detect(landmarker.pillow.new("RGB", (1, 1)))
+            return f"the landmarker runs, from {landmarker_path()}"
+        case "camera":
+            if not (cameras := [path for _, path in driver_of("camera").find()]):
+                raise AffectuneError("no USB camera is listed; plug one in, or give a pipe or a stream")
+            if not os.access(cameras[0], os.R_OK | os.W_OK):
+                raise AffectuneError(f"{cameras[0]} is closed to you; {JOIN.format('video')}")
+            return f"{len(cameras)} camera(s); `affectune devices camera` lists them"
         case "bluetooth":
             driver_of("ble").find(seconds=0.5)
             return "the adapter can scan; `affectune devices ble` looks for straps"

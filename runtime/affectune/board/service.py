@@ -11,9 +11,9 @@ from affectune.core.profiles import Profile
 from affectune.people.store import people_folder
 
 SECRETS_FILE = "/etc/affectune.env"
-DEVICE_GROUPS = ("audio", "dialout", "bluetooth")
+DEVICE_GROUPS = ("audio", "video", "dialout", "bluetooth")
 # Settings of the shell that a service would otherwise lose.
-INHERITED = re.compile(r"PYLSL_LIB|LSLAPICFG|TZ|AFFECTUNE_MQTT_(?!.*PASSWORD).*")
+INHERITED = re.compile(r"PYLSL_LIB|LSLAPICFG|TZ|AFFECTUNE_FACE_LANDMARKER|AFFECTUNE_MQTT_(?!.*PASSWORD).*")
 
 
 def limits_memory(controllers: Path = Path("/sys/fs/cgroup/cgroup.controllers")) -> bool:

@@ -27,6 +27,7 @@ SECTIONS = {
     },
     "Sensors and boards": {
         "devices": "list the sensors that can be found",
+        "fetch": "download the face landmarker, which a camera needs",
         "inspect": "show what is understood of a recording or file",
         "doctor": "check this machine, with a remedy for each failure",
         "bench": "measure this machine against its profile",
@@ -41,7 +42,7 @@ SECTIONS = {
     },
 }
 SUMMARIES = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
-SHARED_MODULES = {name: f"board:{name}" for name in ("devices", "doctor", "bench")}
+SHARED_MODULES = {name: f"board:{name}" for name in ("devices", "fetch", "doctor", "bench")}
 SHARED_MODULES |= {name: f"models:{name}" for name in ("train", "shrink", "evaluate")}
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 COMPLETE = "_AFFECTUNE_COMPLETE"

@@ -1,4 +1,4 @@
-"""`affectune devices`, `doctor` and `bench`: what this machine has, and what it can do."""
+"""`affectune devices`, `fetch`, `doctor` and `bench`: what this machine has, and what it can do."""
 
 import shlex
 from pathlib import Path
@@ -14,13 +14,19 @@ from affectune.core.items import ROW_SECONDS
 from affectune.core.profiles import CPU, board_name, load_profile
 from affectune.core.text import printable
 
-TITLES = {"mic": "Microphones", "ble": "Bluetooth straps", "lsl": "LSL streams", "serial": "Serial ports"}
+TITLES = {
+    "mic": "Microphones",
+    "camera": "Cameras",
+    "ble": "Bluetooth straps",
+    "lsl": "LSL streams",
+    "serial": "Serial ports",
+}
 
 
 @click.command(cls=Command)
 @click.argument("kinds", nargs=-1, type=click.Choice(list(TITLES)), metavar="[KIND]...")
 def devices(kinds: tuple[str, ...]) -> None:
-    """List the sensors that can be found. KIND is mic, ble, lsl or serial."""
+    """List the sensors that can be found. KIND is mic, camera, ble, lsl or serial."""
     from concurrent.futures import ThreadPoolExecutor
 
     from affectune.sources.live.drivers import driver_of
@@ -36,6 +42,15 @@ def devices(kinds: tuple[str, ...]) -> None:
             print(f"{TITLES[kind]}:{'' if found else ' none found'}", flush=True)
             for argument, description in found:  # Anyone in range can name a strap or a stream.
                 print(printable(f"  {shlex.quote(argument):<40} {description}"), flush=True)
+
+
+@click.command(cls=Command)
+@click.argument("what", type=click.Choice(["face"]), metavar="face")
+def fetch(what: str) -> None:
+    """Download Google's face landmarker, 4 MB under the Apache License, and check its sum."""
+    from affectune.sources.face.download import download, landmarker_path
+
+    log.info("Saved %s" if download() else "%s is there already", landmarker_path())
 
 
 @click.command(cls=Command)

@@ -1,6 +1,7 @@
 """`affectune service`: the arguments of `run`, as a systemd unit."""
 
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -37,7 +38,8 @@ def command(unit: Path | None, force: bool, **options: Any) -> None:
         uid = Person(name).require().folder.stat().st_uid
     sensors = _check_reading(options)
     outputs = list(filter(None, [*map(file_of, options["out"]), options["record"]]))
-    text = unit_text(_run_words(options), uid, outputs, sensors, load_profile(options["device"]))
+    profile = load_profile(options["device"]).with_cameras(sensors.count("camera"))
+    text = unit_text(_run_words(options), uid, outputs, sensors, profile)
     if unit:
         refuse_overwrite(unit, force)
         write_atomic(unit, text.encode())
@@ -70,6 +72,8 @@ def _check_reading(options: dict[str, Any]) -> list[str]:
     if any("://" in target and "@" in target for target in out):
         remedy = f"put AFFECTUNE_MQTT_USERNAME and _PASSWORD in {SECRETS_FILE}"
         raise AffectuneError(f"anyone can read a unit; {remedy}")
+    if any(re.search(r"://[^/]*@", source) for source in sources):
+        raise AffectuneError("anyone can read a unit, so a camera's address must hold no password")
     job, specs = Job(**options), list(filter(None, map(parse_spec, sources)))
     check_targets(list(dict.fromkeys(out)))
     for spec in specs:

@@ -21,6 +21,18 @@ PREFIX = ".affectune-draft-"
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
+def home_folder() -> Path:
+    """Give the folder in which people and the face landmarker are kept."""
+    if (home := os.environ.get("AFFECTUNE_HOME")) is not None:
+        # An unset shell variable must not turn a command for a scratch folder on the real people.
+        if not home.strip():
+            raise AffectuneError("AFFECTUNE_HOME is empty; give it a folder, or unset it for the usual one")
+        return Path(home).expanduser()
+    from platformdirs import user_data_path
+
+    return user_data_path("affectune", appauthor=False)
+
+
 def checksum(content: bytes | IO[bytes]) -> str:
     """The SHA-256 of some bytes or of an open file, in hexadecimal."""
     if isinstance(content, bytes):

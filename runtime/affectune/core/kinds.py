@@ -8,7 +8,7 @@ from affectune.core.items import TABLE_SUFFIX
 from affectune.core.units import BEATS_A_MINUTE, CELSIUS, GRAVITIES, MICROSIEMENS, MILLISECONDS
 
 # The encoders that read the built-in signals.
-VOICE, BODY = "voice", "body"
+VOICE, BODY, FACE = "voice", "body", "face"
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,11 @@ KINDS = {
             max_age=120.0,
             sparse=True,
         ),
+        # Its samples are the measures in `core.face`.
+        Kind(FACE, "Camera", FACE, max_age=1.5),
     )
 }
-BODY_SIGNALS = tuple(name for name in KINDS if name != "audio")
+BODY_SIGNALS = tuple(name for name in KINDS if name not in ("audio", FACE))
 SPARSE = tuple(name for name, kind in KINDS.items() if kind.sparse)
 
 

@@ -1,7 +1,7 @@
 """What a board asks of the runtime. No NumPy here: the command line reads a profile to set BLAS's threads."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError
@@ -26,6 +26,13 @@ class Profile:
     pool_bytes: int = number(64_000_000, 0, 10**12)
     cpu_percent: int = number(10, 1, 25_600)
     memory_mb: int = number(250, 1, 10**7)
+    camera_percent: int = number(10, 0, 25_600)
+    camera_mb: int = number(60, 0, 10**7)
+
+    def with_cameras(self, count: int) -> "Profile":
+        """Give the profile with the budgets of a reading that has so many cameras."""
+        cpu, memory = self.cpu_percent + count * self.camera_percent, self.memory_mb + count * self.camera_mb
+        return replace(self, cpu_percent=cpu, memory_mb=memory)
 
 
 def shipped() -> dict[str, Path]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from affectune.core.items import TABLE_SUFFIX
-from affectune.core.kinds import BODY, KINDS, VOICE
+from affectune.core.kinds import BODY, FACE, KINDS, VOICE
 from affectune.features.extractor import Extractor
 
 # A number for a block that is computed by our code; a front end's own version for one that it gives.
@@ -32,6 +32,7 @@ EXTRACTORS = {
     "heart": Declared("body.heart:Heart", BODY, {"heart": 1, "heart_long": 1}, WEAR),
     "skin": Declared("body.skin:Skin", BODY, {"skin": 1, "skin_long": 1}, WEAR),
     "breath": Declared("body.breath:Breath", BODY, {"breath": 1}, WEAR),
+    "face": Declared("face:Face", FACE, {"face": 1}),
 }
 _GIVEN_BY = {block: name for name, declared in EXTRACTORS.items() for block in declared.versions}
 VECTORS_VERSION = 1

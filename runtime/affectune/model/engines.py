@@ -1,43 +1,18 @@
 """ONNX Runtime and TFLite behind one call."""
 
-import importlib.util
-import os
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
-from types import ModuleType
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from affectune.core.errors import AffectuneError, require
+from affectune.core.errors import AffectuneError
 from affectune.core.profiles import CPU
+from affectune.core.runtimes import import_engine, tflite_interpreter
 
 # (inputs (rows, columns), state (layers, 1, width)) -> (ratings (rows, 2), hidden (rows, width), new state)
 Network = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 # From a batch of inputs to their vectors.
 Graph = Callable[[np.ndarray], np.ndarray]
-STANDARD_ERROR = 2
-
-
-def package_of(engine: str) -> str:
-    if engine == "onnx":
-        return "onnxruntime"
-    only_old = not importlib.util.find_spec("ai_edge_litert") and importlib.util.find_spec("tflite_runtime")
-    return "tflite_runtime" if only_old else "ai_edge_litert"
-
-
-def import_engine(engine: str) -> ModuleType:
-    package = package_of(engine)
-    if engine == "tflite":
-        with warnings.catch_warnings():
-            # On Python 3.10, which JetPack 6 has, it would announce its own plans at every start.
-            warnings.simplefilter("ignore", FutureWarning)
-            return require(f"{package}.interpreter", engine)
-    # Read at import: later, nothing stops the telemetry of onnxruntime 1.29 and newer.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    return require(package, engine)
 
 
 def _session(content: bytes, threads: int, provider: str) -> Any:
@@ -58,42 +33,13 @@ def _session(content: bytes, threads: int, provider: str) -> Any:
     return graph
 
 
-def _interpreter(content: bytes, threads: int, xnnpack: bool = False) -> Any:
-    """XNNPACK runs a front end three times as fast, and gains nothing on a GRU's small step."""
-    runtime = import_engine("tflite")
-    resolvers = runtime.OpResolverType
-    with _standard_error_closed() if xnnpack else nullcontext():
-        interpreter = runtime.Interpreter(
-            model_content=content,
-            num_threads=threads,
-            experimental_op_resolver_type=resolvers.AUTO
-            if xnnpack
-            else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
-        interpreter.allocate_tensors()
-    return interpreter
-
-
-@contextmanager
-def _standard_error_closed() -> Iterator[None]:
-    """XNNPACK announces itself there from C, and has no switch for that."""
-    with Path(os.devnull).open("wb") as nowhere:
-        kept = os.dup(STANDARD_ERROR)
-        os.dup2(nowhere.fileno(), STANDARD_ERROR)
-        try:
-            yield
-        finally:
-            os.dup2(kept, STANDARD_ERROR)
-            os.close(kept)
-
-
 def load_onnx(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
     session = _session(content, threads, provider)
     return lambda inputs, state: tuple(session.run(None, {"inputs": inputs, "state": state}))
 
 
 def load_tflite(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
-    interpreter = _interpreter(content, threads)
+    interpreter = tflite_interpreter(content, threads)
     row_in, state_in = (tensor["index"] for tensor in interpreter.get_input_details())
     rating_out, state_out = (tensor["index"] for tensor in interpreter.get_output_details())
 
@@ -120,7 +66,7 @@ def load_onnx_graph(content: bytes, threads: int = 1, provider: str = CPU) -> Gr
 
 def load_tflite_graph(content: bytes, threads: int = 1, provider: str = CPU) -> Graph:
     """Its shapes are fixed, so it takes a batch one input at a time."""
-    interpreter = _interpreter(content, threads, xnnpack=True)
+    interpreter = tflite_interpreter(content, threads, xnnpack=True)
     source, result = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
 
     def run(batch: np.ndarray) -> np.ndarray:

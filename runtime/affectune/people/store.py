@@ -8,7 +8,15 @@ import shutil
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.files import PREFIX, Draft, clear_abandoned, make_private, publish, write_atomic
+from affectune.core.files import (
+    PREFIX,
+    Draft,
+    clear_abandoned,
+    home_folder,
+    make_private,
+    publish,
+    write_atomic,
+)
 from affectune.core.text import checked_name, is_name, name_key
 
 FORMAT_VERSION = 1
@@ -23,17 +31,6 @@ DOUBTED_FILE = "doubted"
 CALIBRATION, CORRECTION = "calibration-", "correction-"
 # A calibration whose ratings await the person's decision. It is hidden, so that no release learns from it.
 UNDECIDED = ".undecided-"
-
-
-def home_folder() -> Path:
-    if (home := os.environ.get("AFFECTUNE_HOME")) is not None:
-        # An unset shell variable must not turn a command for a scratch folder on the real people.
-        if not home.strip():
-            raise AffectuneError("AFFECTUNE_HOME is empty; give it a folder, or unset it for the usual one")
-        return Path(home).expanduser()
-    from platformdirs import user_data_path
-
-    return user_data_path("affectune", appauthor=False)
 
 
 def people_folder() -> Path:

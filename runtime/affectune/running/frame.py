@@ -9,7 +9,7 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
-from affectune.core.kinds import KINDS, kind_of
+from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
 from affectune.core.records import WORDS, number_names, numbers, reasons_text
 from affectune.core.units import SECONDS
@@ -139,7 +139,7 @@ def pushes(source: Any, rate: float | None, time: Sequence[str]) -> tuple[list[d
 def _signal_columns(table: Any) -> Iterator[tuple[str, Any]]:
     names = list(map(str, table.columns))
     axes = find_axes(names)
-    known = [at for at, name in enumerate(names) if at not in axes and (identify(name) or name in KINDS)]
+    known = [at for at, name in enumerate(names) if at not in axes and (identify(name) or name == "audio")]
     if others := [name for at, name in enumerate(names) if at not in (*axes, *known)]:
         message = f'the columns {listed(others)} are not identified; give one as {{"eda": table[COLUMN]}}'
         if not (axes or known):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from affectune.board.monitor import Budgets, notify_systemd
 from affectune.core.errors import AffectuneError, log
-from affectune.core.files import checksum, refuse_overwrite
-from affectune.people.store import home_folder
+from affectune.core.files import checksum, home_folder, refuse_overwrite
+from affectune.core.kinds import FACE
 from affectune.running.session import Options, Session
 from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, takes_commands
 from affectune.sources.files.study import list_corpus
@@ -65,7 +65,8 @@ def _guest_baselines(job: Job) -> Path | None:
 def _play(session: Session, outputs: list[Sinks]) -> bool:
     """Write every row. True if any had a reading."""
     source = session.source
-    budgets = Budgets(session.stream.model.profile)
+    cameras = sum(name.endswith(FACE) for name in source.signals)
+    budgets = Budgets(session.stream.model.profile.with_cameras(cameras))
     notify_systemd(b"READY=1")
     usable, straps = False, Source.straps
     for rows in session.rows():

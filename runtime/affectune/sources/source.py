@@ -15,13 +15,14 @@ from affectune.core.text import checked_name
 
 Owned = TypeVar("Owned", bound=Item)
 SOURCES = (
-    "a recording folder, a device export, an audio file, SIGNAL=FILE, mic[:NAME], ble[:NAME], lsl:NAME, "
-    "serial:PORT,signal=SIGNAL, sim, - for JSON lines, or audio=-,rate=HZ for raw sound; "
-    "SOURCE,person=NAME says whose it is"
+    "a recording folder, a device export, an audio file, SIGNAL=FILE, mic[:NAME], camera[:DEVICE], "
+    "ble[:NAME], lsl:NAME, serial:PORT,signal=SIGNAL, sim, - for JSON lines, "
+    "or audio=-,rate=HZ for raw sound; SOURCE,person=NAME says whose it is"
 )
 # Each kind of sensor, with the options that it takes.
 OPTIONS = {
     "mic": ("block",),
+    "camera": ("size", "rotate"),
     "ble": ("ecg", "acc", "temp"),
     "lsl": ("type", "id", "signal", "channel", "convert"),
     "serial": ("signal", "baud", "convert", "open", "full"),

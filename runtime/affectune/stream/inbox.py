@@ -9,13 +9,15 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from affectune.core.errors import AffectuneError
+from affectune.core.face import COLUMNS
 from affectune.core.items import MAX_WAIT_SECONDS, TABLE_SUFFIX, Audio, Chunk, split_owned
-from affectune.core.kinds import Kind, kind_of
+from affectune.core.kinds import FACE, Kind, kind_of
 from affectune.core.pacing import Pacer
 from affectune.sources.ingest import JITTER_SECONDS, Ingest, check_rate, check_stamps
 from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
@@ -43,7 +45,8 @@ class PushInbox:
     """Takes pushes from any thread. In its methods, `now` is the last row's time."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._looking = threading.Lock(), threading.Lock()
+        self._trackers: dict[str, Any] = {}
         self._ingests: dict[str | None, Ingest] = defaultdict(lambda: Ingest(NAME))
         self._pacer = Pacer()
         self._steady: dict[str, SteadyPushes] = {}
@@ -65,13 +68,16 @@ class PushInbox:
         columns: Sequence[str],
         now: float,
     ) -> None:
-        """Take samples of a signal, or of an `owned_name`. Bytes are 16-bit sound."""
+        """Take samples of a signal, or of an `owned_name`. Bytes are 16-bit sound; pictures are measured."""
         if isinstance(values, bytes | bytearray) and signal.endswith(Audio.signal):
             data = self._odd_bytes.pop(signal, b"") + values
             values, self._odd_bytes[signal] = (
                 np.frombuffer(data, "<i2", len(data) // 2),
                 data[len(data) // 2 * 2 :],
             )
+        if signal.endswith(FACE) and (pictures := np.asarray(values)).dtype == np.uint8:
+            values, times = self._look(signal, pictures, times, rate, now)
+            rate = None
         samples = np.array(values)
         form = samples.dtype, samples.ndim, samples.shape[1:], tuple(columns)
         with self._lock:
@@ -119,6 +125,23 @@ class PushInbox:
             self._bytes -= sum([chunk.values.nbytes for chunk in taken])
         return taken
 
+    def _look(
+        self, name: str, pictures: np.ndarray, times: ArrayLike | None, rate: float | None, now: float
+    ) -> tuple[list[np.ndarray], list[float]]:
+        """Give the measures of those pictures that are due, and their times. Other pushes do not wait."""
+        from affectune.sources.face.landmarker import Landmarker
+        from affectune.sources.face.tracker import Tracker, as_pictures
+
+        pictures = as_pictures(pictures)
+        with self._lock:
+            stamps = self._stamps(name, len(pictures), times, rate, now).tolist()
+            self._due[name] = stamps[-1] + (1 / rate if rate else 0)
+        with self._looking:
+            tracker = self._trackers[name] = self._trackers.get(name) or Tracker(Landmarker())
+            pairs = zip(pictures, stamps, strict=True)
+            looks = {time: tracker.look(pixels, time) for pixels, time in pairs if tracker.is_due(time)}
+        return list(looks.values()), list(looks)
+
     def _stamp_steady(self, signal: str) -> None:
         if (steady := self._steady.get(signal)) and steady.parts:
             samples, steady.parts = np.concatenate(steady.parts), []
@@ -139,8 +162,6 @@ class PushInbox:
         kind, ingest = kind_of(signal), self._ingests[person]
         if not len(samples := _shaped(kind, values)):
             return None
-        if rate is not None and not 0 < rate < math.inf:
-            raise AffectuneError(f"{rate} is no rate; give samples a second")
         stamps = self._stamps(name, len(samples), times, rate, now)
         chunk: Chunk | None
         if signal == Audio.signal:
@@ -148,9 +169,9 @@ class PushInbox:
         else:
             if rate:
                 self._due[name] = stamps.item(-1) + 1 / rate
-            elif signal == "rr" or not kind.sparse:
+            elif signal == "rr" or not (kind.sparse or signal == FACE):
                 stamps, samples = ingest.spread(signal, stamps, samples)
-            chunk = ingest.samples(signal, stamps, samples, columns)
+            chunk = ingest.samples(signal, stamps, samples, COLUMNS if signal == FACE else columns)
         if chunk:
             self._waiting.setdefault(name, deque()).append(chunk := owned(chunk, person))
             self._bytes += chunk.values.nbytes
@@ -161,6 +182,8 @@ class PushInbox:
         self, name: str, count: int, times: ArrayLike | None, rate: float | None, now: float
     ) -> np.ndarray:
         """Give each sample's time in seconds; of sound at a rate, only the first and the last one's."""
+        if rate is not None and not 0 < rate < math.inf:
+            raise AffectuneError(f"{rate} is no rate; give samples a second")
         (signal, person), stamps = split_owned(name), None if times is None else self._seconds(times, now)
         if rate and (stamps is None or len(stamps) == 1):
             due = self._due.get(name, 0.0)
@@ -232,7 +255,9 @@ def _shaped(kind: Kind, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind != "f":
             sound /= -np.iinfo(values.dtype).min
         return sound.mean(axis=1) if sound.ndim == 2 else sound
-    if signal.endswith(TABLE_SUFFIX) and values.ndim <= 2:
+    if signal == FACE and values.size and values.shape[1:] != (len(COLUMNS),):
+        raise AffectuneError(f"face has {values.dtype} of shape {values.shape}; give RGB pictures as uint8")
+    if signal.endswith((TABLE_SUFFIX, FACE)) and values.ndim <= 2:
         return np.atleast_2d(values).astype(float) if values.size else values
     if kind.channels:
         if values.size and values.shape[-1:] != (len(kind.channels),):

@@ -209,7 +209,8 @@ class Stream:
 
         Args:
             signal: a name in `core.kinds.KINDS`, or NAME.features.
-            values: the samples, in that signal's unit, one to a row. Sound may be 16-bit bytes.
+            values: the samples, in that signal's unit, one to a row. Sound may be 16-bit bytes, and
+                a face is an RGB picture as uint8, or several.
             times: each sample's time, or with `rate` the first one's: seconds, time spans or dates.
             rate: samples a second. Without `times`, they follow on from the last push.
             columns: the names of a feature table's columns, which stay the same from push to push.

@@ -5,7 +5,6 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import soundfile
 
 from affectune.core.errors import AffectuneError, install_command, log, require
 from affectune.core.items import Audio
-from affectune.sources.files.paths import File, reading, seekable, size_of
+from affectune.sources.files.paths import File, open_media, open_source, reading, size_of
 from affectune.sources.files.roles import PACKED_SOUND
 from affectune.sources.files.tables.cells import parse_unix
 from affectune.sources.limits import AUDIO_RATES, MAX_AUDIO_CHANNELS
@@ -79,21 +78,12 @@ def _warn_if_cut(path: File, seconds: float, stated: float) -> None:
         log.warning("%s says that it lasts %.1f s, but its sound is cut off at %.1f s", path, stated, seconds)
 
 
-def open_source(path: File) -> IO[bytes]:
-    """Open a file so that libsndfile or PyAV can seek in it."""
-    opened = seekable(path)
-    return opened.open("rb", 0) if isinstance(opened, Path) else opened
-
-
 def open_container(path: File, source: IO[bytes], unfinished: bool = False) -> Any:
     """Open a sound or video file with PyAV. An `unfinished` WAV is read past its stated length."""
-    av = require("av", "files")
     options = {**OWN_SOUND_ONLY, "ignore_length": str(int(unfinished))}
-    # Older releases refuse a title that is not UTF-8, and newer ones have no such option.
-    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     source.seek(0)
     with reading(path, "sound", "save it as WAV or FLAC"):
-        return av.open(source, "r", container_options=options, **lenient)
+        return open_media(source, "files", container_options=options)
 
 
 def creation_time(path: File) -> float | None:

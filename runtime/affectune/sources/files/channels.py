@@ -27,6 +27,8 @@ TIME_REMEDY = "check --rate, or state the unit of its times, as `time (ms)` or w
 SUMMARY_REMEDY = "these are summaries, so export the raw signal"
 # What a channel of markers has in place of a signal.
 MARKERS = "markers"
+# The kind of a channel that measures the face in a video.
+VIDEO = "video"
 BLOCK_SAMPLES = 1 << 16
 
 # Blocks of times and values. The times are None where a rate gives them, or beat intervals add up to them.

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import TABLE_SUFFIX, owned_name
-from affectune.core.kinds import KINDS
+from affectune.core.kinds import FACE, KINDS
 from affectune.core.units import clean_unit
 from affectune.sources.files import roles
 from affectune.sources.files.alignment import set_start
-from affectune.sources.files.channels import MARKERS, Channel, marker_channel
+from affectune.sources.files.channels import MARKERS, VIDEO, Channel, marker_channel
 from affectune.sources.files.devices import binary, export_format
 from affectune.sources.files.paths import File, check_file, open_zip, reading, visible
 from affectune.sources.files.roles import LABELS, is_zip, refuse_other_formats, role
@@ -59,6 +59,16 @@ def _sound_channel(path: File, part: str = "") -> Channel:
     return Channel(path, "audio", part, "audio", partial(read_audio, path, part), made=made)
 
 
+def _face_channel(path: File) -> Channel:
+    from affectune.core.face import COLUMNS
+    from affectune.sources.face.landmarker import Landmarker
+    from affectune.sources.face.video import read_video
+    from affectune.sources.files.audio import creation_time
+
+    read = partial(read_video, path, Landmarker())
+    return Channel(path, VIDEO, FACE, FACE, read, made=creation_time(path), columns=COLUMNS)
+
+
 def _choose(channels: list[Channel], signal: str, name: str | None) -> Channel:
     """Pick the channel that is meant as `signal`, by its `name` if the user gave one."""
     path = channels[0].path
@@ -70,7 +80,7 @@ def _choose(channels: list[Channel], signal: str, name: str | None) -> Channel:
     matches = [each for each in channels if each.signal == signal or (len(channels) == 1 and not each.signal)]
     if name is not None:
         matches = [channel for channel in channels if column_key(channel.name) == column_key(name)]
-    several = signal.endswith(TABLE_SUFFIX) or (signal in KINDS and bool(KINDS[signal].channels))
+    several = signal.endswith((TABLE_SUFFIX, FACE)) or (signal in KINDS and bool(KINDS[signal].channels))
     if matches and bool(matches[0].columns) == several:
         return replace(matches[0], signal=signal)
     names = listed([channel.name for channel in channels]) or "markers"
@@ -119,6 +129,9 @@ class Found:
             channels = self._folder(path)
         elif role(path) == LABELS:
             self.labels, self.labels_start = path, None
+        elif role(path) == FACE and roles.is_sound(path):
+            # Named by itself, any video gives its sound.
+            channels = [*self._contents([path], Journal()), *self._channels(path, "audio", Journal())]
         else:
             channels = self._file(path, _journal(path.parent))
         for channel in (*channels, *self.failed):
@@ -134,7 +147,9 @@ class Found:
             path = next((header for header in headers if header.is_file()), path)
         check_file(path)
         recorded = path.stem in journal.columns and path.suffix in (".csv", ".wav")
-        if signal == "audio" or roles.is_sound(path):
+        if signal == FACE and not roles.holds_face_measures(path):
+            channels = [_face_channel(path)]
+        elif signal == "audio" or roles.is_sound(path):
             channels = [_sound_channel(path)]
             if recorded and journal.leaves_out_gaps():
                 channels[0].read = partial(journal.audio, path)
@@ -165,7 +180,7 @@ class Found:
     def _named(self, spec: str) -> list[Channel]:
         left, _, right = spec.partition("=")
         word, _, unit = left.partition(":")
-        signal = word if re.fullmatch(rf"[\w.-]+\.features|audio|{MARKERS}", word) else identify(word)
+        signal = word if re.fullmatch(rf"[\w.-]+\.features|audio|{FACE}|{MARKERS}", word) else identify(word)
         if not signal:
             signals = ", ".join([*KINDS, LABELS, MARKERS])
             raise AffectuneError(f"{word!r} is no signal; use {signals} or NAME{TABLE_SUFFIX}")

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import Audio, Chunk, Event, Item, Samples, owned_name
-from affectune.core.kinds import BODY_SIGNALS, KINDS
+from affectune.core.kinds import BODY_SIGNALS, FACE, KINDS
 from affectune.core.labels import Labels
 from affectune.sources.files.alignment import Alignment
-from affectune.sources.files.channels import Channel, first_time, samples, span_error
+from affectune.sources.files.channels import VIDEO, Channel, first_time, samples, span_error
 from affectune.sources.files.discover import NAMED, PRESUMED, Found, discover
 from affectune.sources.files.paths import LimitError, on_disk
 from affectune.sources.files.roles import unread_line
@@ -45,6 +45,8 @@ def _samples(channel: Channel, offset: float) -> Iterator[Samples]:
 def _begins(channel: Channel) -> float | None:
     if channel.signal == Audio.signal:
         return channel.delay if next(_sound(channel, 0), None) else None
+    if channel.kind == VIDEO:  # A photograph is refused at its second look.
+        return channel.delay if list(islice(channel.read(), 2)) else None
     return first_time(channel)
 
 
@@ -130,11 +132,8 @@ class Recording(Source):
         if self.utc is not None:
             yield Event(0.0, "start", {"utc": self.utc})
         tracks = [Track(self._chunks(each)) for each in self.channels.values() if each in self._firsts]
-        seconds = (
-            ROUND_SECONDS
-            if any(name.endswith(Audio.signal) for name in self.signals)
-            else SOUNDLESS_ROUND_SECONDS
-        )
+        heavy = any(name.endswith((Audio.signal, FACE)) for name in self.signals)
+        seconds = ROUND_SECONDS if heavy else SOUNDLESS_ROUND_SECONDS
         yield from rounds(tracks, markers=self.markers, seconds=seconds)
 
     def _markers(self, channel: Channel) -> list[Event]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TextIO
 
-from affectune.core.errors import AffectuneError
+from affectune.core.errors import AffectuneError, require
 from affectune.core.text import printable
 from affectune.sources.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, MAX_UNPACKED_BYTES, MAX_ZIP_MEMBERS
 
@@ -162,6 +162,20 @@ def seekable(path: File) -> Path | io.BytesIO:
         limit = 2 * MAX_UNPACKED_BYTES
         _take(path.taken, path, size_of(path), limit, f"{limit >> 20} MB of sound and device files")
         return io.BytesIO(file.read())
+
+
+def open_source(path: File) -> IO[bytes]:
+    """Open a file so that libsndfile or PyAV can seek in it."""
+    opened = seekable(path)
+    return opened.open("rb", 0) if isinstance(opened, Path) else opened
+
+
+def open_media(source: Any, extra: str, **arguments: Any) -> Any:
+    """Open sound or video with PyAV, which the named extra installs."""
+    av = require("av", extra)
+    # Older releases refuse a title that is not UTF-8, and newer ones have no such option.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+    return av.open(source, "r", **lenient, **arguments)
 
 
 @contextmanager

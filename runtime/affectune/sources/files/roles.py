@@ -6,7 +6,7 @@ from pathlib import Path
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import TABLE_SUFFIX
-from affectune.core.kinds import BODY_SIGNALS, KINDS
+from affectune.core.kinds import BODY_SIGNALS, FACE, KINDS
 from affectune.sources.files.channels import MARKERS
 from affectune.sources.files.devices import first_bytes
 from affectune.sources.files.paths import File, visible
@@ -57,6 +57,11 @@ def is_sound(path: File) -> bool:
     return path.suffix.lower() in SOUND_SUFFIXES
 
 
+def holds_face_measures(path: File) -> bool:
+    """Tell a recording's `face.csv` from another tracker's, which is a table of features."""
+    return path.suffix == ".csv" and path.is_file() and first_bytes(path).startswith(b"time,faces,width,")
+
+
 def is_zip(path: File) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
 
@@ -89,6 +94,8 @@ def split_file(text: str) -> tuple[Path, str | None]:
 def role(path: File) -> str | None:
     """Tell what a file in a recording holds: a signal, LABELS or MARKERS."""
     name, suffix = split_start(path.stem)[0], path.suffix.lower()
+    if name.lower() == FACE:
+        return FACE if suffix in VIDEO or holds_face_measures(path) else None
     if is_sound(path):
         return "audio" if name.lower() == "audio" else None
     if name.lower().endswith(TABLE_SUFFIX) and suffix in (*TABLE_SUFFIXES, ".npy"):
@@ -113,6 +120,7 @@ def unread_line(paths: Sequence[File]) -> str:
     remedy = f"to read one, name it as SIGNAL=FILE, where SIGNAL is one of {signals}"
     if sound := next(filter(is_sound, paths), None):
         remedy = f"if {sound.name} is this person's voice, name it audio{sound.suffix}, or as audio=FILE"
+        remedy += f"; for their face, face{sound.suffix} or face=FILE" * (sound.suffix.lower() in VIDEO)
     return f"not read in {paths[0].parent}: {names}; {remedy}"
 
 

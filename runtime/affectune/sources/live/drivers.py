@@ -23,6 +23,8 @@ def make_sensor(
     match spec.kind:
         case "mic":
             return driver_of("mic").Microphone(spec)
+        case "camera":
+            return driver_of("camera").Camera(spec)
         case "ble":
             return driver_of("ble").Strap(spec, strap)
         case "lsl":

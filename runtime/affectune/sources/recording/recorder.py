@@ -17,7 +17,7 @@ import numpy as np
 from affectune.core.errors import AffectuneError
 from affectune.core.files import sync, write_all, write_atomic
 from affectune.core.items import TABLE_SUFFIX, Audio, Event, Item, Samples, Tick, owned_name, split_owned
-from affectune.core.kinds import BODY_SIGNALS, kind_of
+from affectune.core.kinds import BODY_SIGNALS, KINDS, kind_of
 from affectune.core.labels import Labels, labels_csv
 from affectune.core.text import checked_name
 
@@ -115,7 +115,7 @@ def file_name(signal: str) -> str:
     if signal == Audio.signal:
         return "audio.wav"
     table = signal.endswith(TABLE_SUFFIX) and re.fullmatch(r"[^./\\:\0][^/\\:\0]{0,200}", signal)
-    if not (table or signal in BODY_SIGNALS):
+    if not (table or signal in KINDS):
         raise AffectuneError(
             f"{signal!r} cannot name a signal; use {', '.join(BODY_SIGNALS)} or NAME.features"
         )

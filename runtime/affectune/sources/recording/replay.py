@@ -21,7 +21,7 @@ from affectune.sources.source import Source, owned
 
 BLOCK_BYTES = 1 << 16
 SIGNAL_FILE = re.compile(
-    rf"audio(@.*)?({'|'.join(map(re.escape, SOUND_SUFFIXES))})"
+    rf"(audio|face)(@.*)?({'|'.join(map(re.escape, SOUND_SUFFIXES))})"
     rf"|({'|'.join(BODY_SIGNALS)}|markers|[^.].*\{TABLE_SUFFIX})\.(csv|tsv|txt|npy)",
     re.IGNORECASE,
 )

@@ -17,9 +17,8 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.files import checksum, write_atomic
+from affectune.core.files import checksum, home_folder, write_atomic
 from affectune.head.verdict import Verdict
-from affectune.people.store import home_folder
 from affectune.sources.source import Source
 from affectune.stream.stream import Calibration, Stream
 from affectune.ui.guide.conduct import CANCELLED, Conductor

@@ -9,7 +9,7 @@ import numpy as np
 
 from affectune.core.errors import log
 from affectune.core.items import TABLE_SUFFIX
-from affectune.core.kinds import KINDS
+from affectune.core.kinds import FACE, KINDS
 from affectune.core.text import name_key
 from affectune.core.units import SECONDS
 from affectune.sources.files.channels import Channel, Mark, Reading, marker_channel
@@ -78,7 +78,7 @@ def column_channels(
     elif timing:
         fields["rate"] = timing
     channel: Callable[..., Channel] = partial(Channel, table.path, kind, **fields)
-    if signal.endswith(TABLE_SUFFIX):
+    if signal.endswith((TABLE_SUFFIX, FACE)):
         names = tuple(table.header[column] for column in columns)
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
