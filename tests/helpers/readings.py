@@ -11,7 +11,7 @@ from affectune.core.items import Audio, Estimate
 from affectune.sources.playback import by_rows
 from affectune.sources.sim import SimulatedWearer
 from affectune.sources.source import Source
-from affectune.ui.guide.machine import Guide
+from affectune.ui.guide.machine import Guide, encoder_behind
 from affectune.ui.page.server import Server
 from affectune.ui.page.state import Page
 from helpers.rigs import wait_for
@@ -95,7 +95,7 @@ class Rehearsal:
         return all(self.guide.act(action, self.guide.turn, rating) for action in actions)
 
     def wait(self, seconds):
-        encoders = {"voice" if signal == "audio" else "body": (0.0, 0.0) for signal in self.signals}
+        encoders = {encoder_behind(signal): (0.0, 0.0) for signal in self.signals}
         qualities = dict.fromkeys(self.signals, 1.0)
         for _ in range(int(2 * seconds)):
             self.time += 0.5

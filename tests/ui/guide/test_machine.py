@@ -23,7 +23,8 @@ def quadrants(prompts):
 
 
 @pytest.mark.parametrize(
-    "encoders", [{"voice"}, {"body"}, {"face"}, {"voice", "body"}, {"voice", "body", "face"}]
+    "encoders",
+    [{"voice"}, {"body"}, {"face"}, {"pose"}, {"face", "body"}, {"voice", "body"}, {"voice", "body", "face"}],
 )
 def test_every_plan_covers_the_plane_in_its_first_round_and_again_later(encoders):
     prompts, first_round = make_plan(encoders)
@@ -31,10 +32,29 @@ def test_every_plan_covers_the_plane_in_its_first_round_and_again_later(encoders
     assert 120 <= sum(prompt.seconds for prompt in prompts) <= 155
     assert {encoder for prompt in prompts for encoder in prompt.encoders} == encoders
     assert all(bool(prompt.sentence) == ("voice" in prompt.encoders) for prompt in prompts)
-    assert all(prompt.encoders == ("voice",) for prompt in prompts if prompt.sentence)
-    if "voice" in encoders:
-        assert prompts[0].sentence and prompts[0].aim == (0, 0)
+    actors = encoders & {"voice", "face"}
+    assert all(set(each.encoders) == (actors if each.manner.acted else encoders - actors) for each in prompts)
+    if actors:
+        assert prompts[0].manner.acted and prompts[0].aim == (0, 0)
         assert sum(prompt.seconds for prompt in prompts[:first_round]) == 30
+
+
+def test_a_spoken_step_teaches_the_face_too_but_needs_the_voice():
+    rehearsal = started("audio", "face")
+    rehearsal.rate_steps(1)
+    assert rehearsal.guide.labels().encoders == ("voice", "face")
+    rehearsal.signals, rehearsal.reasons = ("face",), {"audio": "no speech"}
+    rehearsal.record()
+    assert rehearsal.guide.phase == "missed" and "keep" not in rehearsal.guide.actions()
+
+
+def test_a_camera_alone_is_asked_for_faces():
+    rehearsal = started("face")
+    rehearsal.rate_steps(1)
+    rehearsal.record()
+    scene = scene_of(rehearsal.guide)
+    assert (scene.text, scene.suggestion) == ("How did you look?", rehearsal.guide.prompt.aim)
+    assert rehearsal.guide.prompt.text.startswith("Look as if") and not rehearsal.guide.prompt.sentence
 
 
 def test_it_offers_to_stop_after_the_first_round():

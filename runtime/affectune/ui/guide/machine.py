@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.core.items import ROW_SECONDS, Audio, Estimate
-from affectune.core.kinds import kind_of
+from affectune.core.kinds import VOICE, kind_of
 from affectune.core.labels import Labels
 from affectune.features.catalogue import EXTRACTORS, encoder_of
 from affectune.features.voice.hearing import HOLD_SECONDS
@@ -87,6 +87,8 @@ class Attempt:
     def __init__(self, prompt: Prompt, began: float) -> None:
         self.start = self.end = began + prompt.manner.settle_seconds
         self._encoders, self._began = set(prompt.encoders), began
+        # A face in view does not make up for a sentence that was never said.
+        self._needed = {VOICE} if prompt.sentence else self._encoders
         self._rows = self._usable = 0
         # For each extractor that the step counts on, its sensor's status in each row.
         self._statuses: dict[str, list[SensorStatus]] = defaultdict(list)
@@ -96,7 +98,7 @@ class Attempt:
             self.end = row.time
             self._rows += 1
             if row.time > self._began + LINGER_SECONDS:
-                self._usable += not self._encoders.isdisjoint(row.encoders)
+                self._usable += not self._needed.isdisjoint(row.encoders)
             for sensor in counted_on:
                 if encoder_behind(sensor.signal) in self._encoders:
                     self._statuses[kind_of(sensor.signal).extractor].append(sensor)

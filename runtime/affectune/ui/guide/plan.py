@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from affectune.core.kinds import BODY, VOICE
+from affectune.core.kinds import BODY, FACE, VOICE
 
 # Words, and the valence and arousal that they aim at.
 Aimed = tuple[str, float, float]
@@ -54,10 +54,17 @@ class Manner(NamedTuple):
     question: str
     # The signal needs this long to follow the prompt, so the rating does not cover it.
     settle_seconds: float
+    # The feeling is put on, so its rating starts from the prompt's aim.
+    acted: bool = False
 
 
 FELT_QUESTION = "How did you really feel? It need not be what was asked."
-SPOKEN = Manner("Keep repeating it until the time is up.", "How did you sound?", 1)
+# How a feeling is acted, by the encoders that learn from it.
+ACTING: dict[tuple[str, ...], Manner] = {
+    (VOICE,): Manner("Keep repeating it until the time is up.", "How did you sound?", 1, True),
+    (VOICE, FACE): Manner("Keep repeating it, and let your face show it.", "How did you seem?", 1, True),
+    (FACE,): Manner("Hold that face, and move your head a little.", "How did you look?", 1, True),
+}
 STILL = Manner("Sit still and stay silent.", FELT_QUESTION, 5)
 SHOWN = Manner("Let it show. If the sensor listens to your voice, talk about it.", FELT_QUESTION, 2)
 
@@ -72,30 +79,33 @@ class Prompt(NamedTuple):
     manner: Manner
     # The only encoders that this step's rating may teach.
     encoders: tuple[str, ...]
-    # What to say aloud; empty when the feeling is to be felt, not acted.
+    # What to say aloud; empty when the step is silent.
     sentence: str = ""
 
 
 def make_plan(encoders: Collection[str]) -> tuple[list[Prompt], int]:
     """Choose the prompts for these encoders, and say how many make the first round, which covers the plane.
 
-    They take two to two and a half minutes to record; with a voice, the first round takes 30 s.
+    They take two to two and a half minutes to record; with a voice or a face, the first round takes 30 s.
     """
-    others = tuple(sorted(set(encoders) - {VOICE}))
-    if VOICE not in encoders:
+    actors = tuple(name for name in (VOICE, FACE) if name in encoders)
+    others = tuple(sorted(set(encoders) - set(actors)))
+    if not actors:
         return _felt(FELT, 18 if BODY in others else 15, others), QUADRANTS
-    first = _acted([NEUTRAL, *ACTED[:QUADRANTS]], 6)
+    first = _acted([NEUTRAL, *ACTED[:QUADRANTS]], 6, actors)
     if others:
-        rest = _felt(FELT[:QUADRANTS], 20, others) + _acted(ACTED[QUADRANTS : 2 * QUADRANTS], 10)
+        rest = _felt(FELT[:QUADRANTS], 20, others) + _acted(ACTED[QUADRANTS : 2 * QUADRANTS], 10, actors)
     else:
-        rest = _acted(ACTED[QUADRANTS:], 12)
+        rest = _acted(ACTED[QUADRANTS:], 12, actors)
     return first + rest, len(first)
 
 
-def _acted(feelings: Sequence[Aimed], seconds: float) -> list[Prompt]:
+def _acted(feelings: Sequence[Aimed], seconds: float, actors: tuple[str, ...]) -> list[Prompt]:
+    verb, sentences = ("Say this", SENTENCES) if VOICE in actors else ("Look", ("",))
+    manner = ACTING[actors]
     return [
-        Prompt(f"Say this as if you were {feeling}.", (valence, arousal), seconds, SPOKEN, (VOICE,), sentence)
-        for (feeling, valence, arousal), sentence in zip(feelings, itertools.cycle(SENTENCES))
+        Prompt(f"{verb} as if you were {feeling}.", (valence, arousal), seconds, manner, actors, sentence)
+        for (feeling, valence, arousal), sentence in zip(feelings, itertools.cycle(sentences))
     ]
 
 

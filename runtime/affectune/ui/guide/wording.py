@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from affectune.core.items import Audio
+from affectune.core.kinds import FACE
 from affectune.ui.guide.machine import ACTIONS, DEAF, Guide, is_working
 from affectune.ui.guide.plan import make_plan
 from affectune.ui.sensors import SensorStatus
@@ -60,6 +61,7 @@ def _check(guide: Guide) -> Scene:
         scene.text += " Say a few words, as you usually speak."
     kept = "features, never sound," if guide.features_only else "all signals, any sound included,"
     scene.notes = [f"Your ratings and {kept} are stored on this device.", *filter(None, guide.message)]
+    scene.notes += ["No picture is stored or shown." for sensor in scene.sensors if sensor.signal == FACE]
     passing = list(filter(is_working, guide.counted_on()))
     if not (encoders := guide.ready_encoders()):
         scene.warning = "Waiting for a usable signal."
@@ -88,7 +90,7 @@ def _step(guide: Guide) -> Scene:
             scene = Scene("Signal lost", "That step was not recorded whole. Redo it?", warning=cause)
         case "rate" if guide.attempt:
             # Acting aims at its prompt. A feeling may not come at all, so its rating is not led.
-            suggestion = prompt.aim if prompt.sentence else (0.0, 0.0)
+            suggestion = prompt.aim if prompt.manner.acted else (0.0, 0.0)
             scene = Scene("Rate", prompt.manner.question, [f"The prompt was: {prompt.text}"])
             scene.attempt, scene.suggestion = guide.attempt.end, suggestion
         case "paused":
