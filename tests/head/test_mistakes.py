@@ -62,16 +62,6 @@ def test_a_model_without_skill_refuses_nobody():
     assert not likely_mistake(replace(labels, values=-labels.values), SECONDS, witnesses)
 
 
-def test_guided_ratings_can_be_reversed_but_never_on_another_clock():
-    labels, witnesses = sitting(0)
-    late = replace(labels, start=labels.start + 5, end=labels.end + 5)
-    assert not likely_mistake(late, SECONDS, witnesses, guided=True)
-    assert not likely_mistake(labels, 60 * SECONDS, witnesses, guided=True)
-    assert "reversed" in likely_mistake(
-        replace(labels, values=-labels.values), SECONDS, witnesses, guided=True
-    )
-
-
 def first_round(encoder):
     prompts, count = make_plan([encoder])
     return np.array([prompt.aim for prompt in prompts[:count]])

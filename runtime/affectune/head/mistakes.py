@@ -78,25 +78,20 @@ class Witness(NamedTuple):
     skill: np.ndarray
 
 
-def likely_mistake(
-    labels: Labels, seconds: float, witnesses: Sequence[Witness], guided: bool = False
-) -> str | None:
-    """Name the cause and the remedy, if the `seconds` of signals clearly suit repaired ratings better.
-
-    The guide supplies the clock and the scale, so of `guided` ratings only the axes can be wrong.
-    """
-    if not guided and MINUTES_REACH[0] * seconds < 60 * labels.end.max() < MINUTES_REACH[1] * seconds:
+def likely_mistake(labels: Labels, seconds: float, witnesses: Sequence[Witness]) -> str | None:
+    """Name the cause and the remedy, if the `seconds` of signals clearly suit repaired ratings better."""
+    if MINUTES_REACH[0] * seconds < 60 * labels.end.max() < MINUTES_REACH[1] * seconds:
         return (
             f"the ratings end at {labels.end.max():.3g} and the signals at {seconds:g} s, "
             "so their times look like minutes; give them in seconds"
         )
     comparisons = [_Comparison(labels.settled(), witness) for witness in witnesses]
     comparisons = [each for each in comparisons if each.rated_rows]
-    if not guided and comparisons and _on_unit_scale(labels, comparisons):
+    if comparisons and _on_unit_scale(labels, comparisons):
         return "the ratings look like a scale of 0 to 1, where -1 to 1 is expected; give --scale 0:1"
     tolerated = range(-TOLERATED_SECONDS, TOLERATED_SECONDS + 1)
     as_given = max(sum(each.evidence(each.shifted(shift)) for each in comparisons) for shift in tolerated)
-    best, cause = max([*_axis_repairs(comparisons), *(() if guided else _shifts(comparisons))])
+    best, cause = max([*_axis_repairs(comparisons), *_shifts(comparisons)])
     return cause if best > max(OVER_UNRELATED, as_given + OVER_GIVEN) else None
 
 

@@ -1,7 +1,8 @@
 """What to expect of a calibration and what to record next, in plain words.
 
 No score before and after is given. The head's check holds out feelings that may be rated nowhere else, so
-in four axes of ten it fell where the person's real score rose, or the reverse.
+in four axes of ten it fell where the person's real score rose, or the reverse. A finer figure than these four
+grades would often fall, too, as someone adds ratings that help.
 """
 
 from collections.abc import Collection, Mapping
@@ -20,14 +21,17 @@ ENOUGH_SECONDS, AMPLE_SECONDS = 45, 90
 # "Tuned" is said plainly from this many independent ratings, and a check this many standard errors above 0.
 LEAST_RATINGS, LEAST_STANDARD_ERRORS = 6, 2.0
 # With so many independent ratings, a person's own check counts as much as the people in training.
-EVEN_RATINGS = 10
+EVEN_RATINGS = 20
 # The whole head makes good this share of what the check misses, times its best checked score. Actors, who
 # repeat a few feelings, suggest 1; ratings that are spread over the plane, 0.
 CHECK_PESSIMISM = 0.5
-# Three people in four score this close to what is expected of them.
-SPREAD = 0.2
-# The least concordance that deserves each word.
-GRADES = {0.6: "well", 0.4: "roughly", 0.2: "faintly", -np.inf: "hardly at all"}
+# The least expected concordance for each word, and where most of those who are told it then score.
+GRADES = {
+    0.6: ("well", "0.5 to 1"),
+    0.4: ("roughly", "0.3 to 0.7"),
+    0.2: ("faintly", "0.1 to 0.5"),
+    -np.inf: ("hardly at all", "0 to 0.3"),
+}
 WORKED, PARTLY, NOT_YET = "worked", "partly", "not yet"
 HEADLINES = {
     WORKED: "It worked: the reading is tuned to {}, and saved under that name.",
@@ -73,8 +77,8 @@ class Verdict:
     def findings(self) -> list[str]:
         """A sentence for each encoder that has ratings, without figures."""
         return [
-            f"Expect the {encoder} reading to follow you {_grade(valence)} between unpleasant and pleasant, "
-            f"and {_grade(arousal)} between quiet and energetic."
+            f"Expect the {encoder} reading to follow you {_grade(valence)[0]} between unpleasant and pleasant, "
+            f"and {_grade(arousal)[0]} between quiet and energetic."
             for encoder, (valence, arousal) in self.expected.items()
         ]
 
@@ -93,7 +97,9 @@ class Verdict:
                 continue
             lines.append(f"{encoder}: {head.seconds.max():.0f} s of ratings.")
             for axis, words, score in zip(AXES, _words(head), expected[encoder], strict=True):
-                lines.append(f"  {axis}: {words}. Expect it to follow you {_grade(score)} ({_range(score)}).")
+                lines.append(
+                    "  {}: {}. Expect it to follow you {} (agreement {}).".format(axis, words, *_grade(score))
+                )
             if encoder in self.trained_on:
                 lines.append(f"  the model was trained on {self.person}, so these figures flatter it.")
             lines.append(f"  next: {_advice(head)}")
@@ -106,7 +112,7 @@ class Verdict:
 
 
 def _expected(head: Head, prior: Prior) -> np.ndarray:
-    """Weigh what the people in training scored against the person's own check. NaN where none had skill."""
+    """Weigh what the people in training scored against the person's own check."""
     visited = np.mean(head.quadrants >= VISIT_SECONDS)
     learnt = head.share * visited * np.minimum(head.seconds / ENOUGH_SECONDS, 1)
     generic, calibrated = np.nan_to_num(prior.skill)
@@ -117,18 +123,12 @@ def _expected(head: Head, prior: Prior) -> np.ndarray:
     checked += CHECK_PESSIMISM * learnt * np.nanmax([*head.after, 0]) * (1 - checked)
     own_say = head.independent / (head.independent + EVEN_RATINGS)
     expected = typical + own_say * np.nan_to_num(checked - typical)
-    return np.where(prior.skill[1] < LEAST_SKILL, np.nan, expected)
+    # Where training could confirm no skill, as for valence from the body, one sitting cannot either.
+    return np.where(prior.skill[1] < LEAST_SKILL, 0, expected)
 
 
-def _grade(score: float) -> str:
-    return next(word for least, word in GRADES.items() if np.nan_to_num(score) >= least)
-
-
-def _range(score: float) -> str:
-    if np.isnan(score):
-        return "training could not confirm that these signals show it"
-    low, high = np.clip([score - SPREAD, score + SPREAD], 0, 1)
-    return f"agreement {low:.1f} to {high:.1f}"
+def _grade(score: float) -> tuple[str, str]:
+    return next(grade for least, grade in GRADES.items() if score >= least)
 
 
 def _words(head: Head) -> list[str]:
