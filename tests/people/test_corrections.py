@@ -110,6 +110,10 @@ def test_turns_and_silent_moments_are_listed_and_found():
     assert recent.moment_at("last", 90) == (60, 90, True) and recent.moment_at(45, 90) == (40, 70, True)
 
 
+def test_scraps_of_a_guests_speech_that_pass_for_mine_are_not_my_last_turn():
+    assert having_heard("mmm" + "." * 20 + "xxxxmmmmmmmmxxxxxxmmm..").moment_at("last", 24) == (0, 1.5, True)
+
+
 def talk(stream, *parts):
     """Speak and keep quiet in turn, for so many seconds each."""
     speech, rate = signals()["audio"]

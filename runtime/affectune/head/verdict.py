@@ -77,8 +77,8 @@ class Verdict:
     def findings(self) -> list[str]:
         """A sentence for each encoder that has ratings, without figures."""
         return [
-            f"Expect the {encoder} reading to follow you {_grade(valence)[0]} between unpleasant and pleasant, "
-            f"and {_grade(arousal)[0]} between quiet and energetic."
+            f"Expect the {encoder} reading to follow you {_grade(valence)[0]} between unpleasant and "
+            f"pleasant, and {_grade(arousal)[0]} between quiet and energetic."
             for encoder, (valence, arousal) in self.expected.items()
         ]
 

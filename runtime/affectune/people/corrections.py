@@ -66,7 +66,7 @@ def checked_rating(valence: float | None, arousal: float | None) -> np.ndarray:
 
 def last_phrase(recent: Recent, time: float) -> tuple[float, float]:
     """Give the span of the person's own last phrase; an empty one if they have not spoken lately."""
-    turns = [each for each in recent.moments() if each.spoken and each.end > time - PHRASE_AGE_SECONDS]
+    turns = [each for each in recent.turns() if each.end > time - PHRASE_AGE_SECONDS]
     return (max(turns[-1].start, turns[-1].end - PHRASE_SECONDS), turns[-1].end) if turns else (time, time)
 
 

@@ -22,6 +22,8 @@ CONTEXT_SECONDS = 120.0
 JOINED_SECONDS = 30.0
 # Speech this shortly before another voice is recognised may be the start of that voice's turn.
 UNDECIDED_SECONDS = 2.0
+# A like voice passes for the person now and then, so a turn this short and this near another is not offered.
+SCRAP_SECONDS = 4.0
 # A turn outlasts a pause this long.
 PAUSE_SECONDS = 2.0
 # Silent time is cut into moments this long, and no more of a turn is rated.
@@ -67,14 +69,19 @@ class Recent:
         table = join([*self._joined, *self._loose])
         return table.cut(slice(*table.times.searchsorted([end - CONTEXT_SECONDS, end], "right")))
 
-    def moments(self) -> list[Moment]:
-        """List what can be rated, in the order of its end."""
+    def turns(self) -> list[Moment]:
+        """List the stretches that were read as the person's speech."""
         times, heard = self.rows["time"], self.rows["heard"]
         others = times[heard == OTHER]
         until_other = np.append(others, np.inf)[others.searchsorted(times)] - times
         own = times[(heard == SPEECH) & (until_other > UNDECIDED_SECONDS)]
         breaks = (np.diff(own) > PAUSE_SECONDS) | (np.diff(others.searchsorted(own)) > 0)
-        turns = _moments(own, breaks, spoken=True)
+        return _moments(own, breaks, spoken=True)
+
+    def moments(self) -> list[Moment]:
+        """List what can be rated afterwards, in the order of its end."""
+        times, heard = self.rows["time"], self.rows["heard"]
+        turns = [turn for turn in self.turns() if not _is_scrap(turn, times[heard == OTHER])]
         silent = np.isfinite(self.rows["reading"]).any(axis=1) & np.isin(heard, [NOTHING, OTHER])
         for turn in turns:
             silent &= (times <= turn.start) | (times > turn.end)
@@ -104,6 +111,11 @@ class Recent:
             )
         start = max(min(time - MOMENT_SECONDS / 2, nearest.end - MOMENT_SECONDS), nearest.start)
         return Moment(start, min(start + MOMENT_SECONDS, nearest.end), nearest.spoken)
+
+
+def _is_scrap(turn: Moment, others: np.ndarray) -> bool:
+    beside_another = (others > turn.start - SCRAP_SECONDS) & (others <= turn.end + SCRAP_SECONDS)
+    return turn.end - turn.start < SCRAP_SECONDS and bool(beside_another.any())
 
 
 def _moments(times: np.ndarray, breaks: np.ndarray, spoken: bool) -> list[Moment]:
