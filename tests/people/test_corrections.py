@@ -129,7 +129,7 @@ def test_with_a_microphone_alone_a_plain_rating_is_of_the_talk_that_has_ended(an
         assert stream.rate(-0.5, 0.5) and stream.last_correction().moment == last
         assert (last.start, last.end) == pytest.approx((11, 19), abs=1.5)
         assert stream.rate(0.5, 0.5, at=3) and stream.last_correction().moment == first
-        with pytest.raises(AffectuneError, match="nothing of theirs was read at 50 s"):
+        with pytest.raises(AffectuneError, match="nothing of theirs was read then"):
             stream.rate(0.5, 0.5, at=50)
     stored = {path.name for path in ann.folder.glob("correction-*/*")}
     assert stored == {"features.npz", "labels.csv", "score.json"}
@@ -143,7 +143,7 @@ def test_a_moment_can_be_rated_for_ten_minutes_and_no_more_is_remembered():
         stream.rate(0.5, 0.5, at=-590)
         assert stream.last_correction().moment.end == 330 and len(stream.moments()) <= 21
         assert not len(stream.wearer().recent.features(100).times)
-        for at in (-610, float("nan"), "first", [3], 2000):
+        for at in (-610, float("nan"), "first", [3], 2000, True, 10**400):
             with pytest.raises(AffectuneError):
                 stream.rate(0.5, 0.5, at=at)
 
@@ -159,7 +159,7 @@ def test_a_rating_afterwards_drags_nothing_replays_exactly_and_is_undone(ann, tm
     undone = numbers(run(lambda stream: (stream.rate(1, -1, at=4), stream.undo())))
     np.testing.assert_allclose(undone, plain, atol=1e-6)
     assert len(ann.recordings()) == 1
-    rows = run(lambda stream: stream.rate(1, -1, at=4), record=tmp_path / "kept")
+    rows = run(lambda stream: stream.rate(1, -1, at=np.float32(4)), record=tmp_path / "kept")
     with Stream("ann") as stream, open_sources([tmp_path / "kept"]) as source:
         replayed = [row for batch in stream.play(source.items()) for row in batch]
     np.testing.assert_allclose(numbers(replayed[-len(rows) :]), numbers(rows), atol=1e-4)

@@ -25,6 +25,7 @@ from affectune_export.training.train import context_of, starting_point, training
 from tools.bench.ablations import against_default
 from tools.bench.readings import AXES, RATED, before_and_after, ccc, load, score
 from tools.bench.suites import Bench, Row, means, suite
+from tools.bench.verdict import promises, slips
 from tools.bench.voice import read_test
 from tools.build_starter import ACTED, SETTINGS, voice_corpus
 
@@ -88,13 +89,28 @@ def published(bench: Bench) -> Iterator[Row]:
     return means(figures)
 
 
-@suite
-def left_out(bench: Bench) -> Iterator[Row]:
-    """Each corpus scored by a model that was trained without it, and CREMA-D also against its listeners."""
+def without_each_corpus(bench: Bench) -> Iterator[tuple[str, Path]]:
+    """Give each acted corpus's name, and a model that was trained without it."""
     settings, copies = lessons(bench)
     for corpus in ACTED:
         rest = [only(copy, others(copies[0], people_of(copies[0], corpus))) for copy in copies]
-        model = written(corpus, train_encoder(VOICE, rest, settings))
+        yield corpus, written(corpus, train_encoder(VOICE, rest, settings))
+
+
+@suite
+def verdicts(bench: Bench) -> Iterator[Row]:
+    """The figures of `verdict.ravdess` and `verdict.running`, for each corpus left out."""
+    figures = {}
+    for corpus, model in without_each_corpus(bench):
+        for person in bench.people(corpus)[:MOST_SCORED]:
+            figures[person] = dict([*promises(person, model=model), *slips(person, model=model)])
+    return means(figures)
+
+
+@suite
+def left_out(bench: Bench) -> Iterator[Row]:
+    """Each corpus scored by a model that was trained without it, and CREMA-D also against its listeners."""
+    for corpus, model in without_each_corpus(bench):
         figures = {}
         for person in bench.people(corpus)[:MOST_SCORED]:
             own = before_and_after(read_test(person, 0, model=model), read_test(person, model=model))

@@ -28,18 +28,14 @@ class Score(NamedTuple):
     sd: Sequence[float]
 
     def to_bytes(self) -> bytes:
-        fields = {
-            name: [None if np.isnan(each) else each for each in axes] for name, axes in self._asdict().items()
-        }
-        return json.dumps({"format": FORMAT_VERSION, **fields}).encode()
+        miss, sd = np.ma.masked_invalid(self).tolist()
+        return json.dumps({"format": FORMAT_VERSION, "miss": miss, "sd": sd}).encode()
 
 
 def score_of(rows: np.ndarray, times: Collection[float], rating: np.ndarray) -> Score:
     """Score a rating against the mean reading of the `Recent.rows` at these times."""
     rated = rows[np.isin(rows["time"], list(times))]
-    reading, sd = (
-        np.ma.masked_invalid(rated[name]).mean(axis=0).filled(np.nan) for name in ("reading", "sd")
-    )
+    reading, sd = np.ma.masked_invalid([rated["reading"], rated["sd"]]).mean(axis=1).filled(np.nan)
     return Score(np.abs(reading - rating).tolist(), np.where(np.isnan(rating), np.nan, sd).tolist())
 
 
@@ -75,9 +71,7 @@ def accuracy_of(scores: Sequence[Score]) -> Accuracy:
     misses, sds = np.ma.masked_invalid(scores[-MAX_RATINGS:]).swapaxes(0, 1)
     miss = tuple(misses[-count:].mean(axis=0).tolist())
     off = [f"{each:.2f} in {axis}" for axis, each in zip(AXES, miss, strict=True) if each is not None]
-    words = (
-        f"In your last {count} ratings, the reading was off by {' and '.join(off)}, on a scale of -1 to 1."
-    )
+    words = f"Your last {count} ratings found the reading off by {' and '.join(off)}, on a scale of -1 to 1."
     newest = misses[-count:].mean()
     earlier = [*misses[:-count].mean(axis=1), *[MISS_PER_SD * sds[-count:].mean()] * PROMISE_RATINGS]
     change = (newest / np.mean(earlier) - 1) / (MISS_VARIATION * np.sqrt(1 / count + 1 / len(earlier)))

@@ -13,7 +13,7 @@ from affectune.features.catalogue import SPEAKER
 from affectune.features.table import FeatureTable, join
 from affectune.model.pipeline import Reading
 
-MEMORY_SECONDS = 600.0
+MEMORY_SECONDS, MAX_TIME = 600.0, 1e12
 # Stands for the person's last turn, or if they have not spoken, their last moment.
 LAST = "last"
 # A correction keeps the features of so long, to warm the network up.
@@ -92,12 +92,9 @@ class Recent:
         """Find what to rate: the LAST turn, or the moment around a time. A negative time counts from now."""
         moments = self.moments()
         if at == LAST:
-            if not (moments := [each for each in moments if each.spoken] or moments):
-                raise AffectuneError(
-                    f"nothing of theirs was read in the last {MEMORY_SECONDS / 60:g} minutes"
-                )
-            at = moments[-1].end
-        elif not isinstance(at, Real):
+            moments = [each for each in moments if each.spoken] or moments
+            at = moments[-1].end if moments else now
+        elif isinstance(at, bool) or not (isinstance(at, Real) and abs(at) < MAX_TIME):
             raise AffectuneError(f'{at!r} is no moment; give "last", a time, or minus the seconds since')
         time = float(at) + now * (at < 0)
 
@@ -106,9 +103,7 @@ class Recent:
 
         nearest = min(moments, key=distance, default=None)
         if not (nearest and distance(nearest)[0] <= UNDECIDED_SECONDS + ROW_SECONDS):
-            raise AffectuneError(
-                f"nothing of theirs was read at {time:g} s, or it is over {MEMORY_SECONDS / 60:g} minutes ago"
-            )
+            raise AffectuneError("nothing of theirs was read then; only the last ten minutes can be rated")
         start = max(min(time - MOMENT_SECONDS / 2, nearest.end - MOMENT_SECONDS), nearest.start)
         return Moment(start, min(start + MOMENT_SECONDS, nearest.end), nearest.spoken)
 
