@@ -25,10 +25,10 @@ from tools.bench.suites import PROJECT, SUITES, Bench, Table, environment_of, ma
 GROUPS = {
     "accuracy": ("voice", "whose_voice", "calibration", "verdict", "body", "heart", "ablations"),
     "retraining": ("voice_training", "body_training"),
-    "speed": ("streaming", "commands", "files", "live", "rivals"),
+    "speed": ("streaming", "commands", "files", "live", "diary", "rivals"),
 }
 # These time other software, or reach inside this checkout, so `--against` leaves them out.
-THIS_CHECKOUT_ONLY = ("ablations", "verdict", "voice_training", "rivals")
+THIS_CHECKOUT_ONLY = ("ablations", "verdict", "voice_training", "diary", "rivals")
 
 
 def chosen(word: str) -> Iterator[str]:
