@@ -26,6 +26,10 @@ def row(time, valence=0.25, arousal=-0.5, signals=None, encoders=("body",), utc=
     return Estimate(time, valence, arousal, 0.1, 0.2, own, signals or {"ecg": 0.9}, utc, **more)
 
 
+def household(*people, turns=False):
+    return SimpleNamespace(encoders=ENCODERS, turns=turns, people=people)
+
+
 def empty_row(time, **more):
     return Estimate(time, None, None, None, None, {}, {}, **more)
 

@@ -12,12 +12,13 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from affectune.core.records import STATES
 from helpers import rigs
 from helpers.brokers import Mosquitto
 
@@ -118,10 +119,10 @@ def check(python: str) -> None:
             stack.callback(server.stop)
         home.set_up(broker.port)
 
-        def run(*options: str) -> subprocess.Popen:
+        def run(*options: str, sources: Sequence[str] = ("sim",)) -> subprocess.Popen:
             target = f"homeassistant://127.0.0.1:{broker.port}/lab"
             process = stack.enter_context(
-                subprocess.Popen([*AFFECTUNE, "run", "sim", "--out", target, *options])
+                subprocess.Popen([*AFFECTUNE, "run", *sources, "--out", target, *options])
             )
             stack.callback(process.kill)
             return process
@@ -160,10 +161,33 @@ def check(python: str) -> None:
         passed("without --commands its controls are gone")
         device.terminate()
         home.shows("sensor.state", "unavailable")
+        check_household(home, broker, run, folder / "home/people")
         lines = home.log.read_text().splitlines()
         complaints = [line for line in lines if "affectune" in line or "helpers.template" in line]
         assert not complaints, complaints
         passed("Home Assistant's log has no complaint about the device")
+
+
+def check_household(home: HomeAssistant, broker: Mosquitto, run: Callable[..., Any], people: Path) -> None:
+    subprocess.run(
+        [*AFFECTUNE, "calibrate", "Zoë O'Hara", "sim:1,seconds=60"], check=True, capture_output=True
+    )
+    device = run("--commands", "mute,rating", sources=["sim,person=ann", "sim:1,person=Zoë O'Hara"])
+    for name in ("ann", "zoe_o_hara"):
+        home.shows(f"sensor.{name}_mood", *STATES)
+    assert "sensor.state" not in home.states()
+    passed(f"a device each, with a mood: {home.states()}")
+    home.stop()
+    home.start()
+    home.shows("sensor.zoe_o_hara_person", "Zoë O'Hara")
+    home.call("press", "button.zoe_o_hara_i_feel_tense")
+    (rating,) = wait(lambda: list(people.glob("*/correction-*")))
+    assert rating.parent.name == "Zoë O'Hara"
+    passed("after Home Assistant's restart they are back, and a button rates its own person")
+    device.kill()
+    home.shows("sensor.ann_mood", "unavailable")
+    assert {topic.rpartition("/")[2] for topic in broker.retained()} == {"state", "status"}
+    passed("the broker holds nothing of them")
 
 
 def check_commands(home: HomeAssistant, person: Path) -> None:

@@ -15,14 +15,15 @@ from affectune.sources.sim import SimulatedWearer
 from helpers.brokers import refuse_version_5
 from helpers.readings import empty_row, row
 from helpers.rigs import call_command, wait_for
+from helpers.streams import calibrate, signals
 
 TOPIC = "lab/homeassistant"
 
 
 @contextmanager
-def device(broker, **options):
+def device(broker, people=None, **options):
     target = broker.url.replace("mqtt", "homeassistant") + "/lab"
-    with Stream() as stream, open_sinks([target], stream, **options) as sinks:
+    with Stream(people) as stream, open_sinks([target], stream, **options) as sinks:
         wait_for(lambda: broker.on("/status")[-1:] == [b"online"])
         yield stream, sinks
     wait_for(lambda: broker.on("/status")[-1] == b"offline")
@@ -51,7 +52,15 @@ def test_one_device_is_announced_and_controls_only_while_they_are_allowed(broker
     assert len({json.dumps(entity["device"]) for entity in found.values()}) == 1
     assert {entity["availability_topic"] for entity in found.values()} == {f"{TOPIC}/status"}
     with device(broker):
-        assert entities(broker).keys() == {"state", "valence", "arousal", "person", "marker", "sensors"}
+        assert entities(broker).keys() == {
+            "state",
+            "mood",
+            "valence",
+            "arousal",
+            "person",
+            "marker",
+            "sensors",
+        }
 
 
 def test_a_new_state_is_sent_at_once_and_numbers_at_a_gentle_rate(broker):
@@ -92,7 +101,7 @@ def test_a_restarted_broker_is_told_everything_again_and_nothing_stale(broker, c
         broker.heard.clear()
         broker.start()
         wait_for(lambda: sinks.write([row(1.0, state="low")]) or states(broker))
-        assert len(entities(broker)) == 6 and {state["state"] for state in states(broker)} == {"low"}
+        assert len(entities(broker)) == 7 and {state["state"] for state in states(broker)} == {"low"}
 
 
 def test_commands_come_back_but_never_retained_or_unallowed_ones(broker, cli, caplog):
@@ -124,7 +133,7 @@ def test_after_a_kill_the_broker_holds_no_name_and_no_feeling(broker, habit):
         (Person(name).folder / "monday").mkdir(parents=True)
     broker.start()
     # As 0.2.0 left them.
-    select = f"homeassistant/select/affectune_{connection._digest(TOPIC)[:23]}/wearer/config"
+    select = f"homeassistant/select/affectune_{connection.digest(TOPIC)[:23]}/wearer/config"
     broker.publish(select, '{"options": ["Quirin"]}', retain=True)
     broker.publish(f"{TOPIC}/state", '{"reasons": {}, "marker": "quarrel"}', retain=True)
     with broker.behind(habit) as url:
@@ -169,3 +178,38 @@ def test_a_restarted_home_assistant_is_sent_the_state_and_the_names_at_once(brok
         broker.publish("homeassistant/status", "online")
         wait_for(lambda: sinks.write([row(10.5, state="low")]) or states(broker))
         assert entities(broker)["wearer"]["options"] == ["(nobody)", "ann"]
+
+
+def test_several_people_have_a_device_each_with_their_own_buttons_and_nothing_retained(broker):
+    names = ["Roswitha", "Zoë O'Hara+1"]
+    for name in names:
+        calibrate(name, seconds=10)
+
+    def announced(key):
+        found = [json.loads(payload) for payload in broker.on(f"/{key}/config") if payload]
+        return {entity["device"]["name"].removeprefix("affectune lab "): entity for entity in found}
+
+    broker.start()
+    with device(broker, commands=["rating"]):
+        broker.heard.clear()
+    with device(broker, names, live=True, commands=["rating", "person"]) as (stream, sinks):
+        for name, mood in zip(names, ["low", "content"], strict=True):
+            stream.push("eda", signals()["eda"][0], rate=8, person=name)
+            sinks.write([row(time, person=name, mood=mood) for time in range(1, 9)])
+        stream.poll(30, flush=True)
+        wait_for(lambda: len(states(broker)) == 6)
+        moods = {
+            name: json.loads(broker.on(each["state_topic"])[-1])["mood"]
+            for name, each in announced("mood").items()
+        }
+        assert moods == {names[0]: "low", names[1]: "content"} and not announced("wearer")
+        assert len({each["unique_id"] for each in announced("mood").values()}) == 2
+        for key, is_rated in [("rate_tense", True), ("rate_undo", False)]:
+            button = announced(key)[names[1]]
+            broker.publish(button["command_topic"], button["payload_press"])
+            wait_for(lambda is_rated=is_rated: bool(stream.last_correction(names[1])) == is_rated)
+            assert not stream.last_correction(names[0])
+        broker.heard.clear()
+        broker.publish("homeassistant/status", "online")
+        wait_for(lambda: sinks.write([row(9, person=names[0], mood="low")]) or announced("mood"))
+    assert broker.retained().keys() == {f"{TOPIC}/state", f"{TOPIC}/status"}

@@ -14,7 +14,7 @@ from affectune.core.errors import AffectuneError
 from affectune.sinks import mqtt as connection
 from affectune.sinks import open_sinks
 from helpers.brokers import refuse_version_5
-from helpers.readings import STREAM, rows
+from helpers.readings import STREAM, household, row, rows
 from helpers.rigs import call_command, call_offline, wait_for
 
 # The first byte of a packet.
@@ -37,6 +37,35 @@ def test_a_file_run_loses_no_row_and_says_goodbye(broker, monkeypatch):
 def publish_for_ever(url):
     with open_sinks([url], STREAM, live=True):
         time.sleep(100)
+
+
+def test_a_second_run_gets_the_next_default_topic_and_a_kill_frees_the_first(broker):
+    def topic_of_a_run():
+        broker.heard.clear()
+        with open_sinks([broker.url.replace("127.0.0.1", "localhost")], STREAM) as sinks:
+            sinks.write(rows(1))
+        return wait_for(lambda: [topic for topic, _ in broker.heard if topic.endswith("/reading")])[0]
+
+    broker.start()
+    with subprocess.Popen(call_command(publish_for_ever, broker.url)) as first:
+        try:
+            wait_for(lambda: broker.heard)
+            assert topic_of_a_run() == f"affectune/{connection.device_name()}-2/reading"
+        finally:
+            first.kill()
+    assert topic_of_a_run() == topic_of_a_run() == f"affectune/{connection.device_name()}/reading"
+
+
+def test_each_of_several_people_has_a_topic_which_stays_when_the_other_is_deleted(broker):
+    broker.start()
+    with open_sinks([f"{broker.url}/lab"], stream := household("ann", "Zoë+1")) as sinks:
+        sinks.write([row(0.5, person="ann"), row(0.5, person="Zoë+1")])
+        stream.people = ("ann",)
+        sinks.write([row(1.0, person="ann")])
+    wait_for(lambda: len(broker.heard) == 5)
+    topics = [topic for topic, _ in broker.heard[1:-1]]
+    assert topics == [f"lab/people/{name}/reading" for name in ("ann", "Zo%C3%AB%2B1", "ann")]
+    assert broker.retained().keys() == {"lab/status"}
 
 
 def test_the_will_tells_of_a_killed_device(broker):

@@ -51,8 +51,9 @@ def fragment(days: dict[date, Day]) -> str:
 <p>Read for <b>{_duration(whole.seconds["read"])}</b> on {len(days)} of {(last - first).days + 1} days,
 from {first} to {last}, in the time zone {escape("/".join(dict.fromkeys(time.tzname)))}.
 What is <span class=thin>faint and hollow</span> rests on less than {_duration(THIN_SECONDS)} of reading.</p>
-<h2>Time in each state</h2>{_states(whole)}<ul class=key>{shares}</ul>
-<h2>Weeks</h2><table><tr><th></th><th>states</th>{HEADS}</tr>{"".join(_weeks(days))}</table>
+<h2>Time in each state</h2><div class={_weight(whole)}>{_states(whole)}</div>
+<ul class=key>{shares}<li class=read>no word</li></ul>
+<h2>Weeks</h2><table><tr><th>from Monday</th><th>states</th>{HEADS}</tr>{"".join(_weeks(days))}</table>
 <h2>Time of day</h2>{"".join(_by_hour(hours, axis) for axis in AXES)}
 <h3>time read, by state</h3>{_strip(hours, _fullest(hours))}{CLOCK}
 <h2>Days</h2><table><tr><th></th><th>{CLOCK}</th>{HEADS}</tr>{"".join(_days(days))}</table>
@@ -68,7 +69,7 @@ def _weeks(days: dict[date, Day]) -> Iterator[str]:
     for when, day in days.items():
         weeks[_monday(when)].append(total(day.hours))
     for monday, its_days in weeks.items():
-        name, week = names.get(monday, f"From {monday}"), total(its_days)
+        name, week = names.get(monday, monday), total(its_days)
         yield _row(f"{name} <small>{len(its_days)} of 7 days</small>", _states(week), week)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MEASURES, ROW_SECONDS, Estimate
 from affectune.core.records import STATES, WORDS, number_names, numbers, words
-from affectune.sinks.sink import MAX_ROWS, Delivery
+from affectune.sinks.sink import MAX_ROWS, Branches, Delivery
 from affectune.sources.live.lsl import library
 
 # liblsl cannot say when its last samples have left.
@@ -22,40 +22,52 @@ def check(_target: str) -> None:
 
 
 class LslSink:
-    """Pushes rows to two LSL streams, of numbers and of words. liblsl queues them, so a push never waits."""
+    """Pushes each person's rows to two LSL streams, of numbers and of words. A push never waits."""
 
     def __init__(self, target: str, delivery: Delivery) -> None:
-        name = target.partition(":")[2].removeprefix("//") or "affectune"
-        self._encoders = delivery.stream.encoders
+        self._name = target.partition(":")[2].removeprefix("//") or "affectune"
+        self._encoders, self._branches = delivery.stream.encoders, Branches(delivery.stream)
         self._measures = MEASURES if delivery.measures else ()
-        channels = [*number_names(self._encoders), "time", "state", *self._measures]
-        self._pylsl = library()
-        try:
-            self._numbers = self._outlet(name, "Affect", channels, 1 / ROW_SECONDS, "double64")
-            # A stream's channels share one format, so words have a stream of their own.
-            self._words = self._outlet(f"{name}-words", "AffectWords", WORDS, 0, "string")
-        except RuntimeError as error:
-            cause = str(error).splitlines()[0]
-            raise AffectuneError(f"cannot start the LSL stream ({cause}); run `affectune doctor`") from error
-        self._origin = math.inf
-        self._said: tuple[str | None, str | None] = None, None
-        log.info("Sending the LSL stream %r.", name)
+        self._span = ("start", "end") if delivery.stream.turns else ()
+        self._pylsl, self._origin = library(), math.inf
+        # By branch: its two outlets, and the state and person that it last sent.
+        self._outlets: dict[str, tuple[Any, Any]] = {}
+        self._said: dict[str, tuple[str | None, str | None]] = {}
+        for person in delivery.stream.people:
+            self._open(self._branches.of(person))
 
     def write(self, rows: Sequence[Estimate]) -> None:
         for row in rows:
+            branch = self._branches.of(row.person)
+            of_numbers, of_words = self._outlets.get(branch) or self._open(branch)
             # The promptest row so far ties our clock to LSL's, so a late row keeps its true stamp.
             self._origin = min(self._origin, self._pylsl.local_clock() - row.time)
-            stamp, state = self._origin + row.time, STATES.index(row.state) if row.state else None
+            stamp = self._origin + row.time
+            state, mood = (STATES.index(word) if word else None for word in (row.state, row.mood))
             values = [*numbers(row, self._encoders), row.time, state, *map(row.measures.get, self._measures)]
-            self._numbers.push_sample([math.nan if value is None else value for value in values], stamp)
-            if row.marker or (row.state, row.person) != self._said:
-                self._words.push_sample([word or "" for word in words(row).values()], stamp)
-                self._said = row.state, row.person
+            values += [mood, *(getattr(row, edge) for edge in self._span)]
+            of_numbers.push_sample([math.nan if value is None else value for value in values], stamp)
+            if row.marker or (row.state, row.person) != self._said.get(branch, (None, None)):
+                of_words.push_sample([word or "" for word in words(row).values()], stamp)
+                self._said[branch] = row.state, row.person
 
     def close(self) -> None:
-        if self._numbers.have_consumers() or self._words.have_consumers():
+        if any(outlet.have_consumers() for pair in self._outlets.values() for outlet in pair):
             time.sleep(LINGER_SECONDS)
-        del self._numbers, self._words
+        self._outlets.clear()
+
+    def _open(self, branch: str) -> tuple[Any, Any]:
+        channels = [*number_names(self._encoders), "time", "state", *self._measures, "mood", *self._span]
+        rate = 0 if self._span else 1 / ROW_SECONDS
+        try:
+            of_numbers = self._outlet(self._name + branch, "Affect", channels, rate, "double64")
+            # A stream's channels share one format, so words have a stream of their own.
+            of_words = self._outlet(f"{self._name}-words{branch}", "AffectWords", WORDS, 0, "string")
+        except RuntimeError as error:
+            cause = str(error).splitlines()[0]
+            raise AffectuneError(f"cannot start the LSL stream ({cause}); run `affectune doctor`") from error
+        log.info("Sending the LSL stream %r.", self._name + branch)
+        return self._outlets.setdefault(branch, (of_numbers, of_words))
 
     def _outlet(self, name: str, kind: str, channels: Sequence[str], rate: float, form: str) -> Any:
         # With a steady id, receivers find the stream again after a restart.

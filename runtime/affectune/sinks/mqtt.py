@@ -5,11 +5,12 @@ import json
 import os
 import re
 import socket
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,14 +18,14 @@ from affectune.core.errors import AffectuneError, log, require
 from affectune.core.files import checksum
 from affectune.core.items import Estimate
 from affectune.core.records import as_record
-from affectune.sinks.sink import MAX_ROWS, PATIENCE_SECONDS, Delivery, parse_address, report_dropped
+from affectune.sinks.sink import MAX_ROWS, PATIENCE_SECONDS, Branches, Delivery, parse_address, report_dropped
 from affectune.stream.commands import obey
 
 paho = require("paho.mqtt.client", "mqtt")
 KEEPALIVE_SECONDS, MAX_RETRY_SECONDS = 15, 10
 # The most messages that are sent ahead of their acknowledgements, unless the broker asks for fewer.
 WINDOW = 20
-MAX_COMMAND_BYTES = 1000
+MAX_COMMAND_BYTES, MAX_RUNS = 1000, 100
 
 
 class Message(NamedTuple):
@@ -44,10 +45,26 @@ def device_name() -> str:
     """The host name, with a mark of this machine, since boards leave the factory with the same name."""
     name = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])
     machine = Path("/etc/machine-id")
-    return f"{name}-{_digest(machine.read_text())[:6]}" if machine.is_file() else name
+    return f"{name}-{digest(machine.read_text())[:6]}" if machine.is_file() else name
 
 
-def _digest(text: str) -> str:
+def claim_topic(place: str, held: ExitStack) -> str:
+    """Give this board's default topic, with a number if other runs use it at this `place`.
+
+    The claim is a socket's abstract name, which Linux shows to every user and service, and frees at a kill.
+    """
+    topic = f"affectune/{device_name()}"
+    if sys.platform != "linux":
+        return topic
+    claim = held.enter_context(socket.socket(socket.AF_UNIX))
+    for number in range(1, MAX_RUNS + 1):
+        with suppress(OSError):
+            claim.bind(f"\0affectune {digest(place)} {number}")
+            return topic if number == 1 else f"{topic}-{number}"
+    raise AffectuneError("no default topic is free on this machine; end the address in /TOPIC")
+
+
+def digest(text: str) -> str:
     return checksum(f"affectune {text}".encode())
 
 
@@ -89,10 +106,12 @@ class MqttSink:
         """`heeded` are further topics for `_receive`, besides those of the commands."""
         scheme, self._host, self._port, topic = read_target(target)
         self._target, self._delivery, self._encrypted = target, delivery, scheme.endswith("s")
-        self._topic = (topic or f"affectune/{device_name()}") + self.BRANCH
+        self._branches, self._held = Branches(delivery.stream), ExitStack()
+        place = f"{'localhost' if _is_this_machine(self._host) else self._host}:{self._port}{self.BRANCH}"
+        self._topic = (topic or claim_topic(place, self._held)) + self.BRANCH
         self._subscriptions = [*heeded, *(f"{self._topic}/set/{name}" for name in delivery.commands)]
         # With a steady id the broker ends a stale connection at once, so its will cannot follow our "online".
-        self._identity = _digest(self._topic)[:23]
+        self._identity = digest(self._topic)[:23]
         # Only version 5 has expiry, and tells of a message that the broker's access list denies.
         self._protocol, self._retry_seconds = paho.MQTTv5, 1
         self._changed, self._closed = threading.Condition(), threading.Event()
@@ -117,7 +136,7 @@ class MqttSink:
     def write(self, rows: Sequence[Estimate]) -> None:
         for row in rows:
             record = as_record(row, self._delivery.measures)
-            self._send(Message(f"{self._topic}/reading", json.dumps(record), is_row=True))
+            self._send(Message(f"{self._topic_of(row.person)}/reading", json.dumps(record), is_row=True))
 
     def close(self) -> None:
         """Send what waits, say goodbye, and report the rows that were lost."""
@@ -127,9 +146,13 @@ class MqttSink:
             self._closed.set()
             self._changed.notify_all()
         self._thread.join(PATIENCE_SECONDS)  # It may be deep in a look-up or a handshake that never ends.
+        self._held.close()
         if lost and not self._delivery.live:
             raise AffectuneError(f"{self._target} did not take {lost} rows; check the broker, and run again")
         report_dropped(self._target, lost)
+
+    def _topic_of(self, person: str | None) -> str:
+        return self._topic + self._branches.of(person, "/people")
 
     def _greeting(self) -> list[Message]:
         """Each connection's first messages."""

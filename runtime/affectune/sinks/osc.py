@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import Estimate
-from affectune.core.records import WORDS, number_names, numbers, words
-from affectune.sinks.sink import Delivery, parse_address, report_dropped
+from affectune.core.records import number_names, numbers, words
+from affectune.sinks.sink import Branches, Delivery, parse_address, report_dropped
 
 builder = require("pythonosc.osc_message_builder", "osc")
 
@@ -26,7 +26,7 @@ class OscSink:
     def __init__(self, target: str, delivery: Delivery) -> None:
         host, port, prefix = read_target(target)
         self._target, self._prefix, self._dropped = target, prefix or "affectune", 0
-        self._measures = delivery.measures
+        self._measures, self._branches = delivery.measures, Branches(delivery.stream)
         try:
             found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
         except socket.gaierror as error:
@@ -39,10 +39,13 @@ class OscSink:
 
     def write(self, rows: Sequence[Estimate]) -> None:
         for row in rows:
+            prefix = self._prefix + self._branches.of(row.person)
             try:
                 for name, value in self._values(row).items():
-                    message = builder.OscMessageBuilder(f"/{self._prefix}/{name}")
-                    message.add_arg(value, "s" if name in WORDS else "i" if name == "usable" else "f")
+                    message = builder.OscMessageBuilder(f"/{prefix}/{name}")
+                    message.add_arg(
+                        value, "s" if isinstance(value, str) else "i" if name == "usable" else "f"
+                    )
                     self._socket.sendto(message.build().dgram, self._address)
             except OSError as error:
                 if not self._dropped:
@@ -61,5 +64,8 @@ class OscSink:
             **dict(zip(number_names(()), numbers(row, ()), strict=True)),
             **{name: word or "" for name, word in words(row).items() if word or name != "marker"},
             **(row.measures if self._measures else {}),
+            "mood": row.mood or "",
+            "start": row.start,
+            "end": row.end,
         }
         return {name: value for name, value in values.items() if value is not None}

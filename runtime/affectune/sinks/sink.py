@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple, Protocol
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import Estimate
@@ -41,6 +41,19 @@ class Sink(Protocol):
     def write(self, rows: Sequence[Estimate]) -> None: ...
 
     def close(self) -> None: ...
+
+
+class Branches:
+    """Gives each of several people an address of their own. With one person, the output keeps its own."""
+
+    def __init__(self, stream: "Stream") -> None:
+        self._stream, self.several = stream, len(stream.people) > 1
+
+    def of(self, person: str | None, prefix: str = "") -> str:
+        """What follows the output's address. Percent-encoding keeps a name one level, and no pattern."""
+        # Whoever is left when another is deleted stays where they were.
+        self.several = self.several or len(self._stream.people) > 1
+        return f"{prefix}/{quote(person, safe='')}" if person and self.several else ""
 
 
 def parse_address(target: str, default_port: int | None = None) -> tuple[str, int, str]:
