@@ -13,7 +13,7 @@ from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.people.store import Person, list_people, people_folder
 
 DAY = "%Y-%m-%d"
-MOMENTS = (DAY, f"{DAY} %H:%M", f"{DAY}T%H:%M", f"{DAY} %H:%M:%S", f"{DAY}T%H:%M:%S")
+MOMENT = click.DateTime([DAY, f"{DAY} %H:%M", f"{DAY}T%H:%M", f"{DAY} %H:%M:%S", f"{DAY}T%H:%M:%S"])
 
 
 @click.group(cls=Actions, invoke_without_command=True, subcommand_metavar="[ACTION]")
@@ -86,9 +86,7 @@ def report(name: str, out: Path, table: Path | None, since: datetime | None, for
 
 @command.command()
 @click.argument("name")
-@click.option(
-    "--since", type=click.DateTime(MOMENTS), metavar="WHEN", help='as 2026-03-02 or "2026-03-02 14:30"'
-)
+@click.option("--since", type=MOMENT, metavar="WHEN", help='as 2026-03-02 or "2026-03-02 14:30"')
 @click.option("--until", metavar="WHEN", help="likewise; a date alone includes that day")
 def forget(name: str, since: datetime | None, until: str | None) -> None:
     """Erase a stretch of a person's diary."""
@@ -96,14 +94,11 @@ def forget(name: str, since: datetime | None, until: str | None) -> None:
 
     person, start, end = _with_diary(name), since.timestamp() if since else -math.inf, math.inf
     if until:
-        end = (click.DateTime(MOMENTS)(until) + timedelta(days=":" not in until)).timestamp()
+        end = (MOMENT(until) + timedelta(days=":" not in until)).timestamp()
     if not (since or until) or start >= end:
         raise AffectuneError("no stretch is named; give --since, --until, or both in that order")
-    log.info(
-        "Erased %d minutes, ratings and markers from %s's diary.",
-        store.forget(person.folder, start, end),
-        person.name,
-    )
+    erased = store.forget(person.folder, start, end)
+    log.info("Erased %d of the minutes, ratings and markers in %s's diary.", erased, person.name)
 
 
 def _with_diary(name: str) -> Person:

@@ -178,9 +178,8 @@ class HomeAssistantSink(MqttSink):
         for word in (*WORD_RATINGS, "undo"):
             name = "Undo rating" if word == "undo" else f"I feel {word}"
             press = json.dumps({"word": word, "person": device.person}) if device.person else word
-            yield self._control(
-                device, "button", f"rate_{word}", "rating", {"name": name, "payload_press": press}
-            )
+            config = {"name": name, "payload_press": press}
+            yield self._control(device, "button", f"rate_{word}", "rating", config)
 
     def _select(self, device: Device, names: Sequence[str]) -> Message:
         config = {"options": list(dict.fromkeys([NOBODY, *names])), **device.shows("person", "Wearer")}
