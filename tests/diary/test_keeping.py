@@ -287,10 +287,12 @@ def test_mistakes_are_refused_in_one_line(quick_cli, tmp_path):
 
     run = ["run", "sim,seconds=2", "--out", "diary"]
     assert "add --person" in refusal(*run)
+    assert "add --person" in refusal("service", "sim", "--out", "diary")
     assert "needs the date" in refusal(*run, "--person", "ann")
     assert "--turns" in refusal(*run, "--person", "ann", "--turns")
     assert "no diary yet" in refusal("people", "report", "ann", "--out", "a.html")
     keep(stretch(NOON, 0, 1))
+    assert store.FILE in quick_cli("people", "show", "ann").stdout
     assert "no stretch" in refusal("people", "forget", "ann")
     assert "no stretch" in refusal(
         "people", "forget", "ann", "--since", "2026-03-03", "--until", "2026-03-02"

@@ -10,6 +10,7 @@ import click
 from affectune.cli.options import PATH, Actions, force_option, model_options
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import refuse_overwrite, write_atomic
+from affectune.diary import store
 from affectune.people.store import Person, list_people, people_folder
 
 DAY = "%Y-%m-%d"
@@ -58,6 +59,8 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
         stored = time.strftime("%Y-%m-%d %H:%M", time.localtime(recording.stat().st_mtime))
         size = sum(file.stat().st_size for file in files) / 1e6
         print(f"  {recording.name}  {stored}  {size:.1f} MB  {' '.join(file.name for file in files)}")
+    if (diary := person.folder / store.FILE).exists():
+        print(f"  {diary.name}  {diary.stat().st_size / 1e6:.1f} MB  see `affectune people report`")
     print("\n".join(tuner.verdict(person).lines()))
     print(accuracy_of(list(stored_scores(person).values())).words)
 
@@ -90,8 +93,6 @@ def report(name: str, out: Path, table: Path | None, since: datetime | None, for
 @click.option("--until", metavar="WHEN", help="likewise; a date alone includes that day")
 def forget(name: str, since: datetime | None, until: str | None) -> None:
     """Erase a stretch of a person's diary."""
-    from affectune.diary import store
-
     person, start, end = _with_diary(name), since.timestamp() if since else -math.inf, math.inf
     if until:
         end = (MOMENT(until) + timedelta(days=":" not in until)).timestamp()
@@ -102,9 +103,7 @@ def forget(name: str, since: datetime | None, until: str | None) -> None:
 
 
 def _with_diary(name: str) -> Person:
-    from affectune.diary.store import FILE
-
-    if not ((person := Person(name)).folder / FILE).exists():
+    if not ((person := Person(name)).folder / store.FILE).exists():
         remedy = f"`affectune run SOURCE --person {person.require().name} --out diary` keeps one"
         raise AffectuneError(f"{person.name} has no diary yet; {remedy}")
     return person

@@ -69,6 +69,8 @@ def _check_reading(options: dict[str, Any]) -> list[str]:
         raise AffectuneError("a service has no standard input and no terminal; name sensors and outputs")
     if not out:
         raise AffectuneError("a service needs somewhere for its rows; give --out, such as rows.csv or web")
+    if "diary" in out and not (options["person"] or options["commands"] or ",person=" in " ".join(sources)):
+        raise AffectuneError("a diary is kept in a calibrated person's folder; add --person NAME")
     if any("://" in target and "@" in target for target in out):
         remedy = f"put AFFECTUNE_MQTT_USERNAME and _PASSWORD in {SECRETS_FILE}"
         raise AffectuneError(f"anyone can read a unit; {remedy}")
