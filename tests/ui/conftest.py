@@ -3,6 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from affectune.ui import sensors
+from affectune.ui.page import state
 from helpers.rigs import CHROMIUM_FLAGS
 
 expect.set_options(timeout=60_000)
@@ -14,6 +16,13 @@ def browser():
         pytest.skip("needs chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """Rows do not grow old, however loaded the machine is."""
+    for module in (sensors, state):
+        monkeypatch.setattr(module, "STALE_SECONDS", 600)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""`affectune demo`: the whole flow on a simulated wearer, with nothing left behind."""
+"""`affectune demo`: the whole flow on a simulated wearer, with nothing left behind but the page's token."""
 
 import math
 import sys
@@ -21,11 +21,15 @@ def command(seconds: float | None, out: tuple[str, ...], force: bool, **model_ch
     """Calibrate a simulated wearer and show the live reading."""
     from affectune.board.bench import CALIBRATION_SECONDS, signals, simulated_person
     from affectune.sources.playback import paced
+    from affectune.ui.page.server import lasting_token
 
-    seconds = seconds or (math.inf if any(map(is_interactive, out)) else 30 if sys.stdout.isatty() else 5)
+    # The demo's own folder is new each time, and a page that is open must stay let in.
+    token = lasting_token() if any(map(is_interactive, out)) else ""
+    seconds = seconds or (math.inf if token else 30 if sys.stdout.isatty() else 5)
     log.info("This wearer is SIMULATED: it shows how the parts work, and says nothing about accuracy.")
     with simulated_person(features_only=True, **model_choice) as (stream, verdict, *_):
         log.info("\n".join(verdict.lines()))
+        lasting_token(token)
         with open_sinks(out, stream, live=True, force=force) as sinks, suppress(KeyboardInterrupt):
             for rows in stream.play(paced(signals(stream.model, seconds, CALIBRATION_SECONDS))):
                 sinks.write(rows)

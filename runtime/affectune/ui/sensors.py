@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from affectune.core.items import MEASURES, NO_SIGNAL, Estimate
+from affectune.core.items import ANOTHER_VOICE, MEASURES, NO_SIGNAL, Estimate
 from affectune.core.kinds import KINDS, kind_of
 
 GOOD_QUALITY = 0.6
 # Rows come twice a second, and wait a second at most for a late signal. An older row is not the present.
 STALE_SECONDS = 3.0
+# What to do about a reason that does not say so itself.
+ADVICE = {ANOTHER_VOICE: "If this is you, calibrate again in this place, or if alone add --any-voice."}
 
 
 class SensorStatus(NamedTuple):
@@ -20,6 +22,7 @@ class SensorStatus(NamedTuple):
     grade: str
     # The grade of a usable signal, and otherwise the reason.
     word: str
+    advice: str
 
 
 def describe(signal: str, quality: float = 0.0, reason: str = NO_SIGNAL) -> SensorStatus:
@@ -28,7 +31,7 @@ def describe(signal: str, quality: float = 0.0, reason: str = NO_SIGNAL) -> Sens
         grade = word = "good" if quality >= GOOD_QUALITY else "weak"
     else:
         grade, word = "lost" if reason == NO_SIGNAL else "unusable", reason
-    return SensorStatus(signal, kind_of(signal).title, round(quality, 2), grade, word)
+    return SensorStatus(signal, kind_of(signal).title, round(quality, 2), grade, word, ADVICE.get(word, ""))
 
 
 class Sensors:

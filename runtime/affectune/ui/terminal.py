@@ -55,7 +55,7 @@ def meters(sensors: Sequence[SensorStatus], width: int) -> list[str]:
     indent = max(map(len, titles), default=0) + 2
     lines = []
     for title, sensor in zip(titles, sensors, strict=True):
-        text = printable(sensor.word)
+        text = printable(f"{sensor.word}. {sensor.advice}" if sensor.advice else sensor.word)
         if sensor.quality:
             text = f"{'■' * round(BAR_WIDTH * sensor.quality):·<{BAR_WIDTH}} {text}"
         for at, line in enumerate(textwrap.wrap(text, max(width - indent, BAR_WIDTH + 5))):
@@ -115,23 +115,26 @@ class Screen:
 
 
 class TerminalView:
-    """Shows the reading as a point on the plane, with its traces, sensors and measures."""
+    """Shows each person's reading as a point on the plane, with its traces, sensors and measures."""
 
     def __init__(self) -> None:
         if not sys.stdout.isatty():
             raise AffectuneError("the live view needs a terminal; use --out - or --out FILE.csv")
-        self._screen, self._sensors, self._drawn = Screen(), Sensors(), 0.0
-        self._rows: deque[Estimate] = deque(maxlen=TRACE_ROWS)
+        self._screen, self._drawn = Screen(), 0.0
+        # The rows and sensors of those who were in the last row.
+        self._people: dict[str | None, tuple[deque[Estimate], Sensors]] = {}
         self._lock, self._closed = threading.Lock(), threading.Event()
         threading.Thread(target=self._watch_age, name="terminal", daemon=True).start()
 
     def write(self, rows: Sequence[Estimate]) -> None:
         with self._lock:
-            for row in rows:
-                if self._rows and row.person != self._rows[-1].person:
-                    self._rows.clear()
-                self._rows.append(row)
-            self._sensors.update(rows)
+            names = [row.person for row in rows if row.time == rows[-1].time] or self._people
+            self._people = {
+                name: self._people.get(name) or (deque(maxlen=TRACE_ROWS), Sensors()) for name in names
+            }
+            for name, (trace, sensors) in self._people.items():
+                trace.extend(own := [row for row in rows if row.person == name])
+                sensors.update(own)
             if time.monotonic() - self._drawn >= FRAME_SECONDS:
                 self._draw()
 
@@ -145,31 +148,56 @@ class TerminalView:
         """Redraw when rows stop coming: the last one must not stay on show as the present."""
         while not self._closed.wait(STALE_SECONDS / 2):
             with self._lock, suppress(OSError):
-                if not self._sensors.present and not self._closed.is_set():
+                if not self._closed.is_set():
                     self._draw()
 
     def _draw(self) -> None:
-        if not self._rows:
-            return
-        self._drawn = time.monotonic()
-        rows, now = list(self._rows), self._sensors.present
-        marks = [
-            (row.valence, row.arousal, styled("●", BOLD_CYAN) if row is now else styled("·", CYAN))
-            for row in rows[-TRAIL_ROWS:]
-            if row.valence is not None and row.arousal is not None
-        ]
-        width = max(size()[0] - PLANE_WIDTH - 3, 1)
-        minutes, seconds = divmod(int(rows[-1].time), 60)
-        whose = printable(rows[-1].person or "generic model")
-        state = styled(now.state, BOLD) if now and now.state else ""
-        text = [styled(f"{minutes}:{seconds:02} · {whose} · Ctrl-C stops", DIM), state]
-        for axis, colour in zip(AXES, (CYAN, YELLOW), strict=True):
+        self._drawn, several = time.monotonic(), len(self._people) > 1
+        marks, text = [], []
+        for number, (name, (trace, sensors)) in enumerate(self._people.items(), 1):
+            rows, now, mark = list(trace), sensors.present, str(number % 10) if several else "●"
+            marks += [
+                (row.valence, row.arousal, styled(mark, BOLD_CYAN) if row is now else styled("·", CYAN))
+                for row in rows[-1 if several else -TRAIL_ROWS :]
+                if row.valence is not None and row.arousal is not None
+            ]
+            whose = printable(name or "generic model")
+            text += [f"{mark} {whose}  " * several + _words(now), *_details(rows, sensors, brief=several)]
+        if text:
+            minutes, seconds = divmod(int(rows[-1].time), 60)
+            heading = f"{minutes}:{seconds:02} · {'' if several else f'{whose} · '}Ctrl-C stops"
+            self._screen.show(beside(plane(marks), [styled(heading, DIM), *text]))
+
+
+def _words(row: Estimate | None) -> str:
+    """Give the state and the mood. The state needs some seconds of evidence, so it lags the point."""
+    state = (
+        f"lately {styled(row.state, BOLD)}"
+        if row and row.state
+        else "no word yet" * bool(row and row.encoders)
+    )
+    return f"{state}  mood: {row.mood}".lstrip() if row and row.mood else state
+
+
+def _details(rows: Sequence[Estimate], sensors: Sensors, brief: bool) -> list[str]:
+    """Lay out one person's numbers, sensors and measures, and unless it must be `brief`, their traces."""
+    width, text = max(size()[0] - PLANE_WIDTH - 3, 1), []
+    for axis, colour in zip(AXES, (CYAN, YELLOW), strict=True):
+        text.append(f"{axis}  {styled(_reading(sensors.present, axis), BOLD)}")
+        if not brief:
             trace = [getattr(row, axis) for row in rows[-width:]]
-            bars = "".join(" " if past is None else LEVELS[step(past, len(LEVELS))] for past in trace)
-            text += [f"{axis}  {styled(_reading(now, axis), BOLD)}", styled(bars, colour)]
-        text += ["", *meters(self._sensors.listed(), width), ""]
-        text += packed(map(" ".join, self._sensors.measures().items()), width)
-        self._screen.show(beside(plane(marks), text))
+            text.append(
+                styled(
+                    "".join(" " if past is None else LEVELS[step(past, len(LEVELS))] for past in trace),
+                    colour,
+                )
+            )
+    return [
+        *text,
+        *meters(sensors.listed(), width),
+        *packed(map(" ".join, sensors.measures().items()), width),
+        "",
+    ]
 
 
 def _reading(row: Estimate | None, axis: str) -> str:

@@ -191,7 +191,8 @@ def test_a_double_tap_and_a_stale_tab_act_on_no_later_screen(tab, sitting):
     shows(tab, "Step 2 of 13 · Get ready")
     sitting.play(STEP_SECONDS)
     shows(tab, "Step 2 of 13 · Rate")
-    again = tab.request.post(confirmed.value.url, data=confirmed.value.post_data_json)
+    assert tab.request.post(confirmed.value.url, data=confirmed.value.post_data_json).ok
+    again = tab.request.post(confirmed.value.url, data=confirmed.value.post_data_json | {"id": "another"})
     assert (again.status, "earlier screen" in again.text()) == (400, True)
     shows(tab, "Step 2 of 13 · Rate")
 

@@ -151,7 +151,8 @@ def test_a_viewer_that_reads_nothing_holds_nobody_up():
             server.write(rows(250, first))
         update = first_update(server.links[0])
         stuck.close()
-    assert [point[0] for point in update["traces"]["120"]] == list(range(49_760, 50_001))
+    ends = [point[1] - update["origin"] for point in update["traces"]["120"]]
+    assert ends == [half / 2 for half in range(49_760, 50_001)]
 
 
 def test_a_busy_port_or_a_bad_target_is_one_clear_error():

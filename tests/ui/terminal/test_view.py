@@ -26,6 +26,16 @@ with open_sinks([], STREAM) as sinks:
 print("the end")
 time.sleep(100)
 """
+TWO_PEOPLE = """
+import time
+from affectune.sinks import open_sinks
+from helpers.readings import *
+with open_sinks([], STREAM) as sinks:
+    ann = row(0.5, 1, 1, person="ann", state="excited", mood="content")
+    sinks.write([ann, row(0.5, -1, -1, {"eda": 0.5}, person="bob")])
+print("the end")
+time.sleep(100)
+"""
 STALLED = """
 import time
 from affectune.ui.terminal import TerminalView
@@ -59,17 +69,34 @@ def test_the_view_redraws_in_place_below_messages(tmux, columns):
     lines = tmux(SCRIPT, columns, until="the end")
     assert lines[:3] == ["one", "two", ""]
     assert "energetic" in lines[3]
-    assert lines[4].endswith("●│  excited")
+    assert lines[4].endswith("●│  lately excited")
     assert "valence  +1.00" in lines[5]
     assert lines[-1] == "the end"
     if columns == 80:
-        assert [line[31:] for line in lines[10:15]] == [
-            "Microphone        another voice",
+        assert [line[31:] for line in lines[9:15]] == [
+            "Microphone        another voice. If this is you,",
+            "                  calibrate again in this place,",
+            "                  or if alone add --any-voice.",
             "ECG               ■■■■■■■■■· good",
             "Skin conductance  no signal",
-            "",
             "Heart rate 72 a minute",
         ]
+
+
+def test_several_people_each_have_their_own_mark_and_lines(tmux):
+    lines = tmux(TWO_PEOPLE, 80, until="the end")
+    assert (lines[2][27], lines[12][1]) == ("1", "2")
+    assert [line[31:] for line in lines[2:11]] == [
+        "1 ann  lately excited  mood: content",
+        "valence  +1.00  sd 0.10",
+        "arousal  +1.00  sd 0.20",
+        "ECG  ■■■■■■■■■· good",
+        "",
+        "2 bob  no word yet",
+        "valence  -1.00  sd 0.10",
+        "arousal  -1.00  sd 0.20",
+        "Skin conductance  ■■■■■····· weak",
+    ]
 
 
 def test_a_row_that_grows_old_leaves_the_view(tmux):

@@ -14,10 +14,11 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import parse_qsl
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, home_folder, write_atomic
+from affectune.diary.view import STYLE as DIARY_STYLE
 from affectune.head.verdict import Verdict
 from affectune.sources.source import Source
 from affectune.stream.stream import Calibration, Stream
@@ -37,7 +38,7 @@ VERDICT_SECONDS = 120.0
 COOKIE_SECONDS = 400 * 86400
 # Any port, since an SSH tunnel may arrive from another.
 LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
-FILES = {file.name: file for file in (Path(__file__).parent / "static").iterdir()}
+FILES = {file.name: file for file in (*(Path(__file__).parent / "static").iterdir(), DIARY_STYLE)}
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 HEADERS = {
     "Cache-Control": "no-store",
@@ -95,9 +96,12 @@ def own_addresses() -> list[str]:
     return [address for address in addresses if not address.startswith("127.")] or [socket.gethostname()]
 
 
-def lasting_token() -> str:
-    """The page's token: the same at every start, until its file is deleted or others could have read it."""
-    path, token = home_folder() / "page-token", secrets.token_urlsafe(16)
+def lasting_token(new: str = "") -> str:
+    """The page's token: the same at every start, until its file is deleted or others could have read it.
+
+    It is then `new`, or else random.
+    """
+    path, token = home_folder() / "page-token", new or secrets.token_urlsafe(16)
     try:
         if path.is_file() and re.fullmatch(rb"[\w-]{22,128}", kept := path.read_bytes().strip()):
             facts = path.stat()
@@ -167,16 +171,24 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
         name = path.removeprefix("/") or "index.html"
-        if refusal := self._refusal(name, parse_qs(query).get("token", [""])[0]):
-            self._reply(403, refusal)
-        elif self.command == "POST" and name == "act":
-            try:
-                self._reply(200, json.dumps(self.server.page.act(self._body())), "application/json")
-            except (AffectuneError, OSError) as error:
-                self._reply(403 if isinstance(error, PermissionError) else 400, str(error))
+        fields = dict(parse_qsl(query))
+        try:
+            if refusal := self._refusal(name, fields.get("token", "")):
+                raise PermissionError(refusal)
+            self._answer(name, fields.get("person", ""))
+        except (AffectuneError, OSError) as error:
+            self._reply(403 if isinstance(error, PermissionError) else 400, str(error))
+
+    do_POST = do_GET
+
+    def _answer(self, name: str, person: str) -> None:
+        if self.command == "POST" and name == "act":
+            self._reply(200, json.dumps(self.server.page.act(self._body())), "application/json")
+        elif self.command == "GET" and name == "days":
+            self._reply(200, self.server.page.days(person))
         elif self.command == "GET" and name == "events":
             self._reply(200, "retry: 1000\n", "text/event-stream")
-            with closing(self.server.page.updates()) as updates:
+            with closing(self.server.page.updates(person)) as updates:
                 for update in updates:
                     self.wfile.write(f"data: {json.dumps(update, separators=(',', ':'))}\n\n".encode())
                     time.sleep(UPDATE_SECONDS)
@@ -184,8 +196,6 @@ class Handler(BaseHTTPRequestHandler):
             self._reply(200, FILES[name].read_text("utf-8"), TYPES[FILES[name].suffix])
         else:
             self._reply(404, "There is no such page.")
-
-    do_POST = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
         """Log nothing, since requests carry the token."""

@@ -2,9 +2,7 @@
 
 // The device speaks at least every two seconds.
 const SILENCE_MS = 5000;
-// Longer than the device accepts a rating for, so one that is given up here cannot be taken later.
-const ANSWER_MS = 7000;
-const SLOW_ANSWER_MS = 1000;
+const ANSWER_MS = 4000, SLOW_ANSWER_MS = 1000, RETRY_MS = 1000;
 
 // Storage may be switched off, or full.
 export function recall(key) {
@@ -17,20 +15,27 @@ export function remember(key, value) {
 
 // Unlike a cookie, the storage belongs to this port alone.
 const token = new URLSearchParams(location.search).get("token") ?? recall("token") ?? "";
-const query = `?token=${encodeURIComponent(token)}`;
+const address = (path, person = "") => `${path}?${new URLSearchParams({ token, person })}`;
+let person = recall("person") ?? "";
 let events, watchdog, listener;
 
 // `onUpdate` gets each update, and `onLoss` either "silent" or "refused".
 export function listen(onUpdate, onLoss) {
   listener = { onUpdate, onLoss };
   // A tab out of sight costs the device nothing, and leaves the browser's six connections to the others.
-  const follow = () => {
+  const suit = () => {
     if (!document.hidden) return connect();
     hangUp();
     onLoss("silent");
   };
-  document.addEventListener("visibilitychange", follow);
-  follow();
+  document.addEventListener("visibilitychange", suit);
+  suit();
+}
+
+// Each browser keeps its own choice, so each phone can be one person's.
+export function follow(name) {
+  remember("person", person = name);
+  connect();
 }
 
 function hangUp() {
@@ -41,7 +46,7 @@ function hangUp() {
 function connect() {
   hangUp();
   if (document.hidden) return;
-  events = new EventSource(`events${query}`);
+  events = new EventSource(address("events", person));
   events.onopen = keepToken;
   events.onmessage = ({ data }) => {
     watch();
@@ -66,21 +71,30 @@ function watch() {
   }, SILENCE_MS);
 }
 
-// Resolves to { done, text }, whatever happens.
-export async function send(press) {
-  // With six tabs on show, the press waits for a connection: this tab's own makes way for it.
+// Resolves to { done, text }, or to null if no answer came.
+async function ask(path, options, person) {
+  // With six tabs on show, a request waits for a connection: this tab's own makes way for it.
   const makeWay = setTimeout(connect, SLOW_ANSWER_MS);
   try {
-    const reply = await fetch(`act${query}`, {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(press),
-      signal: AbortSignal.timeout(ANSWER_MS),
-    });
-    return reply.ok ? await reply.json() : { done: false, text: `${await reply.text()}.` };
+    const reply = await fetch(address(path, person), options);
+    if (!reply.ok) return { done: false, text: `${await reply.text()}.` };
+    return options.body ? await reply.json() : { done: true, text: await reply.text() };
   } catch {
-    return { done: false, text: "The device did not answer. Try again when it is back." };
+    return null;
   } finally {
     clearTimeout(makeWay);
+  }
+}
+
+export const fetchDays = (name) => ask("days", {}, name);
+
+// A press that has no answer may have been carried out. So it is sent again, as long as `keepTrying` says so,
+// and the device knows it by its `id`.
+export async function send(press, keepTrying) {
+  const body = JSON.stringify({ ...press, id: Math.random() }), headers = { "Content-Type": "application/json" };
+  for (;;) {
+    const answer = await ask("act", { method: "POST", headers, body, signal: AbortSignal.timeout(ANSWER_MS) });
+    if (answer || !keepTrying()) return answer;
+    await new Promise((resume) => setTimeout(resume, RETRY_MS));
   }
 }
