@@ -94,6 +94,7 @@ def test_evaluate_reports_every_experiment(quick_cli, tmp_path):
         for each in json.loads((tmp_path / "report.json").read_text())["sections"]
     }
     assert list(sections) == [
+        "Verdict",
         "Study",
         "Methods",
         "Single modalities",

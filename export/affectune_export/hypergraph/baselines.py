@@ -4,17 +4,20 @@ Each takes a study and ratings with NaN for the hidden ones, and returns an esti
 classifiers take ratings of 0 and 1; of the others, an estimate above 0.5 stands for class 1.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 import sklearn
+from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, LinearSVC
 
+from affectune.core.files import checksum
 from affectune_export.hypergraph.learner import FirstGuess, HypergraphLearner, LearnerSettings, tune
 from affectune_export.hypergraph.neighbours import directions, nearest, neighbourhoods
 from affectune_export.hypergraph.protocol import Methods
@@ -24,8 +27,10 @@ FOLDS = 10
 NEIGHBOUR_COUNTS = (1, 3, 5, 9, 15, 25)
 # Tuning an SVM takes time in the square of its trials, so the classifiers train on a sample past this.
 MAX_TRAINING = 2000
-# A model to fit on the features; and a twin to tune it by, with its inputs: those features or a kernel.
-Candidates = Iterator[tuple[Any, Any, np.ndarray]]
+# Models to choose among. Where a kernel comes with them, twins that take it tune them faster.
+Candidates = Iterator[tuple[list[Any], np.ndarray | None]]
+# What `_choose` found. A modality alone is tuned on the same trials as in company, and tuning is slow.
+_chosen: dict[tuple[Any, str], tuple[Any, float]] = {}
 
 
 def person_mean(study: Study, shown: np.ndarray) -> np.ndarray:
@@ -57,22 +62,16 @@ def kernel_ridge(study: Study, shown: np.ndarray) -> np.ndarray:
 
 
 def linear_svms(values: np.ndarray) -> Candidates:
-    for cost in (0.01, 0.1, 0.001, 1):
-        model = LinearSVC(C=cost, dual=False, tol=1e-3)
-        yield model, model, values
+    yield [LinearSVC(C=cost, dual=False, tol=1e-3) for cost in (0.01, 0.1, 0.001, 1)], None
 
 
 def rbf_svms(values: np.ndarray) -> Candidates:
     for gamma in np.array([0.5, 0.125, 2]) / values.shape[1]:
-        kernel = rbf_kernel(values, gamma=gamma)
-        for cost in (1, 4, 16):
-            yield SVC(C=cost, gamma=gamma), SVC(C=cost, kernel="precomputed"), kernel
+        yield [SVC(C=cost, gamma=gamma) for cost in (1, 4, 16)], rbf_kernel(values, gamma=gamma)
 
 
 def naive_bayes(values: np.ndarray) -> Candidates:
-    for smoothing in (1e-2, 1e-6, 1):
-        model = GaussianNB(var_smoothing=smoothing)
-        yield model, model, values
+    yield [GaussianNB(var_smoothing=smoothing) for smoothing in (1e-2, 1e-6, 1)], None
 
 
 def late_fusion(
@@ -87,14 +86,12 @@ def late_fusion(
         folds = min(FOLDS, *np.bincount(classes, minlength=2))
         if folds < 2 or not np.ptp(known, axis=0).any():
             continue
-        splits = list(StratifiedKFold(folds).split(known, classes))
+        key = candidates, checksum(known.tobytes() + classes.tobytes())
         unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
         with unchecked, np.errstate(all="ignore"):
-            tried = [
-                (own, _accuracy(twin, inputs, classes, splits)) for own, twin, inputs in candidates(known)
-            ]
-            model, accuracy = max(tried, key=lambda pair: pair[1])
-            model.fit(known, classes)
+            if key not in _chosen:
+                _chosen[key] = _choose(candidates(known), known, classes, folds)
+            model, accuracy = clone(_chosen[key][0]).fit(known, classes), _chosen[key][1]
             if isinstance(model, GaussianNB):
                 scores = model.predict_proba(values[present])[:, 1] - 0.5
             else:
@@ -103,13 +100,19 @@ def late_fusion(
     return (total > 0).astype(float)
 
 
-def _accuracy(model: Any, inputs: np.ndarray, classes: np.ndarray, splits: list) -> float:
-    """Cross-validate. scikit-learn's own loop would make a small study's evaluation a quarter slower."""
-    right = 0
-    for train, test in splits:
-        own = inputs[:, train] if getattr(model, "kernel", "") == "precomputed" else inputs
-        right += (model.fit(own[train], classes[train]).predict(own[test]) == classes[test]).sum()
-    return right / len(classes)
+def _choose(candidates: Candidates, values: np.ndarray, classes: np.ndarray, folds: int) -> tuple[Any, float]:
+    """Give the best model and its accuracy on inner folds. scikit-learn's own search is much slower."""
+    right: Counter[Any] = Counter()
+    splits = list(StratifiedKFold(folds).split(values, classes))
+    for models, kernel in candidates:
+        for train, test in splits:
+            inputs = values if kernel is None else kernel.take(train, axis=1)
+            seen, unseen = inputs[train], inputs[test]
+            for model in models:
+                twin = model if kernel is None else SVC(C=model.C, kernel="precomputed")
+                right[model] += (twin.fit(seen, classes[train]).predict(unseen) == classes[test]).sum()
+    model, count = right.most_common(1)[0]
+    return model, count / len(classes)
 
 
 def learned(settings: LearnerSettings, study: Study, shown: np.ndarray) -> np.ndarray:

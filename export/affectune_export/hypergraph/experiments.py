@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
 from scipy.stats import mannwhitneyu
+from scipy.stats import t as student
 
 from affectune.core.errors import AffectuneError, log
 from affectune_export.hypergraph import protocol
 from affectune_export.hypergraph.baselines import RIVALS, later, learned, tuned
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
-from affectune_export.hypergraph.protocol import HALF, SPLITS, Methods, Scores, TrialSplit
+from affectune_export.hypergraph.protocol import HALF, HELD_OUT, SPLITS, Methods, Scores, TrialSplit
 from affectune_export.hypergraph.study import Study, group_means
 from affectune_export.hypergraph.table import TrialTable
 from affectune_export.progress import progress
@@ -25,13 +26,14 @@ WEIGHT_ABLATIONS = {"-V": ("edge", "modality"), "-E": ("vertex", "modality"), "-
 # An eta at which the weights do move, so that leaving one kind out can matter.
 LOOSE_ETA = 0.01
 MIN_RATED, MAX_RUNS = 20, 1000
+MAJORITY, SHUFFLED = "person's majority", ", scores shuffled"
 
 
 def _learners(settings: Mapping[str, LearnerSettings]) -> Methods:
     return {name: partial(learned, each) for name, each in settings.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Experiments:
     """The experiments on one study. Each public method runs one, and gives its section of the report."""
 
@@ -47,6 +49,37 @@ class Experiments:
 
     def _compare(self, methods: Methods, split: TrialSplit = HALF, study: Study | None = None) -> Scores:
         return protocol.compare(methods, study or self.study, self.classes, split, self.runs)
+
+    @cached_property
+    def _cases(self) -> dict[str, tuple[Study, bool]]:
+        """Give for each ending of a learner's name its study, and whether it has hyperedges of people."""
+        trials, view = self.study.trials, self.study.view
+        cases = {"": (self.study, True), "-P": (self.study, False)}
+        if trials.personality is not None:
+            shuffled = np.random.default_rng(0).permutation(group_means(view.people, trials.personality))
+            cases[SHUFFLED] = Study(replace(trials, personality=shuffled[view.person])), True
+            cases[", no scores"] = Study(replace(trials, personality=None)), True
+        return cases
+
+    @lru_cache(maxsize=32)  # noqa: B019 (a command makes one set of experiments)
+    def _case(self, name: str, ending: str, split: TrialSplit) -> dict[str, list]:
+        study, people = self._cases[ending]
+        learner = _learners({name: replace(self._both[name], personality=people)})
+        return self._compare(learner, split, study)[name]
+
+    def verdict(self) -> Section:
+        """Say in words what VM2HL+ gains over knowing who rated, and what true personality scores add."""
+        sentences = []
+        for split, whom in ((HALF, "people with ratings"), (HELD_OUT, "new people")):
+            rivals = {"the usual rating": self._compare({MAJORITY: RIVALS[MAJORITY]}, split)[MAJORITY]}
+            if SHUFFLED in self._cases:
+                rivals["itself with shuffled personality scores"] = self._case("VM2HL+", SHUFFLED, split)
+            for axis, runs in self._case("VM2HL+", "", split).items():
+                opening = f"On {axis}, for {whom}, VM2HL+ is right in {_mean(runs):.0f}% of trials."
+                standings = (_standing(runs, own[axis], name) for name, own in rivals.items())
+                sentences += [" ".join([opening, *standings])] if runs else []
+        note = "The usual rating is a person's own, or for a new person the study's. It needs no signal."
+        return Section("Verdict", [*sentences, note])
 
     def _methods(self) -> Methods:
         plain = replace(self.paper, personality=False, merged=True, learn=())
@@ -98,19 +131,10 @@ class Experiments:
         return Section("Single modalities", [*self._tables("accuracy (%), half rated", scores)])
 
     def personality(self) -> Section:
-        trials, view = self.study.trials, self.study.view
-        # For each ending of a method's name, its study and whether it has hyperedges of people.
-        cases = {"": (self.study, True), "-P": (self.study, False)}
-        if trials.personality is not None:
-            shuffled = np.random.default_rng(0).permutation(group_means(view.people, trials.personality))
-            cases[", scores shuffled"] = Study(replace(trials, personality=shuffled[view.person])), True
-            cases[", no scores"] = Study(replace(trials, personality=None)), True
-        columns: dict[str, dict] = {split.name: {} for split in SPLITS if not split.removed}
-        for split, name, ending in product(SPLITS, self._both, cases):
+        columns: dict[str, Scores] = {split.name: {} for split in SPLITS if not split.removed}
+        for split, name, ending in product(SPLITS, self._both, self._cases):
             if split.name in columns:
-                study, people = cases[ending]
-                learner = _learners({name + ending: replace(self._both[name], personality=people)})
-                columns[split.name] |= self._compare(learner, split, study)
+                columns[split.name][name + ending] = self._case(name, ending, split)
         note = "-P has no hyperedges of people. Without scores, those that join one person's trials remain."
         return Section("Personality", [note, *self._tables("accuracy (%)", columns)])
 
@@ -148,7 +172,7 @@ class Experiments:
         return Section("Sweeps", parts)
 
     def continuous(self) -> Section:
-        methods = {"person's mean": RIVALS["person's majority"]}
+        methods = {"person's mean": RIVALS[MAJORITY]}
         methods |= {name: RIVALS[name] for name in ("nearest neighbours", "kernel ridge")}
         scores = protocol.compare(
             methods | _learners(self._both), self.study, self.ratings, HALF, self.runs, protocol.agreement
@@ -158,6 +182,15 @@ class Experiments:
             rows = [[name, *map(_mean, np.reshape(own[axis], (-1, 3)).T)] for name, own in scores.items()]
             tables.append(ResultTable(f"{axis}: half rated", header, rows, ".3f"))
         return Section("Continuous ratings", tables)
+
+
+def _standing(ours: Sequence[float], theirs: Sequence[float], rival: str) -> str:
+    """Word the gain over a rival, with Nadeau and Bengio's interval for runs that share their trials."""
+    gain, count = _mean(ours) - _mean(theirs), len(ours)
+    margin = student.ppf(0.975, count - 1) * _sd(np.subtract(ours, theirs).tolist()) * np.sqrt(1 / count + 1)
+    word = "beats" if gain > margin else "is worse than" if -gain > margin else "is not shown to beat"
+    bounds = f"; 95% from {gain - margin:+.1f} to {gain + margin:+.1f}" if count > 1 else ""
+    return f"It {word} {rival} ({gain:+.1f} points{bounds})."
 
 
 def _mean(runs: Sequence[float]) -> float:
@@ -204,9 +237,9 @@ def evaluate(
         f"with K = {settings.k}, lambda = {settings.lam:g} and eta = {settings.eta:g}."
     )
     axes = ResultTable("", ["axis", "rated", "median", "high (%)"], rows, ["", "", ".3g", ".1f"])
-    sections = [Section("Study", [summary, axes])]
     ratings = {axis: table.ratings[axis] for axis in classes}
     experiments = Experiments(study, ratings, classes, replace(settings, refined=False), runs)
+    sections = [experiments.verdict(), Section("Study", [summary, axes])]
     for part in parts:
         log.info("running: %s", part)
         sections.append(getattr(experiments, part)())

@@ -45,13 +45,8 @@ class TrialSplit:
         return study, training
 
 
-HALF = TrialSplit("half rated")
-SPLITS = (
-    HALF,
-    TrialSplit("30% removed", removed=0.3),
-    TrialSplit("a tenth rated", rated=0.1),
-    TrialSplit("people held out", whole_people=True),
-)
+HALF, HELD_OUT = TrialSplit("half rated"), TrialSplit("people held out", whole_people=True)
+SPLITS = HALF, TrialSplit("30% removed", removed=0.3), TrialSplit("a tenth rated", rated=0.1), HELD_OUT
 
 
 def median_split(ratings: np.ndarray, groups: np.ndarray) -> np.ndarray:

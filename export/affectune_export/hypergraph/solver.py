@@ -51,10 +51,10 @@ class Hypergraph:
 
     def means(self, relevance: np.ndarray) -> np.ndarray:
         """Give each hyperedge's weighted mean of Dv^-1/2 R."""
-        return self.members @ (self.vertex[:, None] * self.scale * relevance) / self.size
+        return _product(self.members, self.vertex[:, None] * self.scale * relevance) / self.size
 
     def gather(self, by_edge: np.ndarray) -> np.ndarray:
-        return self.incidence @ (self.edge[:, None] * by_edge)
+        return _product(self.incidence, self.edge[:, None] * by_edge)
 
     def laplacian(self, relevance: np.ndarray) -> np.ndarray:
         """(U - Theta) R (equation 7)."""
@@ -126,18 +126,20 @@ def propagate(
     labels: np.ndarray,
     lam: float,
     start: np.ndarray | None = None,
-    tolerance: float = 1e-10,
+    tolerance: float = 1e-8,
 ) -> np.ndarray:
     """Solve R = (I + lambda Delta)^-1 Y (equation 10), by conjugate gradients on all columns at once."""
 
     def system(flat: np.ndarray) -> np.ndarray:
-        relevance = flat.reshape(labels.shape)
+        relevance = flat.reshape(labels.shape, order="F")
         terms = (lam * share * graph.laplacian(relevance) for share, graph in zip(alpha, graphs, strict=True))
-        return sum(terms, relevance).ravel()
+        return sum(terms, relevance).ravel("F")
 
     operator = LinearOperator((labels.size, labels.size), system, dtype=float)
     guess = labels / (1 + lam) if start is None else start
-    return cg(operator, labels.ravel(), guess.ravel(), rtol=tolerance)[0].reshape(labels.shape)
+    return cg(operator, labels.ravel("F"), guess.ravel("F"), rtol=tolerance)[0].reshape(
+        labels.shape, order="F"
+    )
 
 
 def project(point: np.ndarray, total: float, floor: float) -> np.ndarray:
@@ -165,6 +167,11 @@ def _step(
         if strength * tried_roughness + _squared(moved - 1) <= before:
             return tried, tried_roughness
     return graph, roughness
+
+
+def _product(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
+    """Multiply column by column. With so few columns, NumPy and SciPy are fastest on each in one piece."""
+    return np.array([matrix @ column for column in columns.T]).T
 
 
 def _squared(values: np.ndarray) -> float:

@@ -3,6 +3,7 @@ import pytest
 
 from affectune_export.hypergraph import baselines
 from affectune_export.hypergraph.baselines import RIVALS, learned
+from affectune_export.hypergraph.experiments import Experiments
 from affectune_export.hypergraph.inputs import load_trials
 from affectune_export.hypergraph.learner import LearnerSettings
 from affectune_export.hypergraph.protocol import HALF, SPLITS, accuracy, compare, median_split
@@ -58,3 +59,14 @@ def test_real_trials_are_read_better_than_by_each_persons_majority(data, tmp_pat
     methods = {"ours": lambda *given: learned(LearnerSettings(), *given), "majority": baselines.person_mean}
     scores = compare(methods, Study(table.trials), classes, HALF, 3)
     assert np.mean(scores["ours"]["arousal"]) > np.mean(scores["majority"]["arousal"]) + 10
+
+
+@pytest.mark.parametrize("related", [True, False])
+def test_the_verdict_tells_signals_that_carry_the_ratings_from_noise(related):
+    trials, ratings = cohort(people=20, trials=16, drive=0)
+    ratings = ratings if related else np.random.default_rng(0).permutation(ratings)
+    classes = {"valence": median_split(ratings[:, 0], np.zeros(len(trials)))}
+    verdict = Experiments(Study(trials), {}, classes, LearnerSettings(refined=False), 5).verdict()
+    for sentence in verdict.parts[:2]:
+        assert ("It beats the usual rating" in sentence) == related
+        assert "not shown to beat itself with shuffled" in sentence
