@@ -75,7 +75,7 @@ def test_a_study_gives_a_page_and_a_table_of_the_rows_that_read_gives(quick_cli,
     assert str(tmp_path) not in page
     for words in (
         "against rest",
-        "Arousal reads higher in =&lt;i&gt;task",
+        "higher in =&lt;i&gt;task (3 of 3 people)",
         "no signal",
         "--scale 1:9",
         "the starter",

@@ -20,10 +20,11 @@ from affectune.sources.open import open_sources
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, mark_counters, recordings_in
 from affectune_export.data.muse import is_muse, load_muse
 from affectune_export.progress import progress
-from affectune_export.wording import counted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+UNREADABLE = "Left out, as a recording could not be read"
 
 
 def load_recording(path: Path, context: Context | None = None, **reading: Any) -> RatedRecording:
@@ -32,16 +33,23 @@ def load_recording(path: Path, context: Context | None = None, **reading: Any) -
     return RatedRecording(**vars(table), name=path.name, path=path, labels=labels, reading=reading)
 
 
-def load_corpus(folder: Path, context: Context | None = None, **reading: Any) -> Corpus:
-    """Load every person's recordings. Some must have ratings."""
+def load_corpus(
+    folder: Path, context: Context | None = None, lenient: bool = False, **reading: Any
+) -> Corpus:
+    """Load every person's recordings; some must have ratings. If `lenient`, name the unreadable and go on."""
     if is_muse(folder):
         return load_muse(folder)
-    people = list_corpus(folder)
-    log.info("%s: computing features for %s", folder, counted(len(people), "person", "people"))
-    corpus = {
-        person: [load_recording(path, context, **reading) for path in paths]
-        for person, paths in progress(people.items(), "Features")
-    }
+    corpus: Corpus = {}
+    for person, paths in progress(list_corpus(folder, unreadable=lenient).items(), "Features"):
+        for path in paths:
+            try:
+                corpus[person] = [*corpus.get(person, []), load_recording(path, context, **reading)]
+            except (AffectuneError, OSError) as error:
+                if not lenient:
+                    raise
+                log.warning("%s: %s (%s)", UNREADABLE, person, error)
+    if not corpus:
+        raise AffectuneError(f"no recording in {folder} could be read; see the lines above")
     if not any(recording.labels for recording in recordings_in(corpus)):
         raise AffectuneError(
             f"{folder} has no ratings; put a labels.csv in each recording, "

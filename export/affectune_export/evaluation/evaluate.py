@@ -2,28 +2,31 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from affectune import __version__
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.features.extractor import Context
 from affectune.model.folder import Model
 from affectune_export.data import muse
 from affectune_export.data.corpus import Corpus, recordings_in, seen_by
-from affectune_export.data.loading import load_corpus
+from affectune_export.data.loading import UNREADABLE, load_corpus
 from affectune_export.evaluation.scoring import add_starter, compare, subjects_in
 from affectune_export.evaluation.summary import comparison_report, prediction_files
 from affectune_export.evaluation.tasks import Tasks, cluster_at, files_mark
-from affectune_export.reports.report import Report, report_paths
+from affectune_export.reports.report import Report, Section, noted, report_paths
 from affectune_export.training.inputs import blind_to_counters
 from affectune_export.training.settings import read_settings
 from affectune_export.writers.model_folder import named_model
 
 FOLDS = 5
+# How the warnings begin that name people who are not scored.
+LEFT_OUT = (UNREADABLE, "Not scored")
 # The options that say how files are read.
 READING = ("rate", "time", "scale", "span")
 # A report, and the names and cells of its files of predictions.
@@ -76,8 +79,10 @@ def evaluate(
     refuse_overwrite(predictions, force)
     _refuse_idle_options(given)
     run = _score_model if given.model else _run_paper if muse.is_muse(given.corpus) else _run_folds
-    with cluster_at(given.cluster) if given.cluster else nullcontext(given.jobs) as workers:
+    processes = cluster_at(given.cluster) if given.cluster else nullcontext(given.jobs)
+    with processes as workers, noted(given.corpus) as notes:
         report, files = run(given, tasks := Tasks(workers, given.corpus, store))
+    report = _with_account(report, notes)
     for name, cells in files:
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
         write_atomic(predictions / name, text.getvalue().encode(errors="replace"))
@@ -85,6 +90,14 @@ def evaluate(
     tasks.forget()
     log.info("Wrote %s, %s and %s", *paths, predictions)
     return report
+
+
+def _with_account(report: Report, notes: Collection[str]) -> Report:
+    """Add to the first section who was left out and why; and at the end the other notes and the version."""
+    (first, *others), left_out = report.sections, [note for note in notes if note.startswith(LEFT_OUT)]
+    made = [*(f"Note: {note}" for note in notes if note not in left_out), f"Version: affectune {__version__}"]
+    first = replace(first, parts=[*first.parts, *left_out])
+    return Report(report.title, [first, *others, Section("How this was made", made)])
 
 
 def _refuse_idle_options(given: Evaluation) -> None:
@@ -106,7 +119,7 @@ def _run_folds(given: Evaluation, tasks: Tasks) -> Findings:
     settings = read_settings(given.settings)
     start = starting_point(None, settings)
     search = None if given.no_published else read_search(given.search, Search())
-    corpus = load_corpus(given.corpus, context_of(start), **given.reading)
+    corpus = load_corpus(given.corpus, context_of(start), lenient=True, **given.reading)
     subjects = subjects_in(corpus)
     dealt = deal(corpus, subjects, given.folds or FOLDS, settings, start)
     versions = [part.entry["version"] for part in start.front_ends.values()]
@@ -124,11 +137,9 @@ def _score_model(given: Evaluation, tasks: Tasks) -> Findings:
         corpus = muse.load_people(given.corpus, muse.read_partition(given.corpus)[1], sets)
     else:
         context = Context({**starter.context.front_ends, **model.context.front_ends})
-        corpus = load_corpus(given.corpus, context, **given.reading)
+        corpus = load_corpus(given.corpus, context, lenient=True, **given.reading)
     unseen = unseen_by(model, corpus)
     about = f"The model {model.folder.resolve().name} ({model.fingerprint})."
-    if seen := [person for person in corpus if person not in unseen]:
-        about += f" Left out, since it was trained on them: {', '.join(seen)}."
     subjects = subjects_in(unseen)
     results = compare(model, subjects)
     if model.fingerprint != starter.fingerprint:

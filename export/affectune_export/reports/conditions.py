@@ -1,7 +1,8 @@
 """Each person's mean in each condition, and the paired differences between conditions."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ QUANTITIES = (*AXES, *RATINGS, *MEASURES)
 # The condition of a recording that has none.
 WHOLE = "all"
 USUAL_REFERENCES = ("baseline", "rest", "neutral", "control")
+ALPHA = 0.05
 
 
 class ConditionMeans(NamedTuple):
@@ -29,19 +31,26 @@ class ConditionMeans(NamedTuple):
     known: np.ndarray
     state: str
     calibration_seconds: float
+    # The Unix seconds at which it first began; NaN if unknown.
+    utc: float
 
 
 class Difference(NamedTuple):
-    """A condition's difference from the reference, over the people who have both."""
+    """A condition's difference from the reference, for each of the people who have both."""
 
     each: np.ndarray
     mean: float
-    low: float
-    high: float
+    deviation: float
+
+    def interval(self, comparisons: int = 1) -> tuple[float, float]:
+        """Give Student's 95% interval of the mean, with Bonferroni's correction for so many comparisons."""
+        count = max(len(self.each), 2)
+        margin = student(count - 1, 1 - ALPHA / comparisons) * self.deviation / np.sqrt(count)
+        return self.mean - margin, self.mean + margin
 
 
-# By condition, then person: the means of QUANTITIES.
-Means = dict[str, dict[str, np.ndarray]]
+# Each person's name beside their ConditionMeans.
+Lines = Sequence[tuple[str, ConditionMeans]]
 
 
 def condition_means(timeline: Timeline) -> list[ConditionMeans]:
@@ -64,23 +73,23 @@ def condition_means(timeline: Timeline) -> list[ConditionMeans]:
     states = commonest_by(groups, words, codes[rows], count)
     fitted = np.nan if timeline.fitted is None else timeline.calibration[rows]
     calibration = np.bincount(groups, lengths * fitted, count)
-    lines = zip(names, seconds, usable, means, known, states, calibration, strict=True)
+    begins = times - timeline.seconds + (timeline.utc or np.nan)
+    utc = [begins[found[name][0]] if len(found[name]) else np.nan for name in names]
+    lines = zip(names, seconds, usable, means, known, states, calibration, utc, strict=True)
     return [ConditionMeans(*line) for line in lines]
 
 
-def by_condition(lines: Iterable[tuple[str, ConditionMeans]]) -> Means:
-    """Join each person's recordings, given as (person, line), so that every second counts alike."""
-    totals: Means = {}
+def by_condition(lines: Lines, conditions: Sequence[str]) -> dict[str, np.ndarray]:
+    """Give each condition's means, of shape (people, QUANTITIES). Every second of a person counts alike."""
+    places = {person: at for at, person in enumerate(dict(lines))}
+    totals = {name: np.zeros((2, len(places), len(QUANTITIES))) for name in conditions}
     for person, line in lines:
-        own = totals.setdefault(line.condition, {}).setdefault(person, np.zeros((2, len(QUANTITIES))))
-        own += np.nan_to_num(line.means) * line.known, line.known
-    return {
-        condition: {person: sums / np.where(known, known, np.nan) for person, (sums, known) in people.items()}
-        for condition, people in totals.items()
-    }
+        if line.condition in totals:
+            totals[line.condition][:, places[person]] += np.nan_to_num(line.means) * line.known, line.known
+    return {name: sums / np.where(known, known, np.nan) for name, (sums, known) in totals.items()}
 
 
-def reference_of(lines: Sequence[tuple[str, ConditionMeans]], asked: str | None, rest: str | None) -> str:
+def reference_of(lines: Lines, asked: str | None, rest: str | None) -> str:
     """Choose the one asked for, the rest period, one named like a baseline, or the one most begin with."""
     conditions = {name_key(line.condition): line.condition for _, line in lines}
     if asked and name_key(asked) not in conditions:
@@ -93,24 +102,18 @@ def reference_of(lines: Sequence[tuple[str, ConditionMeans]], asked: str | None,
     return Counter(reversed(firsts.values())).most_common(1)[0][0]
 
 
-def paired_difference(
-    condition: Mapping[str, np.ndarray], reference: Mapping[str, np.ndarray], quantity: str
-) -> Difference:
-    """Subtract each person's mean in the reference, and give Student's 95% interval.
+def paired_difference(condition: np.ndarray, reference: np.ndarray) -> Difference:
+    """Subtract each person's mean in the reference. People are the unit: their rows are not independent."""
+    each = (condition - reference)[np.isfinite(condition - reference)]
+    return Difference(each, each.sum() / max(len(each), 1), each.std(ddof=1) if len(each) > 1 else np.nan)
 
-    People are the unit, since their rows are far from independent.
+
+@cache
+def student(freedom: int, level: float) -> float:
+    """Give the bound on Student's |t| that holds with this chance.
+
+    It needs no SciPy, since arctan(t / sqrt(n)) has the density cos^(n - 1).
     """
-    at = QUANTITIES.index(quantity)
-    paired = [person for person in condition if person in reference]
-    each = np.array([condition[person][at] - reference[person][at] for person in paired])
-    each = each[np.isfinite(each)]
-    mean = each.mean() if len(each) else np.nan
-    margin = student_975(len(each) - 1) * each.std(ddof=1) / np.sqrt(len(each)) if len(each) > 1 else np.nan
-    return Difference(each, mean, mean - margin, mean + margin)
-
-
-def student_975(freedom: int) -> float:
-    """Give the 97.5% point of Student's t, without SciPy: arctan(t / sqrt(n)) has the density cos^(n - 1)."""
     edges = np.linspace(0, np.pi / 2, 20_001)
     mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
-    return float(np.sqrt(freedom) * np.tan(np.interp(0.95 * mass[-1], mass, edges[1:])))
+    return float(np.sqrt(freedom) * np.tan(np.interp(level * mass[-1], mass, edges[1:])))

@@ -1,12 +1,11 @@
 """What the page says of one recording."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from affectune.core.items import AXES, MEASURES, ROW_SECONDS
+from affectune.core.items import AXES, MEASURES
 from affectune_export.reports.charts import duration, moment, timeline_chart
 from affectune_export.reports.conditions import QUANTITIES, ConditionMeans
 from affectune_export.reports.report import Part, ResultTable
@@ -22,12 +21,9 @@ for _name, (_title, _spelling) in MEASURES.items():
     TITLES[_name], FORMATS[_name] = f"{_title.lower()} ({_unit})", _number.strip("{:}")
 
 
-def recording_parts(timeline: Timeline, lines: Sequence[ConditionMeans], bins: int) -> list[Part]:
+def recording_parts(timeline: Timeline, lines: Sequence[ConditionMeans], title: str, bins: int) -> list[Part]:
     """Give a recording's chart, with `bins` points to a line, and its tables."""
-    parts: list[Part] = [timeline_chart(timeline, bins)]
-    if timeline.utc is not None:
-        start = datetime.fromtimestamp(timeline.utc + timeline.times[0] - ROW_SECONDS).astimezone()
-        parts.append(f"Start: {start.isoformat(' ', 'seconds')}")
+    parts: list[Part] = [timeline_chart(timeline, title, bins)]
     if found := stretches(timeline.calibration):
         parts.append(
             f"Calibration rows: {duration(timeline.seconds[timeline.calibration].sum())} in all, from "

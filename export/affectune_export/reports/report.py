@@ -3,17 +3,20 @@
 import dataclasses
 import io
 import json
+import logging
 import math
+import os
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
 
 from affectune import __version__
-from affectune.core.errors import require
+from affectune.core.errors import log, require
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.text import printable
 
@@ -24,7 +27,7 @@ TIME = re.compile(r"[\d:]+")
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">"""
-STYLE = Path(__file__).with_name("style.css")
+STYLE, CHART_STYLE = (Path(__file__).with_name(name).read_text() for name in ("style.css", "chart.css"))
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class ResultTable:
             tag = "td" if number else "th"
             cells = (f"<{tag}{style}>{escape(cell)}</{tag}>" for cell, style in zip(row, styles, strict=True))
             rows.append(f"<tr>{''.join(cells)}</tr>")
-        return "<table>" + "\n".join(rows) + "</table>"
+        return f"<table><thead>{rows[0]}</thead>" + "\n".join(rows[1:]) + "</table>"
 
 
 @dataclass(frozen=True)
@@ -111,18 +114,21 @@ class Plot:
         axes.spines[["top", "right"]].set_visible(False)
         if len(self.series) > 1:
             names = [printable(name) for name in self.series]
-            figure.legend(drawn, names, loc="outside upper center", ncols=min(len(names), 3), frameon=False)
+            figure.legend(drawn, names, loc="outside upper center", ncols=2, frameon=False)
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A picture that is already drawn, as SVG."""
+    """A picture that is already drawn: for a page's width and for a phone's, each as SVG without a style."""
 
     title: str
-    svg: str
+    wide: str
+    narrow: str
 
-    def html(self) -> str:
-        return f'<div class="chart">{self.svg}</div>'
+    def svg(self, style: str = "", narrow: bool = False) -> str:
+        """Give SVG that stands alone. `style` is further CSS."""
+        drawn = self.narrow if narrow else self.wide
+        return drawn.replace(">", f"><style>{CHART_STYLE}{style}</style>", 1)
 
 
 class Bold(str):
@@ -159,11 +165,11 @@ class Report:
         return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
     def html(self, style: str = "") -> str:
-        """Give the page, with `style` as further CSS. It runs no script and loads nothing."""
-        lines = [HEAD, f"<title>{escape(self.title)}</title><style>{STYLE.read_text()}{style}</style>"]
+        """Give the page, with `style` as further CSS for its charts. It runs no script and loads nothing."""
+        lines = [HEAD, f"<title>{escape(self.title)}</title><style>{STYLE}</style>"]
         lines.append(f"<h1>{escape(self.title)}</h1>")
         for section in self.sections:
-            lines += [f"<h2>{escape(section.title)}</h2>", *map(_html, section.parts)]
+            lines += [f"<h2>{escape(section.title)}</h2>", *(_html(part, style) for part in section.parts)]
         return "\n".join([*lines, "</html>\n"])
 
     def save(self, paths: tuple[Path, Path]) -> None:
@@ -172,11 +178,43 @@ class Report:
         write_atomic(paths[0], self.html().encode(errors="replace"))
 
 
-def _html(part: Part) -> str:
+def _html(part: Part, style: str) -> str:
     """Give a paragraph, or a figure under its title."""
     if isinstance(part, str):
         return f"<p><b>{escape(part)}</b></p>" if isinstance(part, Bold) else f"<p>{escape(part)}</p>"
+    if isinstance(part, Chart):
+        return f'<div class="wide">{part.svg(style)}</div><div class="narrow">{part.svg(style, True)}</div>'
     return f"<figure><figcaption>{escape(part.title)}</figcaption>{part.html()}</figure>"
+
+
+@contextmanager
+def noted(*sources: str | Path, held_back: bool = False) -> Iterator[Collection[str]]:
+    """Gather for a page what is logged meanwhile, once each and without the folders above `sources`."""
+    notes: dict[str, None] = {}
+    level, shown = log.level, math.inf if held_back else log.getEffectiveLevel()
+
+    def keep(record: logging.LogRecord) -> bool:
+        # Training only tells its progress, unless it warns.
+        if record.levelno >= logging.WARNING or "affectune_export" not in Path(record.pathname).parts:
+            notes[without_folders(record.getMessage(), *sources)] = None
+        return record.levelno >= shown
+
+    log.addFilter(keep)
+    log.setLevel(logging.INFO)
+    try:
+        yield notes
+    finally:
+        log.removeFilter(keep)
+        log.setLevel(level)
+
+
+def without_folders(text: str, *sources: str | Path) -> str:
+    """Take the folders above some sources out of a message, since pages are passed on."""
+    paths = [Path(str(source).removeprefix("labels=")) for source in sources]
+    folders = {folder for path in paths for folder in (*path.absolute().parents[:-1], *path.parents[:-1])}
+    for folder in sorted(folders, reverse=True):
+        text = re.sub(rf"(?<![\w./]){re.escape(f'{folder}{os.sep}')}", "", text)
+    return text
 
 
 def report_paths(name: Path, force: bool = False) -> tuple[Path, Path]:

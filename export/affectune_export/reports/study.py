@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +14,31 @@ from affectune import __version__
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.records import DECIMALS
-from affectune.core.text import name_key, printable, spreadsheet_text
+from affectune.core.text import printable, spreadsheet_text
 from affectune.core.units import parse_scale
 from affectune.model.folder import STARTER
 from affectune.people.store import Person
+from affectune.running.conditions import spelt_alike
 from affectune.running.session import Options
 from affectune.sources.files.study import SHEET_NAMES
 from affectune.sources.names import as_names
 from affectune.stream.engine import as_people
-from affectune_export.reports.conditions import QUANTITIES, ConditionMeans
+from affectune_export.reports.charts import condition_colours, local
+from affectune_export.reports.conditions import QUANTITIES
 from affectune_export.reports.entries import Entry, list_entries
-from affectune_export.reports.reading import Summary, open_model, summarise
-from affectune_export.reports.study_page import study_page
+from affectune_export.reports.reading import Summary, heading, open_model, summarise
+from affectune_export.reports.report import Chart, Report, Section, noted
+from affectune_export.reports.study_page import study_sections
 from affectune_export.workers import run_jobs
 
 # The points in each line of a chart. A large study takes fewer, to keep its page small.
 BINS, FEWER_BINS, LARGE_STUDY = 405, 162, 20
 # What only signals can be read with.
-FOR_SIGNALS = ("person", "tune_by_name", "any_voice", "rest", "model", "engine", "device", "rate")
+FOR_SIGNALS = ("person", "tune_by_name", "any_voice", "rest", "model", "engine", "device", "rate", "speakers")
 COLUMNS = ("person", "recording", "condition", "seconds", "usable", *QUANTITIES)
-COLUMNS += ("state", "head", "calibration_seconds")
+COLUMNS += ("state", "head", "calibration_seconds", "date", "time_of_day")
+# Of a figure's file name, which has 255 bytes at most.
+NAME_LETTERS = 60
 UNREAD_IN = re.compile(r"^not read in .*?:(?= )")
 
 
@@ -43,6 +49,8 @@ def report(
     *,
     labels: str | Path | None = None,
     against: str | None = None,
+    figures: str | Path | None = None,
+    people: str | None = None,
     force: bool = False,
     jobs: int | None = 1,
     **options: Any,
@@ -53,6 +61,8 @@ def report(
     out, table: the HTML page to write, and a CSV table of each person's mean in each condition.
     labels: a sheet of ratings or conditions, in place of the recordings' own.
     against: the condition to compare the others with.
+    figures: a folder in which to write each figure as an SVG file.
+    people: "one" if the folders or files are all one person's, "each" if each is a person.
     force: replace files that exist.
     jobs: the number of processes; None is one for each core.
     options: the command's other flags, such as `person="ann"` or `scale=(1, 9)`.
@@ -61,24 +71,35 @@ def report(
     reading = Options(**{**options, "time": as_names(options.get("time"))})
     sheet = None if labels is None else Path(labels)
     page, table = _output(out, force, ".html", ".htm"), _output(table, force, ".csv") if table else None
-    entries = list_entries(sources, sheet, reading)
+    for path in Path(figures).glob("*.svg") if figures else ():
+        refuse_overwrite(path, force)
+    with noted(sources[0], sheet or "") as notes:
+        entries = list_entries(sources, sheet, reading, people)
     open_model.cache_clear()
     _refuse_options(reading, entries)
     bins = FEWER_BINS if len(entries) > LARGE_STUDY else BINS
     tasks = {number: (entry, reading, bins) for number, entry in enumerate(entries)}
-    summaries = _with_one_spelling(run_jobs(summarise, tasks, jobs, "Recordings").values())
-    failed = _tell(summaries)
+    summaries = list(_in_order([*chain(*run_jobs(summarise, tasks, jobs, "Recordings").values())]))
+    if (failed := sum(bool(each.failure) for each in summaries)) == len(summaries):
+        raise AffectuneError(summaries[0].failure)
+    _tell(summaries)
     inputs = {path.resolve() for summary in summaries for path in (*summary.inputs, sheet) if path}
-    if table and (table.resolve() in inputs or (table.name in SHEET_NAMES and table.exists())):
+    if table and (table.resolve() in inputs or (table.name.lower() in SHEET_NAMES and table.exists())):
         raise AffectuneError(f"{table} is an input of this report; write the table to another file")
     title = Path(sources[0]).resolve().name if len(sources) == 1 else f"{len(entries)} recordings"
     title = f"Valence and arousal: {title if len(entries) > 1 else entries[0].recording}"
-    settings = _provenance(reading, entries[0].saved, labels=sheet, against=against)
-    html = study_page(title, summaries, against, options.get("rest"), settings)
+    settings = _provenance(reading, entries[0].saved, labels=sheet, against=against, people=people)
+    sections = study_sections(summaries, against, options.get("rest"), notes)
+    colours = condition_colours(dict.fromkeys(line.condition for each in summaries for line in each.lines))
+    html = Report(title, [*sections, Section("How this was made", settings)]).html(colours)
     write_atomic(page, html.encode(errors="replace"))
+    charts = [part for section in sections for part in section.parts if isinstance(part, Chart)]
+    for number, chart in enumerate(charts if figures else (), 1):
+        name = "-".join([f"{number:02}", *re.findall(r"\w+", chart.title)])[:NAME_LETTERS]
+        write_atomic(Path(figures or "", f"{name}.svg"), chart.svg(colours).encode(errors="replace"))
     if table:
         write_atomic(table, _table_csv(summaries).encode(errors="replace"))
-    log.info("Wrote %s", f"{page} and {table}" if table else page)
+    log.info("Wrote %s", " and ".join(map(str, filter(None, [page, table, figures]))))
     if failed:
         raise AffectuneError(f"{failed} of {len(entries)} recordings are left out; see the lines above")
 
@@ -101,30 +122,25 @@ def _refuse_options(reading: Options, entries: Sequence[Entry]) -> None:
         raise AffectuneError(f"{_flag(idle[0])} cannot change saved rows; give the recording itself")
 
 
-def _with_one_spelling(summaries: Iterable[Summary]) -> list[Summary]:
-    """Spell each condition as it first comes: one participant's `Stress` is another's `stress`."""
-    spellings: dict[str, str] = {}
+def _in_order(summaries: Sequence[Summary]) -> Iterator[Summary]:
+    """Put each person's recordings together and by date, and spell each condition alike in all."""
+    places = {person: at for at, person in enumerate(dict.fromkeys(each.person for each in summaries))}
+    ordered = sorted(summaries, key=lambda each: (places[each.person], each.utc or np.inf))
+    names = iter(spelt_alike(line.condition for each in ordered for line in each.lines))
+    for each in ordered:
+        yield each._replace(lines=[line._replace(condition=next(names)) for line in each.lines])
 
-    def respelt(line: ConditionMeans) -> ConditionMeans:
-        return line._replace(condition=spellings.setdefault(name_key(line.condition), line.condition))
 
-    return [summary._replace(lines=list(map(respelt, summary.lines))) for summary in summaries]
-
-
-def _tell(summaries: Sequence[Summary]) -> int:
-    """Log what each recording had to say, and give the number that failed."""
-    failed = [summary for summary in summaries if summary.failure]
-    if len(failed) == len(summaries):
-        raise AffectuneError(failed[0].failure)
-    told: dict[str, list[tuple[str, str]]] = {}
-    for summary in summaries:
-        for note in [f"left out: {summary.failure}"] if summary.failure else summary.notes:
+def _tell(summaries: Sequence[Summary]) -> None:
+    """Log what each recording had to say."""
+    told: dict[str, list[str]] = {}
+    for each in summaries:
+        for note in [f"left out: {each.failure}"] if each.failure else each.notes:
             # Every export of one device leaves the same files unread, each in its own folder.
-            told.setdefault(UNREAD_IN.sub("not read:", note), []).append((summary.person, note))
-    for common, own in told.items():
-        who, note = own[0] if len(own) == 1 else (f"{len(own)} recordings", common)
+            told.setdefault(UNREAD_IN.sub("not read:", note), []).append(heading(each.person, each.recording))
+    for note, names in told.items():
+        who = names[0] if len(names) == 1 else f"{len(names)} recordings"
         log.warning("%s", printable(f"{who}: {note}" if len(summaries) > 1 else note))
-    return len(failed)
 
 
 def _flag(name: str) -> str:
@@ -134,9 +150,10 @@ def _flag(name: str) -> str:
 def _provenance(reading: Options, saved: bool, **others: Any) -> list[str]:
     """State the version, model and settings. No folder is named, since reports are passed on."""
     given = {**vars(reading), "time": " --time ".join(reading.time), **others}
+    given["person"] = " --person ".join(as_people(reading.person))
     given["scale"] = reading.scale and "{:g}:{:g}".format(*parse_scale(reading.scale))
-    given |= {name: Path(given[name]).name for name in ("device", "labels") if given[name]}
-    model = "not saved with the rows, nor is it which of them were calibration"
+    given |= {name: Path(given[name]).name for name in ("device", "labels", "speakers") if given[name]}
+    model = "not saved with the rows, nor are the heads or the calibration rows"
     if not saved:
         opened = open_model(reading)
         name = "the starter" if opened.folder == STARTER else opened.folder.resolve().name
@@ -156,8 +173,8 @@ def _table_csv(summaries: Sequence[Summary]) -> str:
     table = csv.writer(content := io.StringIO(), lineterminator="\n")
     table.writerow(COLUMNS)
     for summary in summaries:
-        head = "; ".join(filter(None, summary.heads))
         for line in summary.lines:
-            cells: list[Any] = [line.condition, line.seconds, line.usable, *line.means, line.state, head]
-            table.writerow(map(spelt, [summary.person, summary.recording, *cells, line.calibration_seconds]))
+            cells: list[Any] = [summary.person, summary.recording, line.condition, line.seconds, line.usable]
+            cells += [*line.means, line.state, summary.head, line.calibration_seconds]
+            table.writerow(map(spelt, [*cells, local(line.utc, "%Y-%m-%d"), local(line.utc, "%H:%M:%S")]))
     return content.getvalue()

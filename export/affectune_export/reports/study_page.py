@@ -1,48 +1,56 @@
 """The page of `affectune report`: the conditions compared, each recording, and how it was all made."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, product
 
 import numpy as np
 
 from affectune.core.items import AXES
 from affectune.core.kinds import BODY_SIGNALS
-from affectune_export.reports.charts import condition_colours, differences_chart, duration
-from affectune_export.reports.conditions import (
-    QUANTITIES,
-    Difference,
-    Means,
-    by_condition,
-    paired_difference,
-    reference_of,
-)
-from affectune_export.reports.reading import Summary
-from affectune_export.reports.recording_part import FORMATS, MOST_LINES, TITLES, means_table
-from affectune_export.reports.report import Bold, Part, Report, ResultTable, Section
+from affectune.sources.files.whose import RULE
+from affectune_export.reports import conditions
+from affectune_export.reports.charts import differences_chart, duration, local
+from affectune_export.reports.conditions import QUANTITIES, Difference, Lines
+from affectune_export.reports.reading import Summary, heading
+from affectune_export.reports.recording_part import FORMATS, TITLES, means_table
+from affectune_export.reports.report import Bold, Part, ResultTable, Section
 from affectune_export.wording import counted
 
 # The table of `--table` has the others.
 MOST_CONDITIONS = 24
-NOT_SAVED = "not saved with the rows"
-KEY = (
-    "In a recording's chart, blue is the reading, and the band its 80% interval; orange is the person's own "
-    "rating. A point is the mean of the rows under it. Point at a strip or a marker for its name."
+WHOSE = f"{RULE} If that is wrong here, give --people one or --people each."
+METHOD = (
+    "Each person's mean in a condition, minus their own mean in {reference}. Higher and lower count people. "
+    "Intervals are Student's, at 95%; the corrected one holds for the {count} on this page together "
+    "(Bonferroni), and the findings rest on it. The effect size dz is the mean difference over its standard "
+    "deviation."
 )
 
 
-def study_page(
-    title: str, summaries: Sequence[Summary], against: str | None, rest: str | None, settings: Sequence[str]
-) -> str:
-    """Give the page as HTML. `against` and `rest` choose the reference; `settings` are its last lines."""
+def study_sections(
+    summaries: Sequence[Summary], against: str | None, rest: str | None, notes: Iterable[str]
+) -> list[Section]:
+    """Give the page's sections. `against` and `rest` choose the reference; `notes` are on the whole study."""
     lines = [(summary.person, line) for summary in summaries for line in summary.lines]
-    means, reference = by_condition(lines), reference_of(lines, against, rest)
+    reference = conditions.reference_of(lines, against, rest)
     used = {signal for summary in summaries for signal in summary.signals}
     body_only = bool(used) and used <= set(BODY_SIGNALS)
-    sections = [Section("Overview", _overview(summaries, body_only))]
-    if len(means) > 1 and len(dict(lines)) > 1:
-        parts = _comparison(means, reference, ["arousal"] if body_only else AXES)
+    sections = [Section("Overview", [*_overview(summaries, body_only), *map("Note: {}".format, notes)])]
+    if any(line.condition != reference for _, line in lines) and len(dict(lines)) > 1:
+        parts = _comparison(lines, reference, ["arousal"] if body_only else AXES)
         sections.append(Section(f"Conditions against {reference}", parts))
-    sections += [*map(_recording, summaries), Section("How this was made", settings)]
-    return Report(title, sections).html(condition_colours(means))
+    if len(summaries) > 1:
+        sections.append(Section("Who is in it", [_roll(summaries), WHOSE]))
+    return [*sections, *map(_recording, summaries)]
+
+
+def _roll(summaries: Sequence[Summary]) -> ResultTable:
+    rows = [
+        [each.person, each.recording, local(each.utc), duration(each.seconds), each.usable, each.read_by]
+        for each in summaries
+    ]
+    return ResultTable("", ["person", "recording", "date", "length", "usable", "head"], rows, ".0%")
 
 
 def _overview(summaries: Sequence[Summary], body_only: bool) -> list[str]:
@@ -51,70 +59,90 @@ def _overview(summaries: Sequence[Summary], body_only: bool) -> list[str]:
     usable = sum(summary.seconds * summary.usable for summary in read) / seconds
     people = counted(len({summary.person for summary in read}), "person", "people")
     sentences = [
-        f"{people}, {counted(len(read), 'recording')}, {_length(seconds)} in all. {usable:.0%} of it has a "
+        f"{people}, {counted(len(read), 'recording')}, {duration(seconds)} in all. {usable:.0%} of it has a "
         "reading. Valence runs from unpleasant (-1) to pleasant (+1), and arousal from calm to activated."
     ]
-    if failed := [f"{summary.person} ({summary.recording})" for summary in summaries if summary.failure]:
-        sentences.append(f"Left out, since they could not be read: {', '.join(failed)}.")
+    if failed := [heading(summary.person, summary.recording) for summary in summaries if summary.failure]:
+        sentences.append(f"Left out, since they could not be read: {'; '.join(failed)}.")
     if body_only:
-        sentences.append("No voice was read. The body alone says little about valence, so rely on arousal.")
+        sentences.append("Only the body was read. It says little about valence, so rely on arousal.")
     if fitted := np.nansum([line.calibration_seconds for summary in read for line in summary.lines]):
         sentences.append(
-            f"The means include {_length(fitted)} of calibration rows. A head was fitted on their ratings, "
+            f"The means include {duration(fitted)} of calibration rows. A head was fitted on their ratings, "
             "so their agreement with those ratings is no evidence."
         )
-    return [*sentences, KEY]
+    return sentences
 
 
-def _length(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:g} seconds"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
+def _comparison(lines: Lines, reference: str, trusted: Sequence[str]) -> list[Part]:
+    others = Counter(line.condition for _, line in lines if line.condition != reference)
+    commonest = dict(others.most_common(MOST_CONDITIONS))
+    means = conditions.by_condition(lines, [reference, *filter(commonest.get, others)])
+    differences: dict[str, dict[str, Difference]] = {}
+    for (at, quantity), name in product(enumerate(QUANTITIES), list(means)[1:]):
+        if len((found := conditions.paired_difference(means[name][:, at], means[reference][:, at])).each):
+            differences.setdefault(quantity, {})[name] = found
+    count = max(sum(len(each.each) > 1 for own in differences.values() for each in own.values()), 1)
+    parts: list[Part] = [_verdict(axis, differences[axis], count) for axis in trusted if axis in differences]
+    about = METHOD.format(reference=reference, count=counted(count, "comparison"))
+    if len(commonest) < len(others):
+        about += f" These are the {len(commonest)} commonest of {len(others):,} conditions."
+    parts.append(about if differences else f"Nobody has a reading in {reference} and in another condition.")
+    for quantity, own in differences.items():
+        if quantity in AXES:
+            parts.append(differences_chart(f"Difference in {quantity} from {reference}", own, count))
+        parts.append(_differences_table(quantity, own, count))
+    rows = []
+    for name, everyone in means.items():
+        read = np.ma.masked_invalid(everyone[np.isfinite(everyone[:, : len(AXES)]).any(axis=1)])
+        rows.append(([name, len(read)], read.mean(axis=0).filled(np.nan)))
+    parts.append(means_table("Means over the people with a reading", {"condition": "", "people": ""}, rows))
+    compared = {name: means[name] for name in chain([reference], *differences.values())}
+    if lacking := [[name, why] for at, name in enumerate(dict(lines)) if (why := _lacks(at, compared))]:
+        parts.append(ResultTable("Left out of a comparison", ["person", "why"], lacking))
+    return parts
 
 
-def _comparison(means: Means, reference: str, trusted: Sequence[str]) -> list[Part]:
-    others = [name for name in means if name != reference]
-    commonest = set(sorted(others, key=lambda name: -len(means[name]))[:MOST_CONDITIONS])
-    shown = [name for name in others if name in commonest]
-    verdicts: list[Part] = []
-    figures: list[Part] = []
-    for quantity in QUANTITIES:
-        own = {name: paired_difference(means[name], means[reference], quantity) for name in shown}
-        if any(len(difference.each) for difference in own.values()):
-            table = _differences_table(quantity, own)
-            verdicts += [_verdict(quantity, own)] if quantity in trusted else []
-            figures += [differences_chart(table.title, own), table] if quantity in AXES else [table]
-    about = (
-        f"Each person's mean in a condition, minus their own mean in {reference}. A dot is a person; the bar "
-        "is the mean with its 95% interval, from Student's t, not corrected for the number of comparisons."
-    )
-    if len(shown) < len(others):
-        about += f" These are the {len(shown)} commonest of {len(others):,} conditions."
-    each = {name: np.ma.masked_invalid(list(means[name].values())) for name in (reference, *shown)}
-    rows = [([name, len(people)], people.mean(axis=0).filled(np.nan)) for name, people in each.items()]
-    overall = means_table("Means over people", {"condition": "", "people": ""}, rows)
-    return [*verdicts, about if figures else "Nobody has a reading in both.", *figures, overall]
+def _lacks(place: int, means: Mapping[str, np.ndarray]) -> str:
+    """Say what the person at this place lacks, of all that others have in each condition."""
+    found: dict[str, list[str]] = {}
+    for name, everyone in means.items():
+        lacks = np.array(QUANTITIES)[np.isnan(everyone[place]) & np.isfinite(everyone).any(axis=0)]
+        what = "reading" if np.isnan(everyone[place, : len(AXES)]).all() else " or ".join(lacks)
+        found.setdefault(what.replace("_", " "), []).append(name)
+    return "; ".join(f"no {what} in {', '.join(names)}" for what, names in found.items() if what)
 
 
-def _verdict(axis: str, differences: Mapping[str, Difference]) -> Bold:
-    higher = ", ".join(name for name, difference in differences.items() if difference.low > 0)
-    lower = ", ".join(name for name, difference in differences.items() if difference.high < 0)
-    clauses = ", and ".join(filter(None, [higher and f"higher in {higher}", lower and f"lower in {lower}"]))
-    finding = f"reads {clauses}" if clauses else "differs clearly in no condition"
-    return Bold(f"{axis.capitalize()} {finding}.")
+def _verdict(axis: str, differences: Mapping[str, Difference], comparisons: int) -> Bold:
+    clear, unsure = [], []
+    for name, difference in differences.items():
+        way, sign = ("higher", 1) if difference.mean > 0 else ("lower", -1)
+        moved = f"{way} in {name} ({(sign * difference.each > 0).sum()} of {len(difference.each)} people)"
+        if np.prod(difference.interval(comparisons)) > 0:
+            clear.append(moved)
+        elif np.prod(difference.interval()) > 0:
+            unsure.append(moved)
+    finding = f"reads {', and '.join(clear)}" if clear else "differs clearly in no condition"
+    doubt = f" Only before correction is it {', and '.join(unsure)}." if unsure else ""
+    return Bold(f"{axis.capitalize()} {finding}.{doubt}")
 
 
-def _differences_table(quantity: str, differences: Mapping[str, Difference]) -> ResultTable:
-    rows = [[name, len(each), *figures] for name, (each, *figures) in differences.items()]
-    columns = ["condition", "people", "difference", "95% low", "95% high"]
-    spelling = "+.1f" if FORMATS[quantity] == ".0f" else "+.2f"
-    return ResultTable(f"Difference in {TITLES[quantity]}", columns, rows, spelling)
+def _differences_table(quantity: str, differences: Mapping[str, Difference], comparisons: int) -> ResultTable:
+    spelling, rows = "+.1f" if FORMATS[quantity] == ".0f" else "+.2f", []
+    for name, own in differences.items():
+        ends = own.interval(), own.interval(comparisons)
+        bounds = [f"{low:{spelling}} to {high:{spelling}}" if low <= high else None for low, high in ends]
+        size = own.mean / own.deviation if own.deviation > 1e-9 else None
+        rows.append([name, own.mean, *bounds, size, len(own.each), sum(own.each > 0), sum(own.each < 0)])
+    columns = ["condition", "mean", "95%", "corrected", "dz", "people", "higher", "lower"]
+    formats = ["", spelling, "", "", "+.2f", "", "", ""]
+    return ResultTable(f"Difference in {TITLES[quantity]}", columns, rows, formats)
 
 
 def _recording(summary: Summary) -> Section:
-    name = ", ".join(dict.fromkeys([summary.person, summary.recording]))
+    name = heading(summary.person, summary.recording)
     if summary.failure:
         return Section(name, [f"It could not be read: {summary.failure}"])
-    heads = " and ".join(f"tuned to {head}" if head else "the generic model" for head in summary.heads)
-    about = f"{duration(summary.seconds)}, {summary.usable:.0%} usable; head: {heads or NOT_SAVED}."
-    return Section(name, [about, *summary.parts, *(f"Note: {note}" for note in summary.notes[:MOST_LINES])])
+    start = f" from {local(summary.utc, '%Y-%m-%d %H:%M:%S %z')}" if summary.utc else ""
+    about = f"{duration(summary.seconds)}{start}, {summary.usable:.0%} usable; head: {summary.read_by}."
+    return Section(name, [about, *summary.parts, *(f"Note: {note}" for note in summary.notes)])

@@ -1,13 +1,14 @@
 """One recording's rows as arrays, whether a stream has just made them or `run` saved them."""
 
-import math
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from affectune.core.errors import AffectuneError
 from affectune.core.items import AXES, MEASURES, NO_SIGNAL, ROW_SECONDS, Estimate
 from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
-from affectune.core.records import number_names
+from affectune.core.records import SPANS, number_names
 from affectune.core.text import spreadsheet_text
 from affectune.running.conditions import Marker, conditions_of
 from affectune.sources.files.tables.cells import parse_unix
@@ -25,9 +26,9 @@ from affectune.sources.recording.journal import LONGEST_SECONDS
 RATINGS = tuple(f"rated_{axis}" for axis in AXES)
 # Every table of `run` has these.
 SAVED = ("time", *number_names(()))
-NUMBERS = (*SAVED, *MEASURES, "utc")
-# `signals` holds a tuple of those used, and `reasons` one of (signal, why it was not).
-WORDS = ("state", "person", "signals", "reasons")
+NUMBERS = (*SAVED, *MEASURES)
+# `encoders` and `signals` hold a tuple of those used, and `reasons` one of (signal, why it was not).
+WORDS = ("state", "person", "encoders", "signals", "reasons")
 ROW = np.dtype([(name, float) for name in NUMBERS] + [(name, object) for name in WORDS])
 # One row's NUMBERS, and its WORDS.
 Cells = tuple[tuple[float | None, ...], tuple[Any, ...]]
@@ -38,7 +39,7 @@ NOT_SAVED = "the reason is not saved with the rows"
 
 @dataclass
 class Timeline:
-    """Rows without gaps between them, and all else that is known of their recording."""
+    """One person's rows with their gaps filled, and all else that is known of their recording."""
 
     # Of the type ROW. What is unknown is NaN, or empty.
     rows: np.ndarray
@@ -54,6 +55,10 @@ class Timeline:
     @property
     def times(self) -> np.ndarray:
         return self.rows["time"]
+
+    @property
+    def start(self) -> float:
+        return self.times[0] - self.seconds[0]
 
     @property
     def usable(self) -> np.ndarray:
@@ -100,8 +105,9 @@ def _in_words(reasons: Sequence[tuple[str, str]]) -> str:
 
 def cells_of(row: Estimate) -> Cells:
     reading = row.time, row.valence, row.arousal, row.valence_sd, row.arousal_sd
-    words = row.state or "", row.person or "", tuple(row.signals), tuple(row.reasons.items())
-    return (*reading, *map(row.measures.get, MEASURES), row.utc), words
+    words = row.state or "", row.person or ""
+    used = tuple(row.encoders), tuple(row.signals), tuple(row.reasons.items())
+    return (*reading, *map(row.measures.get, MEASURES)), words + used
 
 
 def gather(rows: Iterable[Cells]) -> np.ndarray:
@@ -113,31 +119,41 @@ def gather(rows: Iterable[Cells]) -> np.ndarray:
     return found
 
 
-def start_of(rows: np.ndarray) -> float | None:
-    """Give the Unix seconds of time 0, if the rows are dated."""
-    dated = np.flatnonzero(np.isfinite(rows["utc"]))
-    return float(rows["utc"][dated[0]] - rows["time"][dated[0]]) if len(dated) else None
+class AllRows(NamedTuple):
+    """The rows of everyone in a recording, of the type ROW."""
 
+    rows: np.ndarray
+    markers: Sequence[Marker] = ()
+    # Unix seconds at time 0.
+    utc: float | None = None
+    # The recording's length in seconds, where it ends in a long gap.
+    end: float = 0.0
 
-def timeline_of(
-    rows: np.ndarray, labels: Labels | None = None, markers: Sequence[Marker] = (), end: float = 0.0
-) -> Timeline:
-    """Add empty rows for the long gaps that a stream passes over: as few as keep each span's length.
+    @property
+    def people(self) -> list[str]:
+        """List those whom the rows name, with "" for a guest."""
+        return list(dict.fromkeys(self.rows["person"]))
 
-    `end` is the recording's length in seconds, where it ends in such a gap.
-    """
-    times = rows["time"]
-    start, end = times[0] - ROW_SECONDS, max(end, times[-1])
-    marked = [(marker.time, marker.time + (marker.duration or 0)) for marker in markers]
-    edges = [np.linspace(start, end, GAP_PARTS), times - ROW_SECONDS, np.ravel(marked)]
-    edges += [labels.start, labels.end] if labels else []
-    wanted = np.floor(np.concatenate(edges) / ROW_SECONDS + 1e-6) * ROW_SECONDS
-    added = np.setdiff1d(wanted[(wanted > start) & (wanted <= end)], times)
-    if len(added):
-        signals = dict.fromkeys(chain(*set(rows["signals"]), *map(dict, set(rows["reasons"]))), NO_SIGNAL)
-        empty = (Estimate(time, None, None, None, None, {}, {}, reasons=signals) for time in added)
-        rows = np.insert(rows, np.searchsorted(times, added), gather(map(cells_of, empty)))
-    return Timeline(rows, np.diff(rows["time"], prepend=start), start_of(rows), labels, markers)
+    def timeline(self, person: str = "", labels: Labels | None = None) -> Timeline:
+        """Take one person's rows, and add empty ones for the long gaps that a stream passes over.
+
+        They are as few as keep each span's length. A gap is theirs who was read just before it.
+        """
+        times, theirs = np.unique(self.rows["time"]), self.rows["person"] == person
+        rows = self.rows if theirs.all() else self.rows[theirs]
+        start, end = times[0] - ROW_SECONDS, max(self.end, times[-1])
+        marked = [(marker.time, marker.time + (marker.duration or 0)) for marker in self.markers]
+        edges = [np.linspace(start, end, GAP_PARTS), times - ROW_SECONDS, np.ravel(marked)]
+        edges += [labels.start, labels.end] if labels else []
+        wanted = np.floor(np.concatenate(edges) / ROW_SECONDS + 1e-6) * ROW_SECONDS
+        gaps = np.setdiff1d(wanted[(wanted > start) & (wanted <= end)], times)
+        if len(added := gaps[np.isin(times[times.searchsorted(gaps) - 1], rows["time"])]):
+            signals = dict.fromkeys(chain(*set(rows["signals"]), *map(dict, set(rows["reasons"]))), NO_SIGNAL)
+            empty = (Estimate(time, None, None, None, None, {}, {}, reasons=signals) for time in added)
+            rows = np.insert(rows, rows["time"].searchsorted(added), gather(map(cells_of, empty)))
+        every = np.sort(np.r_[start, times, gaps])
+        seconds = rows["time"] - every[every.searchsorted(rows["time"]) - 1]
+        return Timeline(rows, seconds, self.utc, labels, self.markers)
 
 
 def is_saved_rows(path: Path) -> bool:
@@ -145,36 +161,48 @@ def is_saved_rows(path: Path) -> bool:
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False
     with path.open("rb") as file:
-        header = file.readline(10_000)
+        header = file.read(2000)
     return all(name.encode() in header for name in SAVED)
 
 
-def saved_rows(table: Table, markers: list[Marker]) -> Iterator[Cells]:
-    """Read back the rows that `run` wrote, and add their markers to the list."""
-    places = {name: at for at, name in enumerate(table.header)}
-    if missing := [name for name in SAVED if name not in places]:
-        raise AffectuneError(f"{table.path} has no column {missing[0]}; give the rows as `run` wrote them")
+def read_saved(path: Path) -> AllRows:
+    """Read back the rows that `run` wrote. A power cut may have left the last line unfinished."""
+    table = Table(path, expect=SAVED, recorded=True) if is_saved_rows(path) else None
+    if not table or not table.head or not set(SAVED) <= set(table.header) or "end" in table.header:
+        raise AffectuneError(f"{path} holds no rows as `run` writes them without --turns; leave it out")
     # A column that is not there reads as the empty cell after the last.
-    numeric = [places.get(name, -1) for name in (*SAVED, *MEASURES)]
-    texts = itemgetter(*(places.get(name, -1) for name in ("utc", "state", "person", "signals", "marker")))
-    before, start = -math.inf, math.nan
-    for line, cells in table.rows():
-        cells.append("")
-        time, *values = [table.number(cells[at], line, at) if cells[at] else math.nan for at in numeric]
-        utc, state, person, signals, marker = texts(cells)
-        if not before < time <= LONGEST_SECONDS:
-            cause = f"no run lasts {time:.0f} s" if time > before else "time does not rise"
-            raise AffectuneError(f"{table.path}, line {line}: {cause}; keep one run to a file")
-        before = time
-        if utc and math.isnan(start):
-            start = table.number(utc, line, places["utc"], parse_unix) - time
-        markers += [Marker(time, label) for label in _unescaped(marker).split("; ")] if marker else []
-        yield (time, *values, start + time), (state, person, tuple(signals.split("+") if signals else ()), ())
+    places = defaultdict(lambda: -1, {name: at for at, name in enumerate(table.header)})
+    numeric = [places[name] for name in NUMBERS]
+    texts = itemgetter(*(places[name] for name in ("utc", "state", "person", "signals", "marker", SPANS)))
+    markers: dict[Marker, None] = {}
+    dated = "", 0, 0.0
+
+    def rows() -> Iterator[Cells]:
+        nonlocal dated
+        before: dict[str, float] = {}
+        for line, cells in table.rows():
+            cells.append("")
+            numbers = tuple([table.number(cells[at], line, at) if cells[at] else None for at in numeric])
+            time, (utc, state, person, signals, marker, spans) = numbers[0] or 0.0, texts(cells)
+            if not before.get(person, 0) < time <= LONGEST_SECONDS:
+                cause = f"no run lasts {time:.0f} s" if time > LONGEST_SECONDS else "time does not rise"
+                raise AffectuneError(f"{table.path}, line {line}: {cause}; keep one run to a file")
+            before[person], dated = time, (utc, line, time) if utc else dated
+            if marker or spans:
+                markers.update(dict.fromkeys(_markers(time, marker, spans)))
+            yield numbers, (state, person, (), tuple(signals.split("+") if signals else ()), ())
+
+    found = gather(rows())
+    # The last date holds, since a board may learn the time only after it has started.
+    utc = table.number(dated[0], dated[1], places["utc"], parse_unix) - dated[2] if dated[0] else None
+    return AllRows(found, list(markers), utc)
 
 
-def _unescaped(cell: str) -> str:
-    """Undo `spreadsheet_text`."""
-    return cell[1:] if spreadsheet_text(cell[1:]) == cell else cell
+def _markers(time: float, marker: str, spans: str) -> list[Marker]:
+    """Give a row's markers. Without SPANS, as before 0.3.0, its `marker` is one, at the row's time."""
+    with suppress(ValueError, TypeError):
+        return [Marker(float(at), str(label), float(length)) for at, label, length in json.loads(spans)]
+    return [Marker(time, marker[1:] if spreadsheet_text(marker[1:]) == marker else marker)]
 
 
 def codes_of(names: np.ndarray) -> tuple[list[Any], np.ndarray]:

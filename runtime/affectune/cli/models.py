@@ -81,5 +81,8 @@ def shrink(model: Path | None, out: Path, device: str | None, force: bool, **rea
 def evaluate(**options: Any) -> None:
     """Compare personalisation methods on CORPUS/PERSON/RECORDING/, or on MuSe-Personalisation."""
     import affectune_export
+    from affectune_export.data.loading import UNREADABLE
 
-    print(affectune_export.evaluate(**options).text())
+    print(text := affectune_export.evaluate(**options).text())
+    if f"\n{UNREADABLE}" in text:
+        raise AffectuneError("some recordings could not be read, and are left out; see the verdict")

@@ -89,6 +89,10 @@ file_options = together(
         help="the ends of the rating scale, such as 1:9 or -3:3 (default for recordings: -1 to 1)",
     ),
 )
+people_options = together(
+    click.option("--person", multiple=True, metavar="NAME", help="a calibrated person; may be repeated"),
+    click.option("--speakers", type=PATH, metavar="FILE", help="who spoke when: RTTM, or start,end,speaker"),
+)
 wearer_options = together(
     click.option("--any-voice", is_flag=True, help="read every speaker, not only the calibrated person"),
     click.option(

@@ -12,6 +12,7 @@ from affectune.cli.options import (
     force_option,
     labels_option,
     model_options,
+    people_options,
     sources_argument,
     span_option,
     wearer_options,
@@ -32,13 +33,15 @@ from affectune.cli.options import (
     "--against", metavar="CONDITION", help="compare with this (default: the baseline, or the first)"
 )
 @labels_option
-@click.option("--person", metavar="NAME", help="a calibrated person (default: the generic model)")
+@click.option("--figures", type=PATH, metavar="DIR", help="also write each figure as an SVG file")
+@click.option("--people", type=click.Choice(["one", "each"]), help="all folders one person, or one each")
+@people_options
 @by_name_option
 @wearer_options
 @click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="processes at once (default: one for each core)"
 )
-@force_option("a page or table")
+@force_option("a page, table or figure")
 @model_options
 @file_options
 @span_option

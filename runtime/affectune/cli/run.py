@@ -13,6 +13,7 @@ from affectune.cli.options import (
     file_options,
     force_option,
     model_options,
+    people_options,
     sources_argument,
     together,
     wearer_options,
@@ -32,10 +33,7 @@ def _commands(_context: click.Context, _option: click.Parameter, given: tuple[st
 
 reading_options = together(
     sources_argument,
-    click.option(
-        "--person", multiple=True, metavar="NAME", help="a calibrated person; repeat it for several"
-    ),
-    click.option("--speakers", type=PATH, metavar="FILE", help="who spoke when: RTTM, or start,end,speaker"),
+    people_options,
     click.option("--turns", is_flag=True, help="give a row for each spoken turn, not each half second"),
     click.option("--out", multiple=True, metavar="TARGET", help=f"{TARGETS}; for a corpus, a folder"),
     click.option("--record", type=PATH, metavar="DIR", help="also save the signals, audio included"),

@@ -1,12 +1,14 @@
 """What a person was doing at each time: as their labels say, or as markers divide the recording."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from affectune.core.items import Event
 from affectune.core.labels import Labels
+from affectune.core.text import name_key
 
 
 class Marker(NamedTuple):
@@ -24,10 +26,16 @@ def markers_among(events: Iterable[Event]) -> list[Marker]:
     ]
 
 
+def spelt_alike(names: Iterable[str]) -> tuple[str, ...]:
+    """Spell each name as it first comes, so that `Rest` is `rest`."""
+    spellings: dict[str, str] = {}
+    return tuple(spellings.setdefault(name_key(name), name) for name in names)
+
+
 def conditions_of(labels: Labels | None, markers: Sequence[Marker], end: float) -> Labels | None:
-    """Those that the labels name, or else the stretches that the markers open."""
+    """Give the conditions that the labels name, or else that the markers open. `end` is in seconds."""
     if labels and labels.conditions:
-        return labels
+        return replace(labels, conditions=spelt_alike(labels.conditions))
     if not markers:
         return None
     markers = sorted(markers, key=lambda marker: marker.time)
@@ -37,5 +45,5 @@ def conditions_of(labels: Labels | None, markers: Sequence[Marker], end: float) 
         for marker, following in zip(markers, [*starts[1:], end], strict=True)
     ]
     unrated = np.full((len(markers), 2), np.nan)
-    names = tuple(marker.label for marker in markers)
+    names = spelt_alike(marker.label for marker in markers)
     return Labels(np.array(starts), np.array(ends), unrated, conditions=names)

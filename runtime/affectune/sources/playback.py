@@ -83,8 +83,8 @@ class Paced(Source):
     def items(self) -> Iterator[Item]:
         return paced(self._source.items())
 
-    def labels(self) -> Labels | None:
-        return self._source.labels()
+    def labels(self, person: str = "") -> Labels | None:
+        return self._source.labels(person)
 
 
 def stop_at(items: Iterable[Item], seconds: float) -> Iterator[Item]:

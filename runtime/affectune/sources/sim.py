@@ -131,7 +131,7 @@ class Simulated(Source):
         self._wearer, self._person = SimulatedWearer(int(spec.name or 0)), spec.person
         self.signals = tuple(owned_name(signal, spec.person) for signal in SimulatedWearer.signals)
 
-    def labels(self) -> Labels | None:
+    def labels(self, person: str = "") -> Labels | None:
         return self._wearer.labels(self.seconds) if self.seconds < math.inf else None
 
     def items(self) -> Iterator[Item]:

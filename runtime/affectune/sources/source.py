@@ -117,8 +117,8 @@ class Source:
     def items(self) -> Iterator[Item]:
         raise NotImplementedError
 
-    def labels(self) -> Labels | None:
-        """The ratings that come with it."""
+    def labels(self, person: str = "") -> Labels | None:
+        """Give the ratings that come with it; where several people share it, those of one `person`."""
         return None
 
     def close(self) -> None:

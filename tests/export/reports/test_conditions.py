@@ -13,9 +13,9 @@ from affectune_export.reports.conditions import (
     condition_means,
     paired_difference,
     reference_of,
-    student_975,
+    student,
 )
-from affectune_export.reports.timeline import cells_of, gather, timeline_of
+from affectune_export.reports.timeline import AllRows, cells_of, gather
 
 
 def rows_of(arousal):
@@ -32,7 +32,7 @@ def rows_of(arousal):
         )
         for at, value in enumerate(arousal)
     ]
-    return timeline_of(gather(map(cells_of, rows)))
+    return AllRows(gather(map(cells_of, rows))).timeline()
 
 
 def arousal_of(lines):
@@ -75,12 +75,13 @@ def test_differences_pair_each_person_with_themselves_over_all_their_rows():
         *lines_of("c", talk=[0.0], film=[-0.5]),
         *lines_of("unpaired", film=[None], talk=[0.9]),
     ]
-    means = by_condition(lines)
-    found = paired_difference(means["talk"], means["film"], "arousal")
+    means = by_condition(lines, ["film", "talk"])
+    found = paired_difference(means["talk"][:, 1], means["film"][:, 1])
     assert found.each == pytest.approx([0.3, 0.1, 0.5])
-    assert found[2:] == pytest.approx(
-        tuple(stats.ttest_rel([0.3, 0.6, 0], [0, 0.5, -0.5]).confidence_interval()), abs=1e-4
-    )
+    test = stats.ttest_rel([0.3, 0.6, 0], [0, 0.5, -0.5])
+    for comparisons in (1, 24):
+        bounds = tuple(test.confidence_interval(1 - 0.05 / comparisons))
+        assert found.interval(comparisons) == pytest.approx(bounds, abs=1e-4)
     assert reference_of(lines, None, None) == "film" and reference_of(lines, "TALK", None) == "talk"
     assert reference_of([*lines, *lines_of("d", Baseline=[0.0])], None, None) == "Baseline"
 
@@ -89,16 +90,16 @@ def test_differences_pair_each_person_with_themselves_over_all_their_rows():
     ("freedom", "point"), [(1, 12.706), (2, 4.303), (7, 2.365), (199, 1.972), (10_000, 1.960)]
 )
 def test_students_t_is_the_tables(freedom, point):
-    assert student_975(freedom) == pytest.approx(point, abs=1e-3)
+    assert student(freedom, 0.95) == pytest.approx(point, abs=1e-3)
 
 
 @given(st.lists(st.none() | st.floats(-1, 1), min_size=1, max_size=60), st.integers(1, 50))
 def test_any_rows_make_a_chart(arousal, bins):
-    chart = timeline_chart(rows_of(arousal), bins).svg
+    chart = timeline_chart(rows_of(arousal), "", bins).wide
     assert "nan" not in chart and ("stuck" in chart) == (None in arousal)
-    assert ('class="reading"' in chart) == any(value is not None for value in arousal)
+    assert (chart.count('class="reading"') > 1) == any(value is not None for value in arousal)
 
 
 def test_a_chart_does_not_grow_with_the_recording():
-    hour, day = (timeline_chart(rows_of([0.5, None, -0.5] * count), 400).svg for count in (2400, 24_000))
+    hour, day = (timeline_chart(rows_of([0.5, None, -0.5] * count), "", 400).wide for count in (2400, 24_000))
     assert len(day) < 1.1 * len(hour)

@@ -105,9 +105,9 @@ class Recording(Source):
             raise error
         log.warning("going on without %s: %s", channel.signal or channel.path.name, error)
 
-    def labels(self) -> Labels | None:
+    def labels(self, person: str = "") -> Labels | None:
         start = None if self._ratings.sheet else self._found.labels_start
-        if (labels := self._ratings.read(start or self.utc, self._found.labels, self._place)) is None:
+        if (labels := self._ratings.read(start or self.utc, self._found.labels, self._place, person)) is None:
             return None
         shift = start - self.utc if start and self.utc else 0.0
         # Ratings that reach the signals' first time are on their clock.

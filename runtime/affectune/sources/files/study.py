@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,17 +16,15 @@ from affectune.sources.files.devices import export_format, named_format
 from affectune.sources.files.discover import Found, exports_below, own_files
 from affectune.sources.files.paths import File, on_disk, visible
 from affectune.sources.files.ratings import Named, Scale, open_sheet, participant_key, participants
-from affectune.sources.files.roles import LABELS, TABLE_SUFFIXES, is_zip, lone_sound, role, split_file
+from affectune.sources.files.roles import LABELS, PLAYED, TABLE_SUFFIXES, is_zip, lone_sound, role, split_file
+from affectune.sources.files.whose import bare_name, is_known, person_at, person_name, places_of
 from affectune.sources.names import as_names, listed
 
 SHEET_NAMES = [name + suffix for name in (LABELS, "ratings") for suffix in TABLE_SUFFIXES]
 PERSONALITY_FILE = "personality.csv"
-# How far a recording may lie below its person's folder, as a run does in BIDS.
-DEEPEST = 3
-
-
-def person_name(entry: File) -> str:
-    return entry.name if entry.is_dir() else entry.stem
+# Recordings, by the folder or file of a study that holds them, and by person.
+Places = dict[Path, list[Path]]
+People = dict[str, list[Path]]
 
 
 def _is_whole(path: File) -> bool:
@@ -95,33 +93,65 @@ def recordings_of(person: Path) -> list[Path]:
     return []
 
 
-def _people(folder: Path) -> dict[str, list[Path]]:
+def _places(folder: Path) -> Places:
     if not _entries(folder) and (runs := [*map(on_disk, _runs(folder))]):
-        # A Health export is one person's, and names each ECG by its day.
-        dated = all(re.match(r"ecg_\d{4}-", path.name) for path in runs)
-        return {folder.resolve().name: runs} if dated else {path.stem: [path] for path in runs}
-    people: dict[str, list[Path]] = {}
-    for entry in visible(folder):
-        unpacked = is_zip(entry) and entry.stem in people
-        if not unpacked and (recordings := recordings_of(on_disk(entry))):
-            people.setdefault(person_name(entry), []).extend(recordings)
-    return people
+        return {path: [path] for path in runs}
+    places: Places = {}
+    for entry in map(on_disk, visible(folder)):
+        if not (is_zip(entry) and places.get(folder / entry.stem)):  # Else it has been unpacked.
+            places[entry] = recordings_of(entry)
+    return places
 
 
-def list_corpus(folder: str | Path) -> dict[str, list[Path]]:
-    """List each person's recordings, in the order of their names, and log what lies between them."""
-    people = _people(folder := Path(folder))
-    recordings = {path for paths in people.values() for path in paths}
-    if len(recordings) < 2 and all(path.parent == folder for path in recordings):
+def named_in(folder: Path, sheet: Path | None = None) -> set[str]:
+    """Give the `participant_key` of those whom a `sheet` or the folder's own names, and of its owner."""
+    named = {_key(folder)} if _in_study(places_of(folder)[:1])[0] else set()
+    with suppress(AffectuneError):  # Reading the ratings says what is wrong.
+        named |= set(participants(rating) if (rating := sheet or study_sheet(folder)) else ())
+    return named
+
+
+def list_places(folder: Path, named: Collection[str], unreadable: bool = False) -> Places:
+    """List a study's folders and files with their recordings, and log what lies between them.
+
+    With `unreadable`, a folder that seems a participant's and holds no recording stands as its own, so that
+    opening it tells why. `named` is from `named_in`.
+    """
+    found = _places(folder)
+    places = {place: own for place, own in found.items() if own}
+    # Among p1 and p2, `scripts` is nobody. Among ann and bo, it could be anybody.
+    seeming = {place for place in found if not (name := bare_name(place, named)) or is_known(name, named)}
+    if not seeming >= places.keys():
+        seeming = {place for place in found if not PLAYED.match(place.name)}
+    wanted = places.keys() | filter(Path.is_dir, seeming)
+    everyone = {place: own or [place] for place, own in found.items() if place in wanted}
+    if not places or (len(everyone) < 2 and all(own == [place] for place, own in places.items())):
         layouts = "a folder or a zip in it, or lay recordings out as CORPUS/PERSON/RECORDING/FILES"
         raise AffectuneError(f"{folder} is no corpus; give each person {layouts}")
+    places = everyone if unreadable else places
+    recordings = {path for paths in places.values() for path in paths}
     known = {above for path in recordings for above in (path, *path.parents)}
-    known |= {folder / name for name in (*SHEET_NAMES, PERSONALITY_FILE)}
-    holders = sorted({folder, *(folder / person for person in people)} - recordings)
+    known |= {study_sheet(folder) or folder, folder / PERSONALITY_FILE}
+    holders = sorted({folder, *places} - recordings)
     if rest := [on_disk(path) for holder in holders for path in visible(holder) if path not in known]:
         names = listed([str(path.relative_to(folder)) for path in rest])
         log.info("not part of any recording in %s: %s", folder, names)
-    return people
+    return places
+
+
+def by_person(places: Places, people: Sequence[str]) -> People:
+    """Gather the recordings under the name that `people` gives each place."""
+    gathered: People = {}
+    for person, own in zip(people, places.values(), strict=True):
+        gathered.setdefault(person, []).extend(own)
+    return gathered
+
+
+def list_corpus(folder: str | Path, unreadable: bool = False, sheet: Path | None = None) -> People:
+    """List each person's recordings, in the order of their names. See `list_places` for `unreadable`."""
+    named = named_in(folder := Path(folder), sheet)
+    places = list_places(folder, named, unreadable)
+    return by_person(places, [person_at(place, named) for place in places])
 
 
 def is_corpus(path: str | Path) -> bool:
@@ -129,25 +159,25 @@ def is_corpus(path: str | Path) -> bool:
     folder = Path(path)
     if any(role(file) != LABELS for file in _loose(folder)):
         return not _entries(folder) and bool(_runs(folder))
-    people = _people(folder)
-    nested = any(path.parent != folder for paths in people.values() for path in paths)
-    if nested and not own_files(folder):
+    found = _places(folder)
+    places = {place: own for place, own in found.items() if own}
+    nested = any(own != [place] for place, own in places.items())
+    # p1 and p2 are two people, even if their devices differ or one's folder is empty.
+    named = named_in(folder) if places else ()
+    people = [place for place in found if place.is_dir() and is_known(place.name, named)]
+    if (nested and not own_files(folder)) or (places and len(people) > 1):
         return True
-    return (nested or len(people) > 1) and not _is_one_recording(folder)
-
-
-def places_of(recording: Path) -> list[Path]:
-    """List the recording and the folders above it, one of which has its person's name."""
-    recording = Path(os.path.abspath(recording))  # noqa: PTH100 (a link keeps its own name)
-    return [recording, *recording.parents[:DEEPEST]]
+    return (nested or len(places) > 1) and not _is_one_recording(folder)
 
 
 def _key(place: File) -> str:
     return participant_key(person_name(place))
 
 
-def _study_sheet(folder: Path) -> Path | None:
-    return next((folder / name for name in SHEET_NAMES if (folder / name).is_file()), None)
+def study_sheet(folder: Path) -> Path | None:
+    """Find the sheet of ratings at a study's top, in any letter case."""
+    files = folder.iterdir() if folder.is_dir() and os.access(folder, os.R_OK) else ()
+    return min((path for path in files if path.name.lower() in SHEET_NAMES and path.is_file()), default=None)
 
 
 def _whose(recording: Path, person: Path) -> str:
@@ -160,7 +190,7 @@ def _in_study(places: list[Path]) -> tuple[Path | None, str | None]:
     """Find the sheet beside the person's folder that names them, and whose rows to take."""
     for person in places:
         try:
-            if (sheet := _study_sheet(person.parent)) and _key(person) in participants(sheet):
+            if (sheet := study_sheet(person.parent)) and _key(person) in participants(sheet):
                 return sheet, _whose(places[0], person)
         except AffectuneError as error:  # It may have nothing to do with this recording.
             log.warning("%s", error)
@@ -203,10 +233,18 @@ class RatingOptions:
         return sheet, self.whose
 
     def read(
-        self, utc: float | None, own: File | None = None, recording: Path | None = None
+        self, utc: float | None, own: File | None = None, recording: Path | None = None, person: str = ""
     ) -> Labels | None:
-        """Read the ratings of a `recording` that began at `utc`, and may have its `own` file of them."""
+        """Read the ratings of a `recording` that began at `utc`, and may have its `own` file of them.
+
+        Where several people share the recording, `person` is the one whose rows to take.
+        """
         sheet, whose = self._find(own, recording)
+        if person and sheet and (rated := participants(sheet)):
+            if participant_key(person) not in rated:
+                log.warning("%s has no rows for %s", sheet, person)
+                return None
+            whose = f"{person}/{(whose or '').partition('/')[2]}"
         labels = sheet and open_sheet(sheet, self.time, self.named).labels(self.scale, utc, self.span, whose)
         return labels if labels and len(labels.start) else None
 
@@ -249,23 +287,38 @@ class StudyRecording(NamedTuple):
     specs: list[str | Path]
 
 
-def list_study(folder: str | Path, sheet: Path | None = None) -> list[StudyRecording]:
-    """List every participant's recordings. A `sheet` replaces their own ratings, and the study's."""
-    people, recordings, rating = list_corpus(folder), [], sheet or _study_sheet(Path(folder))
+def with_ratings(people: People, sheet: Path | None) -> list[StudyRecording]:
+    """Give each person's recordings their own rows of a sheet. One that names nobody is for everyone."""
+    rated = participants(sheet) if sheet and sheet.is_file() else {}  # FILE:NAME says whose rows to take.
+    recordings = []
+    for person, paths in people.items():
+        is_rated = participant_key(person) in rated
+        applies = sheet and (is_rated or not rated or len(people) == 1)
+        for path in paths:
+            whose = f":{person}" + f"/{person_name(path)}" * (len(paths) > 1) if is_rated else ""
+            specs: list[str | Path] = [path, f"{LABELS}={sheet}{whose}"] if applies else [path]
+            recordings.append(StudyRecording(person, path.name, path, specs))
+        if sheet and not applies:
+            log.warning("%s has no rows for %r", sheet, person)
+    return recordings
+
+
+def list_study(
+    folder: str | Path, sheet: Path | None = None, people: People | None = None
+) -> list[StudyRecording]:
+    """List the recordings of `people`, by default `list_corpus`. A `sheet` replaces all other ratings."""
+    people, rating = people or list_corpus(folder, sheet=sheet), sheet or study_sheet(Path(folder))
     rated = participants(rating) if rating else {}
     if rating and not rated and (not sheet or open_sheet(sheet).axes):
         raise AffectuneError(f"{rating} does not say whose each row is; add a `participant` column")
     named: dict[str, str] = {}
-    for person, paths in people.items():
+    for person in people:
         if (key := participant_key(person)) in rated and named.setdefault(key, person) != person:
             raise AffectuneError(f"{rating} cannot tell {named[key]} from {person}; rename one of them")
-        for path in paths:
-            # A sheet that names nobody is one timetable of conditions for everyone.
-            whose = f":{person}" + f"/{person_name(path)}" * (len(paths) > 1) if rated else ""
-            labels = [f"{LABELS}={sheet}{whose}"] if sheet and (key in rated or not rated) else []
-            recordings.append(StudyRecording(person, path.name, path, [path, *labels]))
     if strangers := [rated[key] for key in rated.keys() - named.keys()]:
         log.warning("%s rates %s, who have no recording in %s", rating, listed(sorted(strangers)), folder)
-    if rated and (unrated := [person for person in people if person not in named.values()]):
+    if rated and not sheet and (unrated := [person for person in people if person not in named.values()]):
         log.warning("%s has no rows for %s", rating, listed(unrated))
-    return recordings
+    # A recording finds its study's sheet by its folder's name, which `p1_day2` does not match.
+    renamed = any(person not in map(person_name, places_of(people[person][0])) for person in named.values())
+    return with_ratings(people, rating if renamed else sheet)

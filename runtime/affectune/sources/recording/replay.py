@@ -79,8 +79,8 @@ class Replay(Source):
                     return False
         return True
 
-    def labels(self) -> Labels | None:
-        return self._ratings.read(self._journal.utc, self._labels, self.folder)
+    def labels(self, person: str = "") -> Labels | None:
+        return self._ratings.read(self._journal.utc, self._labels, self.folder, person)
 
     def items(self) -> Iterator[Item]:
         try:
