@@ -105,7 +105,7 @@ def open_sinks(
     ]
     check_targets(targets)
     if stream.turns and (steady := [target for target in targets if output_of(target) in STEADY]):
-        raise AffectuneError(f"--out {steady[0]} needs a row every half second; leave out --turns, or that")
+        raise AffectuneError(f"--out {steady[0]} needs a row every half second; leave out that or --turns")
     delivery, sinks = Delivery(stream, live, force, measures, commands), Sinks()
     with ExitStack() as stack:
         for target in targets:
