@@ -151,7 +151,7 @@ def test_what_to_expect_follows_the_persons_real_score(signal):
 def test_nothing_is_promised_of_an_axis_on_which_training_had_no_skill():
     body = dataclasses.replace(PRIOR, skill=np.array([[0.0, 0.4], [0.01, 0.4]]))
     valence, arousal = verdict(fit_head(person(1), body), body).lines()[1:3]
-    assert "hardly at all" in valence and "well" in arousal
+    assert "unreliably (agreement unknown)" in valence and "well" in arousal
 
 
 def test_random_ratings_are_seldom_called_tuned():

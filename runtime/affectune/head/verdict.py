@@ -32,6 +32,7 @@ GRADES = {
     0.2: ("faintly", "0.1 to 0.5"),
     -np.inf: ("hardly at all", "0 to 0.3"),
 }
+UNKNOWN = ("unreliably", "unknown")
 WORKED, PARTLY, NOT_YET = "worked", "partly", "not yet"
 HEADLINES = {
     WORKED: "It worked: the reading is tuned to {}, and saved under that name.",
@@ -124,11 +125,11 @@ def _expected(head: Head, prior: Prior) -> np.ndarray:
     own_say = head.independent / (head.independent + EVEN_RATINGS)
     expected = typical + own_say * np.nan_to_num(checked - typical)
     # Where training could confirm no skill, as for valence from the body, one sitting cannot either.
-    return np.where(prior.skill[1] < LEAST_SKILL, 0, expected)
+    return np.where(prior.skill[1] < LEAST_SKILL, np.nan, expected)
 
 
 def _grade(score: float) -> tuple[str, str]:
-    return next(grade for least, grade in GRADES.items() if score >= least)
+    return next((grade for least, grade in GRADES.items() if score >= least), UNKNOWN)
 
 
 def _words(head: Head) -> list[str]:
