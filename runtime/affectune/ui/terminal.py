@@ -22,6 +22,8 @@ BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 ERASE_BELOW = "\r\x1b[J"
 PLANE_COLUMNS, PLANE_ROWS = 27, 11
 PLANE_WIDTH = PLANE_COLUMNS + 2
+# Below the plane, where no mark can print over it.
+SIDES = " ← unpleasant     pleasant →"
 TITLE_WIDTH, BAR_WIDTH = 16, 10
 GRADE_STYLES = {"good": GREEN, "weak": YELLOW, "unusable": YELLOW, "lost": RED}
 BOLD_CYAN = f"{BOLD};{CYAN}"
@@ -37,11 +39,11 @@ def styled(text: str, style: str) -> str:
 def plane(marks: Iterable[tuple[float, float, str]]) -> list[str]:
     """The framed valence-arousal plane, with one-character marks at (valence, arousal); later ones on top."""
     grid = [list(f"{'│':^{PLANE_COLUMNS}}") for _ in range(PLANE_ROWS)]
-    grid[PLANE_ROWS // 2] = list(" unpleasant ─┼─── pleasant ")
+    grid[PLANE_ROWS // 2] = list(f"{'┼':─^{PLANE_COLUMNS}}")
     for valence, arousal, mark in marks:
         grid[step(-arousal, PLANE_ROWS)][step(valence, PLANE_COLUMNS)] = mark
     top, bottom = f"╭{' energetic ':─^{PLANE_COLUMNS}}╮", f"╰{' quiet ':─^{PLANE_COLUMNS}}╯"
-    return [top, *(f"│{''.join(line)}│" for line in grid), bottom]
+    return [top, *(f"│{''.join(line)}│" for line in grid), bottom, SIDES]
 
 
 def step(value: float, steps: int) -> int:

@@ -164,7 +164,7 @@ def test_only_a_recording_looks_like_one():
     assert "RECORDING" not in waiting and "Read it silently" in waiting
 
 
-@pytest.mark.parametrize(("columns", "rows"), [(45, 14), (36, 12), (80, 14), (45, 40), (61, 17), (80, 24)])
+@pytest.mark.parametrize(("columns", "rows"), [(45, 14), (36, 12), (80, 14), (45, 40), (61, 18), (80, 24)])
 def test_the_rating_fits_a_small_terminal(monkeypatch, columns, rows):
     for name, value in {"COLUMNS": columns, "LINES": rows, "NO_COLOR": 1}.items():
         monkeypatch.setenv(name, str(value))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from affectune.people.store import Person
+from affectune.people.store import UNDECIDED, Person
 from affectune.sources.files.ratings import read_labels
 from affectune.stream.stream import Stream
 from affectune.ui import sensors
@@ -22,8 +22,8 @@ STEP_SECONDS = 10
 
 
 @pytest.fixture
-def sitting(tab, caplog, monkeypatch, request):
-    """At the start of step 1. Its parameter says whether ratings are trusted."""
+def checking(tab, caplog, monkeypatch, request):
+    """At the sensor check. Its parameter says whether ratings are trusted."""
     caplog.set_level(logging.INFO, "affectune")
     monkeypatch.setattr(sensors, "STALE_SECONDS", 600)
     wearer, guides = CrankedWearer(), []
@@ -35,15 +35,21 @@ def sitting(tab, caplog, monkeypatch, request):
             link = wait_for(lambda: re.search(r"http://\S+", caplog.text))[0]
             tab.goto(link)
             expect(tab.locator("#warning")).to_have_text("Waiting for a usable signal.")
-            wearer.play(12)
-            expect(tab.locator("#notes")).to_contain_text("Ready: 13")
-            tab.get_by_role("button", name="Start").tap()
-            shows(tab, "Step 1 of 13 · Get ready")
             yield SimpleNamespace(play=wearer.play, end=wearer.close, verdict=verdict, link=link)
         finally:
             guides[0].stop(unattended=True)
             wearer.close()
             wait_for(lambda: guides[0].act("close", guides[0].turn) or verdict.done())
+
+
+@pytest.fixture
+def sitting(tab, checking):
+    """At the start of step 1."""
+    checking.play(12)
+    expect(tab.locator("#notes")).to_contain_text("Ready: 13")
+    tap(tab, "Start")
+    shows(tab, "Step 1 of 13 · Get ready")
+    return checking
 
 
 def shows(tab, heading):
@@ -106,7 +112,13 @@ def test_a_doubt_is_put_in_the_planes_words_and_can_wait(tab, sitting):
     assert (len(Person("ann").undecided()), Person("ann").recordings()) == (1, [])
 
 
-@pytest.mark.parametrize("sitting", [True], indirect=True)
+def test_the_next_calibration_tells_of_ratings_that_await_a_decision(tab, request):
+    (Person("ann").folder / f"{UNDECIDED}0").mkdir(parents=True)
+    request.getfixturevalue("checking")
+    expect(tab.locator("#notes")).to_contain_text("affectune people decide ann accept")
+
+
+@pytest.mark.parametrize("checking", [True], indirect=True)
 def test_trusted_ratings_are_not_doubted(tab, sitting):
     rate_opposite_and_stop(tab, sitting)
     shows(tab, "Done")

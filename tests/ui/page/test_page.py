@@ -51,7 +51,8 @@ def corrections(name="ann"):
 def test_a_word_waits_for_evidence_and_is_explained_and_no_label_lies_on_the_plane(tab, patient):
     with Stream() as stream, serve(stream, "web:0") as server:
         tab.goto(server.links[0])
-        server.write([row(0.5, 0.8, 0.8, encoders=("voice", "body"))])
+        server.write([row(0.5, 0.8, 0.8, encoders=("voice", "body"), reasons={"face": "too dark"})])
+        expect(tab.locator("[data-signal=face]")).to_have_text("Cameratoo dark")
         expect(tab.locator("#summary")).to_contain_text("A word comes once there is more to go on")
         expect(tab.locator("#encoders")).to_have_text("○ voice □ body")
         expect(tab.locator("#own text")).to_have_text(["○", "□"])
@@ -168,6 +169,7 @@ def test_undo_says_what_it_removed_and_a_double_click_removes_one(tab, patient):
         assert corrections() == [first] == [first.with_name(stream.last_correction().name)]
 
 
+@pytest.mark.realtime
 def test_a_rating_whose_reply_is_lost_is_stored_once(tab, patient):
     with reading(tab):
         tab.route("**/act?*", lambda route: (route.fetch(), route.abort()), times=2)
@@ -195,6 +197,7 @@ def test_a_late_rating_is_about_the_moment_at_which_it_was_given(tab, patient):
         assert read_labels(folder / "labels.csv").end.max() <= 30
 
 
+@pytest.mark.realtime
 def test_a_turn_can_be_rated_afterwards_and_ratings_give_an_accuracy(tab, patient):
     calibrate("ann", seconds=30)
     sound = (item for item in SimulatedWearer(0).items(130) if isinstance(item, Audio | Tick))

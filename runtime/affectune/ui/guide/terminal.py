@@ -37,7 +37,7 @@ REPEAT_SECONDS = 0.7
 # White on red, so that a recording cannot be taken for the wait before it.
 RECORDING = "1;37;41"
 # The columns and rows that hold the plane beside its text, with the heading and the keys.
-PLANE_NEEDS = (61, 17)
+PLANE_NEEDS = (61, 18)
 MAX_COLUMNS, PROGRESS_WIDTH = 100, 20
 
 

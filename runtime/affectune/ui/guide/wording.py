@@ -87,7 +87,8 @@ def _step(guide: Guide) -> Scene:
             scene.progress, scene.warning = 1 - left / prompt.seconds, faults
         case "missed":
             cause = faults or (NO_SPEECH if prompt.sentence else "No signal was usable.")
-            scene = Scene("Signal lost", "That step was not recorded whole. Redo it?", warning=cause)
+            heading = "Not heard" if cause == NO_SPEECH else "Signal lost"
+            scene = Scene(heading, "That step was not recorded whole. Redo it?", warning=cause)
         case "rate" if guide.attempt:
             # Acting aims at its prompt. A feeling may not come at all, so its rating is not led.
             suggestion = prompt.aim if prompt.manner.acted else (0.0, 0.0)

@@ -32,6 +32,7 @@ function receive(update) {
   [latest, loss] = [update, update.ended ? "ended" : null];
   if (update.run !== before?.run) {
     [traces, placed, picked] = [{}, false, null];
+    pad.reset();
     say("", "");
     $("#diary").replaceChildren();
     loadDays();
@@ -201,7 +202,9 @@ async function press(name) {
   });
   pending = false;
   if (answer?.done && action === "correct") [placed, picked] = [false, null];
-  say(answer?.text ?? "The program stopped before it answered, so that press may be lost.", answer?.done ? "" : "refused");
+  // A guide that has ended shows its outcome.
+  const unanswered = guide ? "" : "The program stopped before it answered, so that press may be lost.";
+  say(answer?.text ?? unanswered, answer?.done ? "" : "refused");
   settle();
   draw();
 }

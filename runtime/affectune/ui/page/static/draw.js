@@ -202,7 +202,8 @@ export function drawMoments(options, chosen) {
 
 export function drawGuide(guide) {
   const { phase, step, steps } = guide;
-  setText($("#step"), step ? `Step ${step} of ${steps} · ` : "");
+  setText($("#step"), step ? `Step ${step} of ${steps}` : "");
+  setText($("#separator"), step ? " · " : "");
   for (const part of ["heading", "text", "sentence", "warning"]) setText($(`#${part}`), guide[part]);
   setChildren($("#notes"), guide.notes, (note) => html("p", "", note));
   const stages = Array.from({ length: steps }, (_, index) => ["past", "present", ""][Math.sign(index + 1 - step) + 1]);
