@@ -49,11 +49,14 @@ def pieces(tab, name=".line:not(.faint)"):
     return tab.locator(f"#valence {name}").get_attribute("d").count("M")
 
 
-@pytest.mark.parametrize("outage_at", [1200, 1333])
-def test_an_outage_of_ten_minutes_is_a_gap_among_times_and_a_key(tab, patient, outage_at):
+@pytest.mark.parametrize(("outage_at", "slept"), [(1200, 0), (1333, 600)])
+def test_an_outage_of_ten_minutes_is_a_gap_among_times_and_a_key(tab, patient, outage_at, slept):
+    """While a computer sleeps, the stream's own clock stands still."""
     with Stream() as stream, serve(stream, "web:0") as server:
         server.write(stretch(ORIGIN, 0, outage_at, state="low", person=None))
-        server.write(stretch(ORIGIN, outage_at + 600, 3000 - outage_at, state="tense", person=None))
+        server.write(
+            stretch(ORIGIN + slept, outage_at + 600 - slept, 3000 - outage_at, state="tense", person=None)
+        )
         tab.goto(server.links[0])
         for span in ("Hour", "Day"):
             tab.get_by_label(span).check()
