@@ -61,6 +61,10 @@ class Mosquitto:
     def on(self, ending):
         return [payload for topic, payload in self.heard if topic.endswith(ending)]
 
+    def status(self):
+        """The latest status heard. None before the first, and after a test has cleared `heard`."""
+        return next(reversed(self.on("/status")), None)
+
     def times(self):
         return [json.loads(payload)["time"] for payload in self.on("/reading")]
 

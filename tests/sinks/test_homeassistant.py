@@ -24,9 +24,9 @@ TOPIC = "lab/homeassistant"
 def device(broker, people=None, **options):
     target = broker.url.replace("mqtt", "homeassistant") + "/lab"
     with Stream(people) as stream, open_sinks([target], stream, **options) as sinks:
-        wait_for(lambda: broker.on("/status")[-1:] == [b"online"])
+        wait_for(lambda: broker.status() == b"online")
         yield stream, sinks
-    wait_for(lambda: broker.on("/status")[-1] == b"offline")
+    wait_for(lambda: broker.status() == b"offline")
 
 
 def entities(broker):
@@ -143,7 +143,7 @@ def test_after_a_kill_the_broker_holds_no_name_and_no_feeling(broker, habit):
                 wait_for(lambda: any(state.get("state") == "tense" for state in states(broker)))
             finally:
                 run.kill()
-        wait_for(lambda: broker.on("/status")[-1] == b"offline")
+        wait_for(lambda: broker.status() == b"offline")
     assert entities(broker)["wearer"]["options"] == ["(nobody)", "Quirin", "Roswitha"]
     kept = broker.retained()
     assert select in kept and not re.search(b"Roswitha|Quirin|quarrel", b"".join(kept.values()))
