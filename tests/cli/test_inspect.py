@@ -40,6 +40,18 @@ def test_inspect_goes_through_a_corpus(tmp_path, quick_cli):
     assert "is no scale" in quick_cli("inspect", tmp_path, "--scale", "9", fails=True).stderr
 
 
+def test_inspect_accounts_for_everyone_in_a_study(tmp_path, quick_cli):
+    write(tmp_path / "p1" / "eda.csv", "time,eda\n0,3\n1,oops\n2,3\n")
+    e4_folder(tmp_path / "p2")
+    (tmp_path / "p3").mkdir()
+    write(tmp_path / "p4.zip", "cut off")
+    done = quick_cli("inspect", tmp_path, fails=True)
+    corrupt, whole, empty, cut = re.split("(?m)^recording ", done.stdout)[1:]
+    assert "'oops' is not a number" in corrupt and "no samples" in empty and "as a zip" in cut
+    assert "(Empatica E4)" in whole and "failed" not in whole
+    assert "'p1', 'p3', 'p4.zip' could not be read" in done.stderr
+
+
 def test_inspect_takes_ratings_from_elsewhere(tmp_path, quick_cli):
     recording = e4_folder(tmp_path / "day1")
     ratings = table(tmp_path / "mine.csv", "start,end,valence", [0], [15], [0.5])

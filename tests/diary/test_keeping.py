@@ -323,3 +323,13 @@ def test_format_1_opens_whole():
     assert [first.seconds[state] for state in ("low", "calm", "activated")] == [37.5, 45, 52.5]
     marker, rating = notes()
     assert (marker[:2], rating.time, rating[2:]) == ((NOON + DAY, "café"), NOON + DAY + 30, (0.5, -0.25))
+
+
+def test_someone_of_whom_only_a_diary_is_left_is_listed_and_shown(quick_cli):
+    keep(stretch(unix("2026-03-01T00:00:00+00:00"), 0, 60))
+    quick_cli("people", "delete", "ann", "--recording", Person("ann").recordings()[0].name)
+    assert quick_cli("people", "list").stdout == "ann\t0 recordings, a diary\nbob\t1 recording\n"
+    assert store.FILE in quick_cli("people", "show", "ann").stdout
+    quick_cli("people", "delete", "ann")
+    assert quick_cli("people", "list").stdout == "bob\t1 recording\n"
+    assert "not calibrated" in quick_cli("people", "show", "ann", fails=True).stderr

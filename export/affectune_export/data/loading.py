@@ -15,6 +15,7 @@ from affectune.features.bank import extract
 from affectune.features.extractor import Context
 from affectune.model.folder import Model
 from affectune.people.recordings import read_recording
+from affectune.sources.files.roles import unread_said_once
 from affectune.sources.files.study import list_corpus
 from affectune.sources.open import open_sources
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, mark_counters, recordings_in
@@ -33,6 +34,7 @@ def load_recording(path: Path, context: Context | None = None, **reading: Any) -
     return RatedRecording(**vars(table), name=path.name, path=path, labels=labels, reading=reading)
 
 
+@unread_said_once()
 def load_corpus(
     folder: Path, context: Context | None = None, lenient: bool = False, **reading: Any
 ) -> Corpus:

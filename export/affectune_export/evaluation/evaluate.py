@@ -13,6 +13,7 @@ from affectune.core.errors import AffectuneError, log, require
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.features.extractor import Context
 from affectune.model.folder import Model
+from affectune.sources.files.roles import unread_said_once
 from affectune_export.data import muse
 from affectune_export.data.corpus import Corpus, recordings_in, seen_by
 from affectune_export.data.loading import UNREADABLE, load_corpus
@@ -57,6 +58,7 @@ class Evaluation:
             raise AffectuneError(f"--{option.replace('_', '-')} has no effect {where}; leave it out")
 
 
+@unread_said_once()
 def evaluate(
     corpus: str | Path, out: str | Path = "evaluation", force: bool = False, **options: Any
 ) -> Report:

@@ -20,6 +20,7 @@ from affectune.model.folder import STARTER
 from affectune.people.store import Person
 from affectune.running.conditions import spelt_alike
 from affectune.running.session import Options
+from affectune.sources.files.roles import UNREAD_IN
 from affectune.sources.files.study import SHEET_NAMES
 from affectune.sources.names import as_names
 from affectune.stream.engine import as_people
@@ -39,7 +40,6 @@ COLUMNS = ("person", "recording", "condition", "seconds", "usable", *QUANTITIES)
 COLUMNS += ("state", "head", "calibration_seconds", "date", "time_of_day")
 # Of a figure's file name, which has 255 bytes at most.
 NAME_LETTERS = 60
-UNREAD_IN = re.compile(r"^not read in .*?:(?= )")
 
 
 def report(

@@ -20,6 +20,7 @@ from affectune.features.voice.hearing import window_of
 from affectune.model.engines import load_onnx_graph
 from affectune.model.files import MAX_FILE_BYTES, network_file, refuse_target
 from affectune.model.folder import STARTER, Model
+from affectune.sources.files.roles import unread_said_once
 from affectune_export.data.augmentation import varied
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, recordings_in
 from affectune_export.data.loading import load_corpora
@@ -32,6 +33,7 @@ from affectune_export.writers.model_folder import ModelPart, ModelParts, named_m
 MAX_COLUMNS = 4096
 
 
+@unread_said_once()
 def train(
     corpora: str | Path | Sequence[str | Path],
     out: str | Path,

@@ -20,6 +20,7 @@ from affectune.cli.options import (
 from affectune.core.errors import AffectuneError
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.text import printable
+from affectune.sources.names import listed
 
 if TYPE_CHECKING:
     from affectune.core.labels import Labels
@@ -36,8 +37,6 @@ def _show(title: str, lines: Iterable[str]) -> None:
 
 
 def _report(survey: "Survey", labels: "Labels | None", recording: "Recording | None") -> None:
-    from affectune.sources.names import listed
-
     _show("length", [f"{survey.seconds:.1f} s"])
     channels = recording.channels if recording else {}
     if recording and recording.utc:
@@ -80,6 +79,23 @@ def _inspect(specs: Sequence[str], **reading: Any) -> "tuple[Survey, Labels | No
     return survey, labels
 
 
+def _inspect_study(folder: str, sheet: Path | None, **reading: Any) -> None:
+    """Show each recording, or why it cannot be read."""
+    from affectune.sources.files.study import list_corpus, list_study
+
+    failed = []
+    for recording in list_study(folder, sheet, list_corpus(folder, unreadable=True, sheet=sheet)):
+        _show("recording", [str(recording.path)])
+        try:
+            _inspect(list(map(str, recording.specs)), **reading)
+        except (AffectuneError, OSError) as error:
+            _show("failed", [str(error)])
+            failed.append(str(recording.path.relative_to(folder)))
+        print(flush=True)
+    if failed:
+        raise AffectuneError(f"{listed(failed)} could not be read; see the lines above")
+
+
 @click.command(
     cls=Command,
     epilog="SOURCE is a recording, corpus, device export, audio file or SIGNAL[:UNIT]=FILE[:CHANNEL]. "
@@ -95,17 +111,13 @@ def command(
     sources: tuple[str, ...], labels: Path | None, plot: Path | None, force: bool, **reading: Any
 ) -> None:
     """Show what is understood of a recording or file."""
-    from affectune.sources.files.study import is_corpus, list_study
+    from affectune.sources.files.study import is_corpus
     from affectune.ui.inspection import plot_survey
 
     if len(sources) == 1 and is_corpus(sources[0]):
         if plot:
             raise AffectuneError("--plot is for one recording; name one, not the corpus")
-        for recording in list_study(sources[0], labels):
-            _show("recording", [str(recording.path)])
-            _inspect(list(map(str, recording.specs)), **reading)
-            print()
-        return
+        return _inspect_study(sources[0], labels, **reading)
     if plot:
         if plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {plot}; end its name in .png, .svg or .pdf")

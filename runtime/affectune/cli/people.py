@@ -27,11 +27,12 @@ def command(context: click.Context) -> None:
 
 @command.command("list")
 def list_all() -> None:
-    """Everyone who is calibrated."""
-    people = list_people(with_undecided=True)
+    """Everyone of whom anything is stored."""
+    people = list_people(uncalibrated=True)
     for person in people:
         count, doubted = len(person.recordings()), ", doubted ratings" if person.undecided() else ""
-        print(f"{person.name}\t{count} recording{'s' * (count != 1)}{doubted}")
+        diary = ", a diary" if person.has_diary() else ""
+        print(f"{person.name}\t{count} recording{'s' * (count != 1)}{doubted}{diary}")
     if not people:
         log.info("Nobody is calibrated in %s yet; run `affectune calibrate NAME SOURCE`.", people_folder())
 
@@ -49,20 +50,20 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
     person = Person(name)
     if person.undecided():
         print(person.undecided_notice())
-        if not person.recordings():
-            return
-    person.require()
-    tuner = Tuner(Model(model, engine, load_profile(device)))
+    if person.recordings() or not person.is_stored():
+        person.require()
     print(f"{person.name}: {person.folder}")
     for recording in person.recordings():
         files = sorted(recording.glob("[!.]*"))
         stored = time.strftime("%Y-%m-%d %H:%M", time.localtime(recording.stat().st_mtime))
         size = sum(file.stat().st_size for file in files) / 1e6
         print(f"  {recording.name}  {stored}  {size:.1f} MB  {' '.join(file.name for file in files)}")
-    if (diary := person.folder / store.FILE).exists():
+    if person.has_diary():
+        diary = person.folder / store.FILE
         print(f"  {diary.name}  {diary.stat().st_size / 1e6:.1f} MB  see `affectune people report`")
-    print("\n".join(tuner.verdict(person).lines()))
-    print(accuracy_of(list(stored_scores(person).values())).words)
+    if person.recordings():
+        print("\n".join(Tuner(Model(model, engine, load_profile(device))).verdict(person).lines()))
+        print(accuracy_of(list(stored_scores(person).values())).words)
 
 
 @command.command()
@@ -103,7 +104,7 @@ def forget(name: str, since: datetime | None, until: str | None) -> None:
 
 
 def _with_diary(name: str) -> Person:
-    if not ((person := Person(name)).folder / store.FILE).exists():
+    if not (person := Person(name)).has_diary():
         remedy = f"`affectune run SOURCE --person {person.require().name} --out diary` keeps one"
         raise AffectuneError(f"{person.name} has no diary yet; {remedy}")
     return person

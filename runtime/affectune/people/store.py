@@ -47,10 +47,11 @@ def clear_drafts() -> None:
                 folder.rmdir()
 
 
-def list_people(with_undecided: bool = False) -> list["Person"]:
+def list_people(uncalibrated: bool = False) -> list["Person"]:
+    """List those who are calibrated; with `uncalibrated`, everyone of whom anything is stored."""
     folders = sorted(people_folder().glob("*"))
     people = [Person(folder.name) for folder in folders if is_name(folder.name)]
-    return [person for person in people if person.recordings() or (with_undecided and person.undecided())]
+    return [person for person in people if (person.is_stored() if uncalibrated else person.recordings())]
 
 
 class Person:
@@ -71,6 +72,15 @@ class Person:
     def undecided(self) -> list[Path]:
         """List the calibrations that were set aside, since their ratings looked mixed up."""
         return sorted(self.folder.glob(f"{UNDECIDED}*"))
+
+    def has_diary(self) -> bool:
+        from affectune.diary.store import FILE  # Not at the top, since SQLite would slow every start.
+
+        return (self.folder / FILE).exists()
+
+    def is_stored(self) -> bool:
+        """Tell whether anything is kept of them. A diary outlasts the recordings that tuned its readings."""
+        return bool(self.recordings() or self.undecided() or self.has_diary())
 
     def undecided_notice(self) -> str:
         """Say that ratings await a decision, and how to make it; empty if none do."""

@@ -13,6 +13,7 @@ from affectune.core.files import checksum, home_folder, refuse_overwrite
 from affectune.core.kinds import FACE
 from affectune.running.session import Options, Session
 from affectune.sinks import Sinks, file_of, is_interactive, open_sinks, takes_commands
+from affectune.sources.files.roles import unread_said_once
 from affectune.sources.files.study import list_corpus
 from affectune.sources.source import Source
 
@@ -82,6 +83,7 @@ def _play(session: Session, outputs: list[Sinks]) -> bool:
     return usable
 
 
+@unread_said_once()
 def run_corpus(job: Job) -> None:
     """Run each recording of a corpus, into OUT/PERSON/RECORDING.csv."""
     corpus = Path(job.sources[0])

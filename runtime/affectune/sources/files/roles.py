@@ -1,10 +1,12 @@
 """What a file's name and first bytes say of it. A known format that is not read is refused."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from affectune.core.errors import AffectuneError
+from affectune.core.errors import AffectuneError, log
 from affectune.core.items import TABLE_SUFFIX
 from affectune.core.kinds import BODY_SIGNALS, FACE, KINDS
 from affectune.sources.files.channels import MARKERS
@@ -23,6 +25,8 @@ SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".mp3", ".opus", ".aif", ".ai
 PLAYED = re.compile(r"(?<![a-z])(stim|instruction|prompt|music|song|noise|beep)", re.IGNORECASE)
 # What the recorder, a calibration and a corpus keep beside the signals.
 OURS = re.compile(r"clips\.csv|doubted|score\.json|events\.jsonl|features(\.\d+)?\.npz")
+# How an `unread_line` begins.
+UNREAD_IN = re.compile(r"^not read in .*?:(?= )")
 AS_CSV = "save its samples as CSV, with a `time` column and one for each signal"
 HEALTH = "save the startDate and value of its HeartRate records as hr.csv, with the columns time,hr"
 PRAAT = "use Tabulate, Down to Table, and save that with the columns start, end and condition"
@@ -122,6 +126,24 @@ def unread_line(paths: Sequence[File]) -> str:
         remedy = f"if {sound.name} is this person's voice, name it audio{sound.suffix}, or as audio=FILE"
         remedy += f"; for their face, face{sound.suffix} or face=FILE" * (sound.suffix.lower() in VIDEO)
     return f"not read in {paths[0].parent}: {names}; {remedy}"
+
+
+@contextmanager
+def unread_said_once() -> Iterator[None]:
+    """Log an `unread_line` only for the first folder that has those files, as in a study all may."""
+    said = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        files, is_unread = UNREAD_IN.subn("", record.getMessage())
+        repeated = is_unread and files in said
+        said.add(files)
+        return not repeated
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
 
 
 def refuse_other_formats(path: File) -> None:
