@@ -7,12 +7,13 @@ import pytest
 import soundfile
 
 from affectune.core.errors import AffectuneError
-from affectune.core.items import Audio
+from affectune.core.items import Audio, Tick
 from affectune.sources.live import hub, mic
 from affectune.sources.open import open_sources
+from affectune.sources.source import Spec
 from helpers.rigs import Bench, Listener, VirtualMicrophone, call_command, joined, wait_for
 
-RATE, BLOCK = 48000, 4800
+RATE, BLOCK, CARD_SECONDS = 48000, 4800, 400
 SOUND = np.sin(np.arange(BLOCK, dtype=np.float32) / 9)
 
 
@@ -72,23 +73,74 @@ def fail_one_start():
     wait_for(lambda: sounddevice._initialize is start)
 
 
-def test_a_stereo_input_is_heard_on_either_side(monkeypatch):
-    class Card:
-        """Asked for one channel, PortAudio gives a stereo card's left."""
+class Card:
+    """A stereo card with its microphone on the right. Its clock moves only when the reader waits."""
 
-        active, samplerate, samplesize, channels = True, RATE, 2, 2
+    active, samplerate = True, RATE
 
-        def __init__(self, rate, block, index, channels, *_, callback):
-            sides = np.c_[np.zeros(BLOCK), 16384 * SOUND].astype(np.int16)[:, :channels]
-            self.hear = lambda: callback(sides.tobytes(), BLOCK, None, SimpleNamespace(input_overflow=False))
-            self.start = self.close = lambda: opened.append(self)
+    def __init__(self, bench, latency, drift):
+        self.bench, self.latency, self.pace = bench, latency, RATE * (1 + drift)
+        self.taken, self.waits, self.delays, self.chunks = 0, 0, [], []
 
-    opened, card = [], {"name": "I2S", "index": 0, "max_input_channels": 2, "default_samplerate": RATE}
-    portaudio = SimpleNamespace(RawInputStream=Card, query_devices=lambda: [card], PortAudioError=OSError)
+    def open(self, rate, block, index, channels, *_):
+        self.channels = channels
+        return self
+
+    def start(self):
+        self.bench.now = self.started = 0.21
+
+    def close(self):
+        pass
+
+    @property
+    def read_available(self):
+        block = round(mic.BLOCK_SECONDS * RATE)
+        return int((self.bench.now - self.started) * self.pace / block) * block - self.taken
+
+    def read(self, count):
+        self.taken += count
+        sides = np.tile(np.int16([0, 16384]), (count, 1))[:, : self.channels]
+        return sides.tobytes(), count > self.latency * RATE
+
+    def wait(self, seconds):
+        for item in self.bench.hub.take():
+            if isinstance(item, Tick):
+                self.delays.append(self.bench.now - item.time)
+            elif isinstance(item, Audio):
+                self.chunks.append(item)
+        self.bench.now += seconds
+        self.waits += 1
+
+    def is_set(self):
+        return self.bench.now > CARD_SECONDS
+
+
+def listened_to(monkeypatch, latency=mic.BUFFER_SECONDS, drift=0.0):
+    card = Card(Bench("mic"), latency, drift)
+    device = {"name": "I2S", "index": 0, "max_input_channels": 2, "default_samplerate": RATE}
+    portaudio = SimpleNamespace(
+        RawInputStream=card.open, query_devices=lambda: [device], PortAudioError=OSError
+    )
     monkeypatch.setattr(mic, "_sounddevice", lambda: portaudio)
-    with Listener(open_sources(["mic:i2s"])) as heard:
-        wait_for(lambda: opened[0].hear() or len(heard.values("audio")))
-    assert heard.values("audio")[:BLOCK] == pytest.approx(SOUND / 4, abs=1e-4)
+    card.bench.ports[0].stop, card.bench.ports[0].was_connected = card, False
+    mic.Microphone(Spec("mic", "i2s", {})).capture(card.bench.ports[0])
+    return card
+
+
+def test_a_stereo_input_is_heard_on_either_side(monkeypatch):
+    assert listened_to(monkeypatch).chunks[0].values == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("drift", [-1.5e-4, 0, 1.5e-4])
+def test_each_row_is_read_just_after_its_end_with_few_wake_ups(monkeypatch, drift):
+    card = listened_to(monkeypatch, drift=drift)
+    assert len(card.delays) >= 2 * CARD_SECONDS - 1 and max(card.delays) < 0.09
+    assert card.waits < 1.6 * len(card.delays) and not card.bench.ports[0].dropped
+
+
+def test_a_buffer_shorter_than_a_row_never_overflows(monkeypatch):
+    card = listened_to(monkeypatch, latency=0.3)
+    assert max(card.delays) < 0.09 and not card.bench.ports[0].dropped
 
 
 def hear_and_rejoin(folder):

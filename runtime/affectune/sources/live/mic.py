@@ -1,9 +1,9 @@
 """A microphone, through PortAudio."""
 
+import ctypes
 import math
 from collections import deque
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 from types import ModuleType
 from typing import Any
 
@@ -15,15 +15,12 @@ from affectune.sources.files.audio import mono
 from affectune.sources.live.port import Port
 from affectune.sources.source import Spec
 
-# Each block is a wake-up, and a row waits for the block that completes it.
-BLOCK_SECONDS = ROW_SECONDS
-# On Linux, PortAudio cuts the latency that it is asked for into this many blocks.
-BLOCKS_BUFFERED = 4
-# Scraps shorter than this share of a block wait for the next one.
-LEAST_SHARE = 0.75
+# The card fills its buffer a block at a time, and a row waits for the block that completes it.
+BLOCK_SECONDS, BUFFER_SECONDS = 0.04, 2.0
+# On Linux, PortAudio cuts a buffer into this many blocks unless it is told otherwise.
+USUAL_BLOCKS = 4
 # A sound server offers this many channels or more, and mixes them itself.
 SERVER_CHANNELS = 32
-WATCH_SECONDS = 2.0
 FULL_SCALE = np.float32(32768)
 RATES = (48000, 44100, 16000)
 # The least delay of this window shows drift, or when it is larger, lost sound.
@@ -31,8 +28,6 @@ WINDOW_SECONDS = 2.0
 DRIFT_SECONDS, GAP_SECONDS = 0.02, 0.2
 # More than any sound card's crystal is off.
 MAX_DRIFT = 2e-4
-# Each block's bytes, when it came, and whether sound was lost before it.
-Blocks = SimpleQueue[tuple[bytes, float, bool]]
 
 
 def _sounddevice() -> ModuleType:
@@ -50,6 +45,12 @@ def _sounddevice() -> ModuleType:
 
 def _inputs(audio: ModuleType) -> list[dict[str, Any]]:
     return [device for device in audio.query_devices() if device["max_input_channels"]]
+
+
+def _set_blocks_buffered(audio: ModuleType, count: int) -> None:
+    """Tell PortAudio how to cut ALSA's buffers. sounddevice has no call for it, and other systems no need."""
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(audio._libname).PaAlsa_SetNumPeriods(count)
 
 
 def find() -> list[tuple[str, str]]:
@@ -114,26 +115,20 @@ class Microphone:
 
     def __init__(self, spec: Spec) -> None:
         self.name, self._wanted = str(spec), spec.name
-        if (block := spec.number("block", BLOCK_SECONDS)) > BLOCK_SECONDS:
-            raise AffectuneError(
-                f"{spec}: block={block:g} would hold rows up; give {BLOCK_SECONDS} s at most"
-            )
+        if (block := spec.number("block", BLOCK_SECONDS)) > ROW_SECONDS:
+            raise AffectuneError(f"{spec}: block={block:g} would hold rows up; give {ROW_SECONDS} s at most")
         self._block = block
         self._audio = _sounddevice()
         self._clock: AudioClock | None = None
 
     def capture(self, port: Port) -> None:
-        blocks: Blocks = SimpleQueue()
-
-        def receive(data: Any, frames: int, times: Any, status: Any) -> None:
-            blocks.put((bytes(data), port.now(), bool(status.input_overflow)))
-
         if port.was_connected:  # PortAudio lists devices only when it starts.
             if self._audio._initialized:  # It cannot start while the sound server is down.
                 self._audio._terminate()
             self._audio._initialize()
         try:
-            stream, name = self._open(receive)
+            _set_blocks_buffered(self._audio, round(BUFFER_SECONDS / self._block))
+            stream, name = self._open()
         except (self._audio.PortAudioError, LookupError) as error:
             if port.was_connected:
                 raise
@@ -141,35 +136,33 @@ class Microphone:
                 f"cannot open {self.name} ({error.args[0]}); close other programs that use it, "
                 "or pick another from `affectune devices`"
             ) from error
+        finally:  # A host program may open streams of its own.
+            _set_blocks_buffered(self._audio, USUAL_BLOCKS)
         try:
             rate = round(stream.samplerate)
             self._clock = AudioClock(port, rate, self._clock.end if self._clock else 0.0)
             port.connected(f"{name} at {rate} Hz")
-            with port.interrupted_by(lambda: blocks.put((b"", 0.0, False))):
-                self._listen(stream, blocks, self._clock)
+            self._listen(stream, self._clock)
         finally:
             stream.close()
 
-    def _listen(self, stream: Any, blocks: Blocks, clock: AudioClock) -> None:
-        """Turn the bytes that PortAudio's callback hands on into sound, until the stream closes."""
-        held, least = (
-            bytearray(),
-            LEAST_SHARE * self._block * clock.rate * stream.samplesize * stream.channels,
-        )
-        while clock.port.is_open():
+    def _listen(self, stream: Any, clock: AudioClock) -> None:
+        """Read the card's buffer just after each row's end: waking for every block would cost too much."""
+        # A card may grant a shorter buffer than it was asked for.
+        port, longest_wait = clock.port, max(stream.latency / 2, BLOCK_SECONDS)
+        while port.is_open():
             if not stream.active:
                 raise OSError("the microphone has stopped")
-            with suppress(Empty):
-                data, arrival, overflowed = blocks.get(timeout=WATCH_SECONDS)
-                # What was held before an overflow lies before the gap.
-                held = bytearray(data) if overflowed else held + data
-                if overflowed or len(held) >= least:
-                    # A stereo input may have its microphone on either side.
-                    values = mono(np.frombuffer(held, np.int16).reshape(-1, stream.channels) / FULL_SCALE)
-                    held = bytearray()
-                    clock.deliver(values, arrival, overflowed)
+            count, arrival = stream.read_available, port.now()
+            if count > self._block * clock.rate / 2:
+                data, overflowed = stream.read(count)
+                # A stereo input may have its microphone on either side.
+                values = mono(np.frombuffer(data, np.int16).reshape(-1, stream.channels) / FULL_SCALE)
+                clock.deliver(values, arrival, overflowed)
+            row_end = (clock.end // ROW_SECONDS + 1) * ROW_SECONDS
+            port.stop.wait(min(max(row_end - port.now(), 0) + self._block, longest_wait))
 
-    def _open(self, receive: Any) -> tuple[Any, str]:
+    def _open(self) -> tuple[Any, str]:
         device = self._device()
         # Its own rate first, since ALSA's resampling is crude. A recording keeps the rate that it began with.
         rates = [self._clock.rate] if self._clock else [round(device["default_samplerate"]), *RATES]
@@ -180,10 +173,8 @@ class Microphone:
         for rate in dict.fromkeys(rates):
             for channels in dict.fromkeys(counts):
                 try:
-                    # Blocks come as the system gives them: cut to a size of ours, each would be ever later.
-                    latency = BLOCKS_BUFFERED * self._block
                     stream = self._audio.RawInputStream(
-                        rate, 0, device["index"], channels, "int16", latency, callback=receive
+                        rate, 0, device["index"], channels, "int16", BUFFER_SECONDS
                     )
                     stream.start()
                     return stream, device["name"]
