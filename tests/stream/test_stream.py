@@ -97,10 +97,12 @@ def test_fusion_weighs_each_reading_and_leaves_nothing_as_nothing():
         Reading(*np.array(parts)[:, :, None].repeat(2, 2))
         for parts in ([[1, 0], [0.2, 0], [3, 0]], [[-1, 0], [0.6, 0], [1, 0]])
     )
-    fused = fuse([one, other])
-    np.testing.assert_allclose(
-        [fused.estimates[:, 0], fused.deviations[:, 0]], [[0.5, np.nan], [0.3, np.nan]]
-    )
+    fused, older = fuse([one, other]), fuse([one, other], model_format=2)
+    # Shares of 0.9 and 0.1: their errors, and a quarter of the variance between the estimates.
+    deviation = np.sqrt(0.18**2 + 0.06**2 + 0.36 / 4)
+    np.testing.assert_allclose(np.array(fused)[:2, :, 0], [[0.8, np.nan], [deviation, np.nan]])
+    np.testing.assert_allclose(np.array(older)[:2, :, 0], [[0.5, np.nan], [0.3, np.nan]])
+    np.testing.assert_allclose(fuse([one, one]).deviations[0], 0.2 / np.sqrt(2))
 
 
 def test_a_strap_alone_is_less_sure_and_counts_for_less_than_skin():

@@ -157,7 +157,7 @@ def compare(model: Model, subjects: Mapping[str, Subject], *rivals: Family) -> R
         for name in reading if len(reading) > 1 else ():
             choices[Method.ALONE.format(name)] = {name: tuned[name]}
             choices[Method.WITHOUT.format(name)] = {other: tuned[other] for other in tuned if other != name}
-        outcomes = {method: fused(readings, test) for method, readings in choices.items()}
+        outcomes = {method: fused(readings, test, tuner) for method, readings in choices.items()}
         outcomes[Method.CONSTANT] = _constant(calibration, test)
         outcomes[Method.RIDGE] = _ridge(model, calibration, test)
         return outcomes
@@ -183,8 +183,8 @@ def read(tuner: Tuner, examples: dict[str, ExamplesByEncoder], test: Sequence[Pa
     return {name: Reading(*np.hstack([step.readings[name] for step in steps])[:, rows]) for name in heads}
 
 
-def fused(readings: Mapping[str, Reading], test: Sequence[Part]) -> Outcome:
-    estimates, deviations, _ = fuse(list(readings.values()))
+def fused(readings: Mapping[str, Reading], test: Sequence[Part], tuner: Tuner) -> Outcome:
+    estimates, deviations, _ = fuse(list(readings.values()), tuner.model.manifest["format"])
     return outcome_of(test, estimates.clip(-1, 1), deviations)
 
 
@@ -250,5 +250,5 @@ def add_starter(results: Results, corpus: Corpus, subjects: dict[str, Subject]) 
             calibration, test = subjects[person].calibrations[length], subjects[person].test
             taught = {Method.STARTER: {}, Method.STARTER_TUNED: examples_in(tuner, calibration)}
             for name, examples in taught.items():
-                methods.setdefault(name, {})[person] = fused(read(tuner, examples, test), test)
+                methods.setdefault(name, {})[person] = fused(read(tuner, examples, test), test, tuner)
     return ""

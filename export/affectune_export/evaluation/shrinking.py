@@ -84,7 +84,9 @@ def deviate(whole: Model, small: Model) -> list[str]:
 
 def _read(tuner: Tuner, calibration: Sequence[Part], test: Sequence[Part]) -> list[np.ndarray]:
     """Estimate a test's rows, without and with calibration."""
-    return [fused(read(tuner, own, test), test).estimates for own in ({}, examples_in(tuner, calibration))]
+    return [
+        fused(read(tuner, own, test), test, tuner).estimates for own in ({}, examples_in(tuner, calibration))
+    ]
 
 
 def _simulated(model: Model, start: float, labels: Labels | None) -> Part:

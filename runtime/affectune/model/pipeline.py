@@ -11,8 +11,12 @@ from affectune.features.table import FeatureTable
 from affectune.head.examples import Examples
 from affectune.head.head import Head
 from affectune.model.encoder import Encoder, Runner
+from affectune.model.files import FORMAT_VERSION
 from affectune.model.folder import Model
 from affectune.model.zero import Zero
+
+# So much of the variance among the encoders' estimates is added to that of the fused one.
+DISAGREEMENT = 0.25
 
 
 class Reading(NamedTuple):
@@ -41,13 +45,20 @@ def embed(encoder: Encoder, table: FeatureTable, ratings: np.ndarray) -> Example
     return Examples(table.times[usable], embedding, generic, ratings[usable], quality[usable])
 
 
-def fuse(readings: Sequence[Reading]) -> Reading:
-    """Weigh each encoder by its skill and its present quality. Estimates are NaN where none has a reading."""
+def fuse(readings: Sequence[Reading], model_format: int = FORMAT_VERSION) -> Reading:
+    """Weigh each encoder by the square of its skill and present quality. With no reading, estimates are NaN.
+
+    Their errors are taken as independent, so agreeing narrows the interval, and disagreeing widens it.
+    A model of format 1 or 2 goes on giving the rows that it gave: plain weights, and the mean deviation.
+    """
     estimates, deviations, weights = np.array(readings).swapaxes(0, 1)
+    is_older = model_format <= 2
+    weights = weights if is_older else weights**2
     total = weights.sum(axis=0)
     shares = weights / np.where(total > 0, total, np.nan)
-    # Encoders err together, so agreeing does not narrow the interval.
-    return Reading((shares * estimates).sum(axis=0), (shares * deviations).sum(axis=0), total)
+    fused, errors = (shares * estimates).sum(axis=0), shares * deviations
+    variances = errors**2 + DISAGREEMENT * shares * (estimates - fused) ** 2
+    return Reading(fused, errors.sum(axis=0) if is_older else np.sqrt(variances.sum(axis=0)), total)
 
 
 class Pipeline:
@@ -65,7 +76,7 @@ class Pipeline:
         for encoder in self.model.encoders.values():
             table = encoder.screen(table)
         readings = {name: self._read(name, table) for name in self._runners}
-        return Step(table, readings, fuse(list(readings.values())))
+        return Step(table, readings, fuse(list(readings.values()), self.model.manifest["format"]))
 
     def _read(self, name: str, table: FeatureTable) -> Reading:
         encoder, blocks = self.model.encoders[name], table.features
