@@ -1,19 +1,22 @@
 """Rebuild the starter model, or some of its parts while keeping the others.
 
-Usage: python tools/build_starter.py DATA [front-end] [voice] [body]
+Usage: python tools/build_starter.py DATA [front-end] [voice] [body] [face]
 
 DATA holds the corpora that NOTICE names. A new front end brings a new `voice`, which reads its vectors.
+`face` needs the landmarker: `affectune fetch face`.
 """
 
 import argparse
 import dataclasses
 import logging
 import os
+import sys
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from affectune.core.kinds import BODY, VOICE
+from affectune.core.kinds import BODY, FACE, VOICE
 from affectune.core.labels import Labels
 from affectune.features.extractor import Context
 from affectune.model.files import refuse_target
@@ -24,9 +27,10 @@ from affectune_export.training.encoder_training import encoder_part, train_encod
 from affectune_export.training.front_end.build import READ_ALOUD, distil, readers
 from affectune_export.training.train import context_of, training_sets
 from affectune_export.writers.model_folder import ModelPart, ModelParts
+from tools.starter_face import face_part
 
 FRONT_END = "front-end"
-PARTS = (FRONT_END, VOICE, BODY)
+PARTS = (FRONT_END, VOICE, BODY, FACE)
 NOTICE = Path(__file__).with_name("starter_notice.txt")
 ACTED = ("cremad", "banglaser", "emodb")
 SETTINGS: dict[str, dict] = {VOICE: {"weights": {READ_ALOUD: 0.5}}, BODY: {"weights": {"stress": 0.7}}}
@@ -74,7 +78,8 @@ def main() -> None:
         basis = dataclasses.replace(basis, front_ends=distil(args.data))
         parts.add(VOICE)
     corpora = ((name, load(args.data, context_of(basis))) for name, load in CORPORA.items() if name in parts)
-    basis.with_encoders({name: trained(name, corpus, basis) for name, corpus in corpora}).write(args.out)
+    encoders = {name: trained(name, corpus, basis) for name, corpus in corpora}
+    basis.with_encoders(encoders | ({FACE: face_part(args.data)} if FACE in parts else {})).write(args.out)
 
 
 if __name__ == "__main__":

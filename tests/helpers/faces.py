@@ -14,7 +14,10 @@ from PIL import Image
 
 SIZE, GREY = (480, 270), (128, 128, 128)
 # Faces that look into the camera.
-NUMBERS = {"happy": 7, "neutral": 1}
+NUMBERS = {"happy": 7, "neutral": 1, "angry": 0}
+RATE = 4
+# What a made-up person says of each face.
+RATINGS = {"neutral": (0, 0), "happy": (0.7, -0.6), "angry": (-0.7, 0.6)}
 
 
 def face(data, category="neutral", side=180, number=None):
@@ -58,6 +61,18 @@ def write_video(path, frames, rate=10, times=None, codec="libx264", sound=False)
             container.mux(track.encode(frame))
         container.mux(track.encode())
     return path
+
+
+def poses(data, categories, seconds=3):
+    return [frame for each in categories for frame in alive(scene(face(data, each)), RATE * seconds)]
+
+
+def sitting(data, folder, rounds=3):
+    folder.mkdir(parents=True)
+    write_video(folder / "face.mp4", poses(data, [*RATINGS] * rounds), RATE)
+    spans = (f"{3 * n + 1},{3 * n + 3},{v},{a}\n" for n, (v, a) in enumerate([*RATINGS.values()] * rounds))
+    (folder / "labels.csv").write_text("start,end,valence,arousal\n" + "".join(spans))
+    return folder
 
 
 def mark_as_upright_phone(path):

@@ -18,7 +18,7 @@ from helpers.rigs import wait_for
 
 ENCODERS = ("voice", "body")
 # All that an output without commands asks of a stream.
-STREAM = SimpleNamespace(encoders=ENCODERS, turns=False, people=(None,))
+STREAM = SimpleNamespace(column_groups=(ENCODERS, ()), turns=False, people=(None,))
 
 
 def row(time, valence=0.25, arousal=-0.5, signals=None, encoders=("body",), utc=None, **more):
@@ -27,7 +27,7 @@ def row(time, valence=0.25, arousal=-0.5, signals=None, encoders=("body",), utc=
 
 
 def household(*people, turns=False):
-    return SimpleNamespace(encoders=ENCODERS, turns=turns, people=people)
+    return SimpleNamespace(column_groups=(ENCODERS, ()), turns=turns, people=people)
 
 
 def empty_row(time, **more):

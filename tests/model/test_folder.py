@@ -23,9 +23,9 @@ def resealed(folder, changes):
     return folder
 
 
-def test_the_starter_is_small_and_reads_voice_and_body():
+def test_the_starter_is_small_and_reads_voice_body_and_face():
     assert sum(path.stat().st_size for path in STARTER.iterdir()) < 7_000_000
-    assert list(Model().encoders) == ["voice", "body"]
+    assert list(Model().encoders) == ["voice", "body", "face"]
 
 
 @pytest.mark.parametrize(

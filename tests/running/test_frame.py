@@ -18,11 +18,12 @@ def test_a_frame_holds_what_run_writes_and_the_ratings(quick_cli):
     calibrate(seconds=20)
     frame = affectune.read("sim,seconds=10", person="ann")
     written = pd.read_csv(io.StringIO(quick_cli("run", "sim,seconds=10", "--person", "ann").stdout))
-    del written["marker_spans"], written["mood"]
+    last = ["mood", "face_valence", "face_arousal"]
+    written = written.drop(columns=["marker_spans", *last])
     assert list(frame.columns[: len(written.columns)]) == list(written.columns)
     np.testing.assert_allclose(frame[READING], written[READING], atol=1e-5)
     assert list(frame.state.dropna()) == list(written.state.dropna()) and set(frame.person) == {"ann"}
-    assert frame.rated_arousal.notna().all() and frame.columns[-1] == "mood"
+    assert frame.rated_arousal.notna().all() and list(frame.columns[-3:]) == last
 
 
 def test_arrays_read_as_they_do_when_pushed():

@@ -71,7 +71,7 @@ def test_a_spoken_turn_has_its_span_and_any_reason(tmp_path):
         row(3.0, person="ann", start=0.25, end=2.1),
         empty_row(6.0, start=4, end=5.5, reasons={"audio": "another voice"}),
     ]
-    stream = SimpleNamespace(encoders=[], turns=True)
+    stream = SimpleNamespace(column_groups=([], []), turns=True)
     with open_sinks([str(tmp_path / "a.csv"), str(tmp_path / "a.jsonl")], stream) as sinks:
         sinks.write(turns)
     lines = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
@@ -89,7 +89,7 @@ def test_a_run_without_rows_leaves_the_header(capfd):
 @given(st.text('=+-@,;"\t\r\n aé', min_size=1))
 def test_names_stay_text_in_a_spreadsheet(tmp_path_factory, name):
     path = tmp_path_factory.mktemp("table") / "a.csv"
-    with open_sinks([str(path)], SimpleNamespace(encoders=[name], turns=False)) as sinks:
+    with open_sinks([str(path)], SimpleNamespace(column_groups=([name], []), turns=False)) as sinks:
         sinks.write([row(0.5, signals={name: 1.0}, encoders=[name], marker=name, person=name)])
     text = path.read_bytes().decode()
     header, cells = csv.reader(io.StringIO(text, newline=""))

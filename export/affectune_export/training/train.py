@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from affectune.core.arrays import npz_bytes, read_npz
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum
-from affectune.core.kinds import BODY, VOICE
+from affectune.core.kinds import BODY, FACE, VOICE
 from affectune.features.catalogue import EMBEDDING, encoder_of
 from affectune.features.extractor import Context, FrontEnd
 from affectune.features.voice.hearing import window_of
@@ -55,9 +55,14 @@ def train(
     earlier = starting_point(model, settings)
     folders = [Path(each) for each in ([corpora] if isinstance(corpora, str | Path) else corpora)]
     corpus = load_corpora(folders, context_of(earlier), **reading)
+    blocks = {block for each in recordings_in(corpus) for block in each.features}
+    if model and FACE in model.blocks and FACE not in blocks and FACE in map(encoder_of, blocks):
+        log.info("face is trained afresh on face.features, and no longer reads a camera.")
+        earlier = replace(earlier, encoders={k: part for k, part in earlier.encoders.items() if k != FACE})
     parts = {}
     for name, (own, copies) in training_sets(corpus, settings or {}, earlier).items():
-        parts[name] = encoder_part(train_encoder(name, copies, own, model))
+        basis = model if name in earlier.encoders else None
+        parts[name] = encoder_part(train_encoder(name, copies, own, basis))
         if size := parts[name].entry["pool_segments"]:
             what = "means of the training people's features and ratings"
             log.info("%s: the pool holds %d %s; --no-pool leaves it out.", name, size, what)

@@ -14,18 +14,23 @@ WORDS = ("state", "marker", "person")
 SPANS = "marker_spans"
 
 
+def encoder_names(encoders: Sequence[str]) -> list[str]:
+    """The names of each encoder's own estimates."""
+    return [f"{encoder}_{axis}" for encoder in encoders for axis in AXES]
+
+
+def encoder_numbers(row: Estimate, encoders: Sequence[str]) -> list[float | None]:
+    return [value for encoder in encoders for value in row.encoders.get(encoder, (None, None))]
+
+
 def number_names(encoders: Sequence[str]) -> list[str]:
     """The names of the estimates: the fused ones, then each encoder's own."""
-    own = [f"{encoder}_{axis}" for encoder in encoders for axis in AXES]
-    return [*AXES, "valence_sd", "arousal_sd", *own]
+    return [*AXES, "valence_sd", "arousal_sd", *encoder_names(encoders)]
 
 
 def numbers(row: Estimate, encoders: Sequence[str]) -> list[float | None]:
     """A row's estimates, in the order of `number_names`."""
-    values = [row.valence, row.arousal, row.valence_sd, row.arousal_sd]
-    for encoder in encoders:
-        values += row.encoders.get(encoder, (None, None))
-    return values
+    return [row.valence, row.arousal, row.valence_sd, row.arousal_sd, *encoder_numbers(row, encoders)]
 
 
 def words(row: Estimate) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """A model folder's files: sealed with checksums as they are written, and checked as they are read."""
 
 import json
+import threading
 import weakref
 from pathlib import Path
 from typing import IO, Any
@@ -50,7 +51,8 @@ class ModelFiles:
     """Every file is held open, so a model that is replaced meanwhile cannot be mixed with this one."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        # Whoever reads a file holds the lock, as its position is shared.
+        self.folder, self.lock = folder, threading.Lock()
         self._held: dict[str, IO[bytes]] = {}
         weakref.finalize(self, _close_all, self._held)
         self.manifest = self._read_manifest()
@@ -68,6 +70,10 @@ class ModelFiles:
             raise self._damaged(f"{name} fails its checksum")
         file.seek(0)
         return file
+
+    def read(self, name: str) -> bytes:
+        with self.lock:
+            return self.open(name).read()
 
     def _damaged(self, cause: str) -> AffectuneError:
         return AffectuneError(f"the model {self.folder} is damaged: {cause}; copy or train it again")

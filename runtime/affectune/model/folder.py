@@ -1,6 +1,6 @@
 """An opened model: the features that it declares, its networks on an engine, and its heads' priors."""
 
-import threading
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from affectune.core.arrays import read_npz
 from affectune.core.errors import AffectuneError, log
+from affectune.core.kinds import FACE
 from affectune.core.profiles import CPU, Profile
 from affectune.features.catalogue import Version, signals_behind, version_of
 from affectune.features.extractor import Context, FrontEnd
@@ -37,6 +38,11 @@ def graph_disagreement(graph: Graph, arrays: dict[str, np.ndarray]) -> float:
     return float(np.nan_to_num(error, nan=np.inf))
 
 
+def _require_known_output(error: float, precision: str) -> None:
+    if error > TOLERANCE[precision]:
+        raise AffectuneError(f"it misses the known output by {error:.2g}; try another version or --engine")
+
+
 class Model:
     """A checked model folder. Without `engine`, the profile's is tried first and then the other."""
 
@@ -49,7 +55,7 @@ class Model:
             raise AffectuneError("the model's folder is an empty name; give a folder, or leave it out")
         self.folder = Path(folder or STARTER)
         self.profile = profile or Profile()
-        self._files, self._reading = ModelFiles(self.folder), threading.Lock()
+        self._files = ModelFiles(self.folder)
         self.manifest = self._files.manifest
         self.fingerprint: str = self.manifest["fingerprint"]
         # The version of each block of features that it reads.
@@ -65,11 +71,10 @@ class Model:
         self.priors = {name: self._prior(name) for name in self.encoders}
 
     def read(self, name: str) -> bytes:
-        with self._reading:
-            return self._files.open(name).read()
+        return self._files.read(name)
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
-        with self._reading:
+        with self._files.lock:
             return read_npz(self._files.open(name))
 
     def pool(self, encoder: str) -> Pool | None:
@@ -125,12 +130,22 @@ class Model:
 
     def _encoder(self, name: str, engine: str) -> Encoder:
         arrays, entry = self.arrays(f"{name}.npz"), self.manifest["encoders"][name]
-        content = self.read(network_file(name, engine, self.precision))
-        network = ENGINES[engine](content, self.profile.threads, self.profile.provider)
-        self._require_known_output(disagreement(network, arrays))
         columns = {block: tuple(names) for block, names in entry["columns"]}
+
+        # It holds on to the files and not to the model, which would then close them only when collected.
+        files, precision, profile = self._files, self.precision, self.profile
+
+        @cache
+        def network() -> Network:
+            content = files.read(network_file(name, engine, precision))
+            loaded = ENGINES[engine](content, profile.threads, profile.provider)
+            _require_known_output(disagreement(loaded, arrays), precision)
+            return loaded
+
+        # Most runs have no camera, and so never load its network.
+        run = (lambda inputs, state: network()(inputs, state)) if FACE in columns else network()
         scaling = arrays["centre"], arrays["gain"], tuple(entry["shares"])
-        return Encoder(name, columns, *scaling, network, arrays["known_state"].shape)
+        return Encoder(name, columns, *scaling, run, arrays["known_state"].shape)
 
     def _front_end(self, name: str, facts: dict[str, Any], engine: str) -> FrontEnd:
         arrays = self.arrays(f"{name}.npz")
@@ -138,14 +153,8 @@ class Model:
         engine = "onnx" if "graph" in facts else engine
         content = self.read(facts.get("graph") or network_file(name, engine, self.precision))
         graph = GRAPH_ENGINES[engine](content, self.profile.threads, self.profile.provider)
-        self._require_known_output(graph_disagreement(graph, arrays))
+        _require_known_output(graph_disagreement(graph, arrays), self.precision)
         return FrontEnd(graph, facts["version"], arrays, facts)
-
-    def _require_known_output(self, error: float) -> None:
-        if error > TOLERANCE[self.precision]:
-            raise AffectuneError(
-                f"it misses the known output by {error:.2g}; try another version or --engine"
-            )
 
     def _prior(self, name: str) -> Prior:
         hyperparameters, arrays = upgrade_prior(self.manifest["encoders"][name], self.arrays(f"{name}.npz"))

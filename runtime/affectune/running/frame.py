@@ -11,7 +11,7 @@ from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
 from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
-from affectune.core.records import WORDS, number_names, numbers, reasons_text
+from affectune.core.records import WORDS, encoder_names, number_names, numbers, reasons_text
 from affectune.core.units import SECONDS
 from affectune.model.folder import Model
 from affectune.running.conditions import Marker, conditions_of, markers_among
@@ -82,10 +82,11 @@ def read(
             rows, labels = (row for rows in session.rows(seconds) for row in rows), session.source.labels()
         columns, markers = _columns(rows, stream.encoders), markers_among(session.events)
         stream.require_rest()
-        mood, span_columns = columns.pop("mood"), {name: columns.pop(name) for name in ("start", "end")}
+        last = {name: columns.pop(name) for name in ("mood", *encoder_names(stream.column_groups[1]))}
+        span_columns = {name: columns.pop(name) for name in ("start", "end")}
         moments = (span_columns["start"] + span_columns["end"]) / 2 if turns else columns["time"]
         frame = pandas.DataFrame(
-            columns | _ratings(labels, markers, moments) | {"mood": mood} | (span_columns if turns else {})
+            columns | _ratings(labels, markers, moments) | last | (span_columns if turns else {})
         )
         frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
         frame.attrs["model"] = stream.model.fingerprint

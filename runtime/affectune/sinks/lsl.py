@@ -8,7 +8,7 @@ from typing import Any
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MEASURES, ROW_SECONDS, Estimate
-from affectune.core.records import STATES, WORDS, number_names, numbers, words
+from affectune.core.records import STATES, WORDS, encoder_names, encoder_numbers, number_names, numbers, words
 from affectune.sinks.sink import MAX_ROWS, Branches, Delivery
 from affectune.sources.live.lsl import library
 
@@ -26,7 +26,8 @@ class LslSink:
 
     def __init__(self, target: str, delivery: Delivery) -> None:
         self._name = target.partition(":")[2].removeprefix("//") or "affectune"
-        self._encoders, self._branches = delivery.stream.encoders, Branches(delivery.stream)
+        self._encoders, self._last = delivery.stream.column_groups
+        self._branches = Branches(delivery.stream)
         self._measures = MEASURES if delivery.measures else ()
         self._span = ("start", "end") if delivery.stream.turns else ()
         self._pylsl, self._origin = library(), math.inf
@@ -45,7 +46,7 @@ class LslSink:
             stamp = self._origin + row.time
             state, mood = (STATES.index(word) if word else None for word in (row.state, row.mood))
             values = [*numbers(row, self._encoders), row.time, state, *map(row.measures.get, self._measures)]
-            values += [mood, *(getattr(row, edge) for edge in self._span)]
+            values += [mood, *encoder_numbers(row, self._last), *(getattr(row, edge) for edge in self._span)]
             of_numbers.push_sample([math.nan if value is None else value for value in values], stamp)
             if row.marker or (row.state, row.person) != self._said.get(branch, (None, None)):
                 of_words.push_sample([word or "" for word in words(row).values()], stamp)
@@ -57,7 +58,8 @@ class LslSink:
         self._outlets.clear()
 
     def _open(self, branch: str) -> tuple[Any, Any]:
-        channels = [*number_names(self._encoders), "time", "state", *self._measures, "mood", *self._span]
+        channels = [*number_names(self._encoders), "time", "state", *self._measures, "mood"]
+        channels += [*encoder_names(self._last), *self._span]
         rate = 0 if self._span else 1 / ROW_SECONDS
         try:
             of_numbers = self._outlet(self._name + branch, "Affect", channels, rate, "double64")

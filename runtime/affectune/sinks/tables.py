@@ -16,6 +16,8 @@ from affectune.core.records import (
     SPANS,
     WORDS,
     as_record,
+    encoder_names,
+    encoder_numbers,
     iso_time,
     number_names,
     numbers,
@@ -44,10 +46,11 @@ class TableSink:
     """Writes CSV to standard output, or JSON lines if the target ends in `jsonl`."""
 
     def __init__(self, target: str, delivery: Delivery) -> None:
-        self._encoders, self._measures = delivery.stream.encoders, MEASURES if delivery.measures else ()
+        self._encoders, self._last = delivery.stream.column_groups
+        self._measures = MEASURES if delivery.measures else ()
         self._as_json = target.lower().endswith("jsonl")
         names = ["time", *number_names(self._encoders), "signals", "utc", *WORDS, *self._measures, SPANS]
-        names += ["mood", "start", "end", "reasons"] if delivery.stream.turns else ["mood"]
+        names += ["mood", *encoder_names(self._last), *(["start", "end", "reasons"] * delivery.stream.turns)]
         self._header = "" if self._as_json else ",".join(map(_cell, names)) + "\n"
 
     def write(self, rows: Sequence[Estimate]) -> None:
@@ -65,7 +68,8 @@ class TableSink:
         spans = _cell(json.dumps(row.marker_spans, ensure_ascii=False)) if row.marker_spans else ""
         measures = _decimals(map(row.measures.get, self._measures))
         turn = "" if row.start is None else f",{row.start:.2f},{row.end:.2f},{_cell(reasons_text(row))}"
-        return f"{row.time:.1f}{reading},{text}{measures},{spans},{row.mood or ''}{turn}\n"
+        last = _decimals(encoder_numbers(row, self._last))
+        return f"{row.time:.1f}{reading},{text}{measures},{spans},{row.mood or ''}{last}{turn}\n"
 
     def _send(self, data: bytes) -> None:
         write_all(sys.stdout.fileno(), data)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Estimate, Event, Item, Tick, owned_name
-from affectune.core.kinds import KINDS, kind_of
+from affectune.core.kinds import FACE, KINDS, kind_of
 from affectune.core.labels import Labels
 from affectune.core.profiles import load_profile
 from affectune.core.text import checked_name
@@ -116,6 +116,10 @@ class Stream:
             raise AffectuneError("the recording's folder is an empty name; give a folder, or None")
         self.model = model if isinstance(model, Model) else Model(model, engine, load_profile(device))
         self.encoders, self.corrections = tuple(self.model.encoders), corrections
+        # The encoders whose columns follow the fused ones, and those whose columns come last. The camera's
+        # are newer than the rest, which keep their places; so do those of a model of `face.features`.
+        last = [FACE] * (FACE in self.model.blocks)
+        self.column_groups = [name for name in self.encoders if name not in last], last
         folder = Path(record) if record else None
         self._engine = Engine(self.model, as_people(person), folder, corrections, any_voice, turns)
         self.turns = turns

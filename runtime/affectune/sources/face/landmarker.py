@@ -5,7 +5,8 @@ A place in a picture is a complex number, x + iy in pixels, so that turning and 
 
 import io
 import zipfile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -73,13 +74,21 @@ def highlights(pixels: np.ndarray) -> float:
 def _lit(pixels: np.ndarray, light: float) -> np.ndarray:
     """Scale pixels to lie from 0 to 1, and brighten them if their `light` is dim."""
     gain = max(WELL_LIT / max(light, 1), 1)
-    return np.minimum(pixels * np.float32(gain / 255), 1)
+    scaled = pixels * np.float32(gain / 255)
+    return np.minimum(scaled, 1) if gain > 1 else scaled
 
 
-def _run(graph: Any, values: np.ndarray) -> list[np.ndarray]:
-    graph.set_tensor(graph.get_input_details()[0]["index"], values[None])
-    graph.invoke()
-    return [graph.get_tensor(output["index"]).ravel() for output in graph.get_output_details()]
+def _graph(content: bytes) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """Load a graph as a function from its one input to its outputs, each made flat."""
+    graph = tflite_interpreter(content, threads=1, xnnpack=True)
+    source, *results = (each["index"] for each in (*graph.get_input_details(), *graph.get_output_details()))
+
+    def run(values: np.ndarray) -> list[np.ndarray]:
+        graph.set_tensor(source, values[None])
+        graph.invoke()
+        return [graph.get_tensor(result).ravel() for result in results]
+
+    return run
 
 
 class Landmarker:
@@ -90,7 +99,7 @@ class Landmarker:
         require(package_of("tflite"), "face")
         with zipfile.ZipFile(io.BytesIO(landmarker_bytes())) as graphs:
             self._detector, self._mesh, self._blendshapes = (
-                tflite_interpreter(graphs.read(f"face_{name}.tflite"), threads=1, xnnpack=True)
+                _graph(graphs.read(f"face_{name}.tflite"))
                 for name in ("detector", "landmarks_detector", "blendshapes")
             )
 
@@ -100,7 +109,7 @@ class Landmarker:
         size = [max(round(length * DETECTOR_SIDE / longest), 1) for length in picture.size]
         small = picture.resize(size, self.pillow.BILINEAR, reducing_gap=1)
         square = np.asarray(small.crop((0, 0, DETECTOR_SIDE, DETECTOR_SIDE)))
-        offsets, log_odds = _run(self._detector, 2 * _lit(square, highlights(square)) - 1)
+        offsets, log_odds = self._detector(2 * _lit(square, highlights(square)) - 1)
         # For each anchor: the box's centre and size, the right eye, the left eye, and four other places.
         offsets = offsets.view(np.complex64).reshape(len(ANCHORS), -1) / DETECTOR_SIDE
         found: list[Region] = []
@@ -121,7 +130,7 @@ class Landmarker:
         sampling = self.pillow.BILINEAR if abs(step) < 1 else self.pillow.NEAREST
         pixels = np.asarray(picture.transform((MESH_SIDE, MESH_SIDE), self.pillow.AFFINE, affine, sampling))
         light = highlights(pixels[MIDDLE, MIDDLE])
-        points, presence, _ = _run(self._mesh, _lit(pixels, light))
+        points, presence, _ = self._mesh(_lit(pixels, light))
         if presence[0] < LEAST_PRESENCE:
             return None
         x, y, depth = points.astype(float).reshape(-1, 3).T
@@ -131,7 +140,7 @@ class Landmarker:
 
     def blendshapes(self, mesh: Mesh) -> np.ndarray:
         """Give the 52 blendshapes, from 0 to 1."""
-        return _run(self._blendshapes, mesh.points[BLENDSHAPE_POINTS, :2].astype(np.float32))[0]
+        return self._blendshapes(mesh.points[BLENDSHAPE_POINTS, :2].astype(np.float32))[0]
 
 
 def _around(places: np.ndarray) -> Region:

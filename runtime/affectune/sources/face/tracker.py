@@ -8,18 +8,20 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError
 from affectune.core.face import COLUMNS, CONDITIONS, TWINS
+from affectune.core.items import ROW_SECONDS
 from affectune.sources.face.landmarker import LEFT_EYE, RIGHT_EYE, Landmarker, Mesh, Region, highlights
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# Seconds between looks at a face, between looks at an empty scene, and between counts of the faces.
-LOOK_SECONDS, SEARCH_SECONDS, COUNT_SECONDS = 0.25, 0.5, 1.0
+# Seconds between counts of the faces.
+COUNT_SECONDS = 1.0
 # The mesh is placed again, up to so many times, while its region moves by more than this share of its side.
 PLACINGS, SETTLED = 3, 0.1
 # So many of the detector's finds are put to the mesh, which tells whether each is a face.
 MOST_CANDIDATES = 3
 FOREHEAD, UNDER_NOSE, RIGHT_CHEEK, LEFT_CHEEK = 10, 2, 234, 454
+PAIRS = np.array(list(TWINS.items())).T
 # Far below the mesh's own noise. Short numbers keep a recording small.
 DECIMALS = 4
 LIGHT, UNCHANGED = map(CONDITIONS.index, ("light", "unchanged"))
@@ -41,8 +43,9 @@ def pose_and_shape(points: np.ndarray) -> tuple[float, float, np.ndarray]:
     across /= math.hypot(*across)
     down -= across * (across @ down)
     down /= math.hypot(*down)
-    back, width = np.cross(across, down), math.hypot(*eyes)
-    twins = points[[list(TWINS), list(TWINS.values())]] - (points[RIGHT_EYE] + eyes / 2)
+    # The way that the face points is the cross product, which NumPy's own takes ten times as long over.
+    back, width = across[[1, 2, 0]] * down[[2, 0, 1]] - across[[2, 0, 1]] * down[[1, 2, 0]], math.hypot(*eyes)
+    twins = points[PAIRS] - (points[RIGHT_EYE] + eyes / 2)
     right, left = twins @ np.column_stack([across, down, back]) / width
     return width, math.degrees(math.acos(min(back[2], 1))), (right * (-1, 1, 1) + left).ravel() / 2
 
@@ -63,11 +66,12 @@ class Tracker:
 
     def look(self, pixels: np.ndarray, time: float) -> np.ndarray:
         """Give the measures, as in COLUMNS, of an upright RGB picture of shape (height, width, 3)."""
-        if (digest := zlib.crc32(pixels[::3].tobytes())) != self._digest:
+        if (digest := zlib.crc32(pixels[::9].tobytes())) != self._digest:
             self._measures, self._digest, self._changed_at = self._measure(pixels, time), digest, time
         self._measures[UNCHANGED] = time - self._changed_at
-        # Looks fall on the rows' own times, so that no row waits long for one.
-        step = LOOK_SECONDS if self._region else SEARCH_SECONDS
+        # Looks fall on the rows' times, so that no row waits for one. A face gets a third in each second:
+        # uneven steps cannot keep pace with syllables.
+        step = ROW_SECONDS / 2 if self._region and (time + 1e-6) % 1 < ROW_SECONDS else ROW_SECONDS
         self._next_look = (math.floor(time / step + 1e-4) + 1) * step
         return self._measures.round(DECIMALS)
 
@@ -75,7 +79,7 @@ class Tracker:
         picture = self._landmarker.pillow.fromarray(pixels)
         mesh = self._region and self._settled(picture, self._region)
         if not mesh or time >= self._next_count:
-            mesh, self._next_count = self._count(picture, mesh), time + COUNT_SECONDS
+            mesh, self._next_count = self._count(picture, mesh), math.floor(time) + COUNT_SECONDS
         self._region = mesh and mesh.region
         # Of several faces, none is measured: any of them may be a stranger's.
         if not mesh or self._several:

@@ -62,11 +62,12 @@ def read_video(path: File, landmarker: Landmarker) -> Iterator[tuple[np.ndarray,
         with container:
             if not (track := container.streams.best("video")) or not track.codec_context:
                 raise AffectuneError(f"{path} holds no video; {REMEDY}")
+            unit = float(track.time_base or 0)
             origin, times = (container.start_time or 0) / 1e6, np.zeros(1)
 
             def clock(frame: Any) -> float:
                 stamp = frame.dts if frame.pts is None else frame.pts
-                return np.nan if stamp is None else float(stamp * track.time_base) - origin
+                return np.nan if stamp is None else stamp * unit - origin
 
             with suppress(require("av", "face").FFmpegError):
                 for times, measures in looks(track, container.demux(track), Tracker(landmarker), clock):
