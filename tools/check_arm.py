@@ -17,6 +17,9 @@ import numpy as np
 
 PROJECT = Path(__file__).parents[1]
 TOLERANCE = 1e-3
+FACES = Path(os.environ.get("AFFECTUNE_DATA", PROJECT.parent / "shared" / "data")) / "faces"
+# FFmpeg rounds colours in another way on ARM, and a level here and there moves the mesh.
+VIDEO_TOLERANCE = 0.05
 # Both engines read this file to choose their kernels, and crash on an x86 one.
 CPUINFO = """\
 processor\t: 0
@@ -73,8 +76,26 @@ def install_wheel(scratch: Path, version: str) -> Path:
     [wheel] = scratch.glob("*.whl")
     target = ["--python-platform", "aarch64-manylinux_2_35", "--python-version", version]
     uv = [sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable, "--only-binary", ":all:"]
-    call(*uv, *target, "--target", scratch / "packages", f"{wheel}[tflite]")
+    call(*uv, *target, "--target", scratch / "packages", f"{wheel}[face]")
     return scratch / "packages"
+
+
+def face_differs(scratch: Path, commands: list[list]) -> bool:
+    """Compare the face's readings of one video, and of the measures that this machine took from it."""
+    os.environ["AFFECTUNE_FACE_LANDMARKER"] = str(FACES / "face_landmarker.task")
+    call(*commands[0], "record", scratch / "face", video := f"face={FACES}/speaking.mp4")
+    cases = [(scratch / "face", *case, TOLERANCE) for case in CASES[::3]] + [
+        (video, *CASES[2], VIDEO_TOLERANCE)
+    ]
+    failed = False
+    for source, engine, device, tolerance in cases:
+        texts = (
+            call(*command, "run", source, "--engine", engine, "--device", device) for command in commands
+        )
+        here, arm = (np.genfromtxt(text.splitlines()[1:], delimiter=",", usecols=range(5)) for text in texts)
+        failed |= not (apart := np.abs(here - arm).max()) <= tolerance
+        print(f"  {Path(source).name}, {engine} on {device}: at most {apart:.1e} from here", flush=True)
+    return failed
 
 
 def main() -> None:
@@ -106,8 +127,12 @@ def main() -> None:
             apart = np.nanmax(np.abs(rows[0] - rows[1])) if same_gaps else np.inf
             failed += apart > TOLERANCE
             print(f"  {engine} on {device}: {len(rows[1])} rows, at most {apart:.1e} from here", flush=True)
+        if FACES.is_dir():
+            failed += face_differs(scratch, [here, [*emulated, "-m", "affectune"]])
+        else:
+            print(f"  the face is not checked, as {FACES} is absent")
     if failed:
-        sys.exit(f"ARM and this machine differ by over {TOLERANCE}")
+        sys.exit("ARM and this machine differ by too much")
 
 
 if __name__ == "__main__":

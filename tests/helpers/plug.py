@@ -12,19 +12,24 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from helpers.brokers import Mosquitto
+from helpers.faces import CameraRig, alive, face, scene
 from helpers.sensors import MicrophoneRig, StrapRig
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rigs", nargs="+", choices=["mic", "ble", "broker"])
+    parser.add_argument("rigs", nargs="+", choices=["mic", "ble", "camera", "broker"])
     parser.add_argument("--sound", type=Path, help="what the microphone hears (default: a simulated voice)")
+    parser.add_argument("--data", type=Path, help="the real recordings, from which the camera takes a face")
     args, variables = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         if "mic" in args.rigs:
             variables |= stack.enter_context(MicrophoneRig(folder, args.sound)).env
         if "ble" in args.rigs:
             variables |= stack.enter_context(StrapRig(folder)).env
+        if "camera" in args.rigs:
+            frames = alive(scene(face(args.data, side=240), size=(640, 480)), 13)
+            variables |= stack.enter_context(CameraRig(folder, frames, rate=10)).env
         if "broker" in args.rigs:
             broker = Mosquitto(Path(folder))
             stack.callback(broker.stop)

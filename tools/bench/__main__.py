@@ -23,12 +23,12 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 from tools.bench.suites import PROJECT, SUITES, Bench, Table, environment_of, markdown
 
 GROUPS = {
-    "accuracy": ("voice", "whose_voice", "calibration", "verdict", "body", "heart", "ablations"),
+    "accuracy": ("voice", "whose_voice", "calibration", "verdict", "body", "heart", "face", "ablations"),
     "retraining": ("voice_training", "body_training"),
-    "speed": ("streaming", "commands", "files", "live", "diary", "rivals"),
+    "speed": ("streaming", "commands", "files", "live", "camera", "diary", "rivals"),
 }
 # These time other software, or reach inside this checkout, so `--against` leaves them out.
-THIS_CHECKOUT_ONLY = ("ablations", "verdict", "voice_training", "diary", "rivals")
+THIS_CHECKOUT_ONLY = ("ablations", "verdict", "voice_training", "diary", "face", "camera", "rivals")
 
 
 def chosen(word: str) -> Iterator[str]:

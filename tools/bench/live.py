@@ -36,7 +36,7 @@ def _usage(pid: int) -> np.ndarray:
     return np.array([time.time(), cpu, sleeps])
 
 
-def _live_figures(command: list[str], environment: dict[str, str]) -> dict[str, float]:
+def live_figures(command: list[str], environment: dict[str, str]) -> dict[str, float]:
     delays, first = [], None
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as run:
         for line in run.stdout:
@@ -47,6 +47,7 @@ def _live_figures(command: list[str], environment: dict[str, str]) -> dict[str, 
                 first = _usage(run.pid)
             if row["time"] == WARM_SECONDS + TIMED_SECONDS:
                 seconds, cpu, sleeps = _usage(run.pid) - first
+                peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text())[0]
                 run.terminate()
                 break
     median, p99 = 1000 * np.percentile(delays, [50, 99])
@@ -55,6 +56,7 @@ def _live_figures(command: list[str], environment: dict[str, str]) -> dict[str, 
         "wake-ups a second": sleeps / seconds,
         "delay, ms": median,
         "p99": p99,
+        "peak MB": int(peak) * 1024 / 1e6,
     }
 
 
@@ -64,7 +66,7 @@ def process(bench: Bench) -> Iterator[Row]:
     run = [sys.executable, *AFFECTUNE, "run", "--person", calibrate_speaker(bench), "--out", "jsonl"]
     for sensors in (["mic", "ble"], ["mic"]):
         with plugged_in(*sensors, "--sound", recording(bench) / "audio.wav") as variables:
-            yield f"`{' '.join(sensors)}`", _live_figures([*run, *sensors], {**os.environ, **variables})
+            yield f"`{' '.join(sensors)}`", live_figures([*run, *sensors], {**os.environ, **variables})
 
 
 @suite
