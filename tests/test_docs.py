@@ -1,12 +1,15 @@
 """The manual's examples: every command parses, and those that need no sensor run."""
 
+import asyncio
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from affectune.cli import dispatch
 from affectune.cli.options import Command
+from affectune.core.items import Audio
 from affectune.core.labels import labels_csv
 from affectune.sources.recording.recorder import Recorder
 from affectune.sources.sim import SimulatedWearer
@@ -72,3 +75,44 @@ def test_a_pages_python_runs(page, desk, capsys):
     for block in blocks(page, "python"):
         exec(block, {})
     assert capsys.readouterr().out
+
+
+def recipe(name):
+    """A function that the household's page defines."""
+    exec("".join(blocks("household", "python")), defined := {})
+    return defined[name]
+
+
+def speech(seconds):
+    """The simulated wearer's voice, as 16-bit bytes."""
+    sound = [item.values for item in SimulatedWearer(0, 100).items(seconds) if isinstance(item, Audio)]
+    return (np.concatenate(sound) * 32767).astype("<i2").tobytes()
+
+
+def test_the_assistants_recipe_gives_each_clip_an_answer_or_a_reason():
+    calibrate(features_only=False)
+    *spoken, silent = recipe("listen")([speech(6), bytes(32_000)], ["ann"])
+    read = [(valence, arousal) for person, valence, arousal, _ in spoken if person == "ann"]
+    assert read and np.abs(read).max() <= 1
+    assert silent == (None, None, None, "no speech")
+
+
+def test_the_asyncio_recipe_gives_the_same_turns_however_the_bytes_arrive():
+    sound = speech(3) + bytes(64_000) + speech(2)
+
+    async def heard(piece):
+        async def send():
+            for start in range(0, len(sound), piece):
+                reader.feed_data(sound[start : start + piece])
+                await asyncio.sleep(0.002)
+            reader.feed_eof()
+
+        reader = asyncio.StreamReader()
+        sending = asyncio.create_task(send())
+        turns = [(turn.start, turn.end, turn.arousal) async for turn in recipe("turns")(reader)]
+        await sending
+        return np.array(turns, float)
+
+    whole = asyncio.run(heard(len(sound)))
+    assert whole[0, 1] < 3.5 and whole[-1, 0] > 4.5 and np.isfinite(whole).all()
+    assert asyncio.run(heard(1001)) == pytest.approx(whole, abs=1e-4)
