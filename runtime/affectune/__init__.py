@@ -1,4 +1,4 @@
-"""Live valence and arousal from a wearable and a microphone, tuned to one person."""
+"""Live valence and arousal from a microphone, a camera or a wearable, tuned to each person."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from affectune.sources.open import open_sources
     from affectune.stream.stream import Stream
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["AffectuneError", "Estimate", "Labels", "Stream", "open_sources", "read"]
 _MODULES = {
     "AffectuneError": "core.errors",
