@@ -180,7 +180,7 @@ def read(tuner: Tuner, examples: dict[str, ExamplesByEncoder], test: Sequence[Pa
     heads = tuner.fit([], examples)
     steps = [Pipeline(tuner.model, heads).step(part.recording) for part in test]
     rows = np.concatenate([part.rows for part in test])
-    return {name: Reading(*np.hstack([step.readings[name] for step in steps])[:, rows]) for name in heads}
+    return {name: Reading(*np.hstack([step.reading(name) for step in steps])[:, rows]) for name in heads}
 
 
 def fused(readings: Mapping[str, Reading], test: Sequence[Part], tuner: Tuner) -> Outcome:

@@ -52,7 +52,7 @@ def untrained(name: str, recordings: Sequence[RatedRecording]) -> Encoder:
 def widened(earlier: Encoder, weights: Weights, fresh: Encoder) -> tuple[Encoder, Weights]:
     """Give the earlier encoder inputs of weight zero for the blocks that only the fresh one reads."""
     columns = {block: names for block, names in fresh.columns.items() if block not in earlier.columns}
-    added = np.array([block in columns for block in fresh.columns])[block_of_each_input(fresh)]
+    added = np.array([block in columns for block in fresh.columns])[fresh.input_blocks]
     encoder = dataclasses.replace(
         earlier,
         columns=earlier.columns | columns,
@@ -98,12 +98,6 @@ def _usable_rows(block: str, recordings: Sequence[RatedRecording]) -> np.ndarray
     return np.vstack(usable)
 
 
-def block_of_each_input(encoder: Encoder) -> np.ndarray:
-    """Number each input by its block. A block's last input is its flag."""
-    sizes = [len(names) + 1 for names in encoder.columns.values()]
-    return np.repeat(np.arange(len(sizes)), sizes)
-
-
 def main_blocks(encoder: Encoder) -> np.ndarray:
     """Give each block the number of the one that stands for its signal: the one named as its extractor."""
     blocks = list(encoder.columns)
@@ -127,7 +121,7 @@ class Windows:
         ratings = (np.vstack([stretch.ratings for stretch in own]) for own in people.values())
         self._row_chances = np.concatenate([_row_chances(own, settings.balance) for own in ratings]).cumsum()
 
-        self._block, self._main = block_of_each_input(encoder), main_blocks(encoder)
+        self._block, self._main = encoder.input_blocks, main_blocks(encoder)
         self._spans = encoder.spans
         self._flags = np.bincount(self._block).cumsum() - 1
         self._shiftable = encoder.gain > 0

@@ -12,7 +12,7 @@ from torch import nn
 from affectune.head.scores import mean_ccc
 from affectune.model.encoder import Encoder
 from affectune_export.progress import progress
-from affectune_export.training.inputs import NEUTRAL, Stretch, Windows, block_of_each_input, main_blocks
+from affectune_export.training.inputs import NEUTRAL, Stretch, Windows, main_blocks
 from affectune_export.training.settings import Settings
 from affectune_export.writers.weights import Weights
 
@@ -111,7 +111,7 @@ def scores_alone(encoder: Encoder, network: Ensemble, people: Sequence[Sequence[
     main = main_blocks(encoder)
     scores = np.full(len(main), np.nan)
     for signal in set(main):
-        kept = main[block_of_each_input(encoder)] == signal
+        kept = main[encoder.input_blocks] == signal
         alone = [[each._replace(inputs=each.inputs * kept) for each in own] for own in people]
         if having := [own for own in alone if any(each.inputs.any() for each in own)]:
             scores[main == signal] = score(network, having)

@@ -74,6 +74,18 @@ class Encoder:
             for (block, names), end in zip(self.columns.items(), ends, strict=True)
         }
 
+    @cached_property
+    def input_blocks(self) -> np.ndarray:
+        """The number of each input's block. A block's last input is its flag."""
+        sizes = [len(names) + 1 for names in self.columns.values()]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @cached_property
+    def _scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the gain, under which a flag stays as it is."""
+        is_flag = np.diff(self.input_blocks, append=-1) != 0
+        return np.where(is_flag, 0, self.centre), np.where(is_flag, 1, self.gain)
+
     def screen(self, table: FeatureTable) -> FeatureTable:
         """The table, with the ready-made vectors that are unlike anything in training made unusable.
 
@@ -105,20 +117,20 @@ class Encoder:
         self, count: int, features: Mapping[str, Sequence], columns: Mapping[str, tuple[str, ...]]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The scaled inputs of `count` rows, and their quality, from each extractor's (values, quality)."""
-        inputs = np.zeros((count, len(self.centre)), np.float32)
-        quality = np.zeros(count)
-        for (extractor, wanted), share in zip(self.columns.items(), self.shares, strict=True):
-            span = self.spans[extractor]
-            if extractor in features:
-                values, own = features[extractor][:2]
-                values = values[:, positions(extractor, wanted, columns[extractor])]
-                usable = own > 0
-                inputs[:, span], inputs[:, span.stop] = (values - self.centre[span]) * self.gain[span], usable
-                if np.count_nonzero(usable) < count:
-                    inputs[~usable, span] = 0
-                quality += share * own
+        inputs = np.ones((count, len(self.centre)), np.float32)
+        qualities = np.zeros((count, len(self.columns)))
+        for number, (block, span) in enumerate(self.spans.items()):
+            if rows := features.get(block):
+                inputs[:, span] = rows[0][:, positions(block, self.columns[block], columns[block])]
+                qualities[:, number] = rows[1]
+        centre, gain = self._scaling
+        inputs -= centre
+        inputs *= gain
         # np.clip takes several times as long on one row.
-        return np.minimum(np.maximum(inputs, -INPUT_LIMIT, out=inputs), INPUT_LIMIT, out=inputs), quality
+        np.minimum(np.maximum(inputs, -INPUT_LIMIT, out=inputs), INPUT_LIMIT, out=inputs)
+        if np.count_nonzero(qualities) < qualities.size:
+            inputs[qualities[:, self.input_blocks] == 0] = 0
+        return inputs, qualities.dot(self.shares)
 
 
 class Runner:

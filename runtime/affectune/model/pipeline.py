@@ -31,9 +31,16 @@ class Step(NamedTuple):
     """What the pipeline made of some rows of features."""
 
     table: FeatureTable
-    # By encoder.
+    # By encoder, of those that had a usable row.
     readings: Mapping[str, Reading]
     fused: Reading
+
+    def reading(self, encoder: str) -> Reading:
+        return self.readings.get(encoder) or no_reading(len(self.table.times))
+
+
+def no_reading(count: int) -> Reading:
+    return Reading(np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2)))
 
 
 def embed(encoder: Encoder, table: FeatureTable, ratings: np.ndarray) -> Examples:
@@ -51,6 +58,10 @@ def fuse(readings: Sequence[Reading], model_format: int = FORMAT_VERSION) -> Rea
     Their errors are taken as independent, so agreeing narrows the interval, and disagreeing widens it.
     A model of format 1 or 2 goes on giving the rows that it gave: plain weights, and the mean deviation.
     """
+    if len(readings) == 1:
+        estimates, deviations, weights = readings[0]
+        nan_if_none = np.where(weights, 0.0, np.nan)
+        return Reading(estimates + nan_if_none, deviations + nan_if_none, weights)
     estimates, deviations, weights = np.array(readings).swapaxes(0, 1)
     is_older = model_format <= 2
     weights = weights if is_older else weights**2
@@ -73,18 +84,19 @@ class Pipeline:
 
     def step(self, table: FeatureTable) -> Step:
         """Read the next rows."""
-        for encoder in self.model.encoders.values():
+        readings = {}
+        for name, encoder in self.model.encoders.items():
             table = encoder.screen(table)
-        readings = {name: self._read(name, table) for name in self._runners}
-        return Step(table, readings, fuse(list(readings.values()), self.model.manifest["format"]))
+            blocks = filter(None, map(table.features.get, encoder.columns))
+            if any(np.count_nonzero(block.quality) for block in blocks):
+                readings[name] = self._read(name, table)
+        parts = list(readings.values()) or [no_reading(len(table.times))]
+        return Step(table, readings, fuse(parts, self.model.manifest["format"]))
 
     def _read(self, name: str, table: FeatureTable) -> Reading:
-        encoder, blocks = self.model.encoders[name], table.features
-        if not any(np.count_nonzero(blocks[block].quality) for block in encoder.columns if block in blocks):
-            return Reading(*np.zeros((3, len(table.times), 2)))
-        inputs, quality = encoder.inputs(len(table.times), blocks, table.columns)
+        inputs, quality = self.model.encoders[name].inputs(len(table.times), table.features, table.columns)
         usable = quality.nonzero()[0]
-        if len(usable) == len(quality) > 0:
+        if len(usable) == len(quality):
             return self._predict(name, table.times, inputs, quality)
         parts = np.zeros((3, len(quality), 2))
         if len(usable):
@@ -100,7 +112,7 @@ class Pipeline:
         if name in self.zeros:
             # A head has its own zero, so this is for the generic share. Neutral ratings overrule it.
             zero = np.where(np.isnan(head.neutral), self.zeros[name].follow(generic, quality), head.neutral)
-            estimates = (estimates - (1 - head.share) * zero).clip(-1, 1)
+            estimates = np.minimum(np.maximum(estimates - (1 - head.share) * zero, -1), 1)
         return Reading(estimates, head.deviations(prior, terms), quality[:, None] * self._skills[name][1])
 
 

@@ -72,5 +72,6 @@ class SoundTimeline:
 
 def _mended(values: np.ndarray) -> np.ndarray:
     """With silence in place of NaN, infinite and absurd samples."""
-    sane = np.abs(values) <= _LOUDEST
-    return values if np.count_nonzero(sane) == len(values) else np.where(sane, values, 0)
+    if np.vdot(values, values) <= _LOUDEST**2:
+        return values
+    return np.where(np.abs(values) <= _LOUDEST, values, 0)

@@ -27,6 +27,7 @@ _LOW_HALVES = np.column_stack([(_LOW > 80) & (_LOW < 1000), _LOW >= 1000]).astyp
 _STEP = 1 / 3
 _SEMITONES = np.arange(2, 45, _STEP)
 _NOISE_ROWS, _QUIET_FRAMES = 10, 5
+_MEAN_OF_QUIET = np.full(_QUIET_FRAMES, 1 / _QUIET_FRAMES, np.float32)
 
 
 def mel_bank(hertz: np.ndarray, bands: int) -> np.ndarray:
@@ -80,7 +81,7 @@ class Analyser:
 
     def __init__(self) -> None:
         self._quiet = np.zeros((_NOISE_ROWS, len(_HERTZ)))
-        self._trust = np.zeros(_NOISE_ROWS)
+        self._trust = [0.0] * _NOISE_ROWS
         self._row = -1
 
     def spectra(self, sound: np.ndarray) -> Spectra:
@@ -88,29 +89,27 @@ class Analyser:
         rows, step = len(sound) // BLOCK, sound.itemsize
         windows = np.ndarray((rows, FRAMES, WINDOW), np.float32, sound, 0, (BLOCK * step, HOP * step, step))
         power = np.empty((rows, FRAMES, len(_HERTZ)), np.float32)
+        noise = np.empty((rows, 1, len(_HERTZ)), np.float32)
         # Row by row, the work stays in the cache and asks the system for no fresh memory.
         for row in range(rows):
             # NumPy stays in single precision only when it also scales the result.
-            power[row] = np.abs(np.fft.rfft(windows[row] * _TAPER, norm="forward"))[:, : len(_HERTZ)]
-        power *= power
+            magnitude = np.abs(np.fft.rfft(windows[row] * _TAPER, norm="forward"))
+            noise[row] = self._noise(np.square(magnitude[:, : len(_HERTZ)], out=power[row]))
         # Rows stay apart in every product, so that rounding never depends on how many came at once.
-        noise = self._noise(power)[:, None]
         band_noise = noise @ _MEL + TINY
         # Noise swings about its mean, so more than the mean is taken out.
-        return Spectra(power, np.maximum(power @ _MEL - 1.5 * band_noise, 0, dtype=float), noise, band_noise)
+        return Spectra(power, np.maximum(power @ _MEL - 1.5 * band_noise, 0).astype(float), noise, band_noise)
 
     def _noise(self, power: np.ndarray) -> np.ndarray:
-        """For each row, the spectrum of the quietest moments of the last five seconds."""
-        total = power @ _HEARD
-        quietest = total.argsort(kind="stable")[:, :_QUIET_FRAMES]
-        quiet = power[np.arange(len(power))[:, None], quietest].sum(axis=1) / _QUIET_FRAMES
-        for spectrum, trust in zip(quiet, (quiet.astype(float) @ _HEARD + TINY) ** -3, strict=True):
-            # The first row begins before the sound does, so the second takes its place.
-            slot = max(self._row, 0) % _NOISE_ROWS
-            self._row += 1
-            self._quiet[slot], self._trust[slot] = spectrum, trust
-            spectrum[:] = self._trust / self._trust.sum() @ self._quiet
-        return quiet
+        """Take in a row's frames, and give the spectrum of the quietest moments of the last five seconds."""
+        totals = power.dot(_HEARD).tolist()
+        quietest = sorted(range(FRAMES), key=totals.__getitem__)[:_QUIET_FRAMES]
+        # The first row begins before the sound does, so the second takes its place.
+        slot = max(self._row, 0) % _NOISE_ROWS
+        self._row += 1
+        self._quiet[slot] = _MEAN_OF_QUIET.dot(power.take(quietest, axis=0))
+        self._trust[slot] = (sum([totals[frame] for frame in quietest]) / _QUIET_FRAMES + TINY) ** -3
+        return np.dot(self._trust, self._quiet) / sum(self._trust)
 
 
 def frames_of(spectra: Spectra) -> Frames:
