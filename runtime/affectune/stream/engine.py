@@ -5,7 +5,6 @@ Events act between the rows, and can be recorded with the signals.
 
 import math
 import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import ROW_SECONDS, Audio, Chunk, Estimate, Event, Item, Tick, split_owned
+from affectune.core.items import Audio, Chunk, Estimate, Event, Item, Tick, split_owned
 from affectune.core.kinds import BODY_SIGNALS
 from affectune.core.text import name_key
 from affectune.features.bank import RowClock
@@ -32,8 +31,6 @@ from affectune.stream.microphones import GivenTurns, Microphones
 from affectune.stream.spoken_turns import SpokenTurns
 
 SAVE_SECONDS = 120.0
-# The silence after a clip, which ends its turn.
-CLIP_PAUSE_SECONDS = 3.0
 
 
 class Engine:
@@ -49,7 +46,7 @@ class Engine:
         turns: bool,
     ) -> None:
         self.model, self.takes_corrections, self._any_voice = model, corrections, any_voice
-        self.lock, self.inbox, self.clock = threading.RLock(), PushInbox(), RowClock()
+        self.lock, self.clock = threading.RLock(), RowClock()
         self.tuner, self.mutes, self.markers = Tuner(model), Mutes(), Markers()
         self.household = Household(self.tuner, people)
         self.microphones = Microphones(model.context.front_ends, self._voiceprints)
@@ -57,25 +54,20 @@ class Engine:
         self.draft: CalibrationDraft | None = None
         # False while replaying a recording of someone else, whose ratings are then passed over.
         self._following = True
-        self._unpolled: list[Estimate] = []
         # The signals that the model does not read, and the people who were deleted.
         self._ignored: set[str] = set()
         self._deleted: set[str] = set()
         self._utc: float | None = None
         self.slept = 0.0
-        self._zero: float | None = None
-        self._newest = self._saved_at = self._clip_start = 0.0
+        # From a live source, what `time.monotonic` read at time 0; and the newest sample's time.
+        self.zero: float | None = None
+        self.newest = self._saved_at = 0.0
         self._closed = False
         # Started at the first item, so that a run which fails to start leaves no folder.
         self._record = record
         self._recorder: Recorder | None = None
         if record:
             refuse_used(record)
-
-    @property
-    def now(self) -> float:
-        live = 0.0 if self._zero is None else time.monotonic() - self._zero
-        return max(self.inbox.due(self.clock.time, flush=True), self._newest, live)
 
     def expect(self, names: Iterable[str]) -> None:
         owned = list(map(split_owned, names))
@@ -133,7 +125,7 @@ class Engine:
                 self._take_event(item)
                 return
             if not isinstance(item, Tick):
-                self._take_chunk(item)
+                self.take_chunk(item)
                 return
             self._take_tick(item)
             batches = self.clock.advance(item.time, every_row and self.draft is None)
@@ -143,33 +135,6 @@ class Engine:
                     return
                 rows = self._rows(times)
             yield rows
-
-    def catch_up(self, now: float = 0.0, flush: bool = False) -> None:
-        """Make the rows that pushed samples complete; with `flush`, take in the samples after them too."""
-        self.require_open()
-        due = math.floor(self.inbox.due(now, flush) / ROW_SECONDS + 1e-6) * ROW_SECONDS
-        if flush or due > self.clock.time:
-            for chunk in self.inbox.take(math.inf if flush else due):
-                self._take_chunk(chunk)
-        if due > self.clock.time:
-            for rows in self.take(Tick(due)):
-                self._unpolled += rows
-
-    def end_clip(self) -> list[Estimate]:
-        """With `turns`, answer all the sound that has come, and go on after a pause."""
-        start, end = self._clip_start, self._newest
-        if not self.turns or end <= start:
-            return []
-        self._clip_start = math.ceil(end / ROW_SECONDS) * ROW_SECONDS + CLIP_PAUSE_SECONDS
-        rows = [row for rows in self.take(Tick(self._clip_start)) for row in rows]
-        self._clip_start = self.clock.time
-        self.inbox.go_on_from(self._clip_start)
-        return rows + self.turns.end_clip(start, end)
-
-    def hand_over(self) -> list[Estimate]:
-        """Give the rows that `catch_up` has made since the last call."""
-        rows, self._unpolled = self._unpolled, []
-        return rows
 
     def act(self, kind: str, **data: object) -> bool:
         """Apply an event from the user, now. False if there was nothing to act on."""
@@ -202,15 +167,16 @@ class Engine:
         if self._closed:
             raise AffectuneError("this stream is closed; make a new Stream")
 
-    def close(self) -> None:
+    def close(self, inbox: PushInbox) -> None:
+        """End the stream. Its recording also gets the samples that still wait for a row."""
         if self._closed:
             return
         try:
             self.household.save_baselines()
             if self.draft:
                 self.draft.discard()
-            for chunk in self.inbox.take(math.inf) if self._record else ():
-                self._take_chunk(chunk)
+            for chunk in inbox.take(math.inf) if self._record else ():
+                self.take_chunk(chunk)
         finally:
             self._closed, self.draft = True, None
             # A thread may hold the stream as Python exits, and soxr would report its resampler as leaked.
@@ -218,12 +184,9 @@ class Engine:
             if self._recorder:
                 self._recorder.close()
 
-    def _voiceprints(self) -> Voiceprints:
-        # Someone whose voice is no longer recognised must be able to calibrate again.
-        return {} if self._any_voice or self.draft else self.household.voiceprints()
-
-    def _take_chunk(self, chunk: Chunk) -> None:
-        read, self._newest = chunk.signal in self.model.signals, max(self._newest, chunk.end)
+    def take_chunk(self, chunk: Chunk) -> None:
+        """Hand samples to their wearer or microphone, and to the recording, but for what is muted."""
+        read, self.newest = chunk.signal in self.model.signals, max(self.newest, chunk.end)
         if not read:
             self._ignore(chunk.signal)
         if not (wearer := self.owner_of(chunk.signal, chunk.person)):
@@ -241,8 +204,12 @@ class Engine:
                 else:
                     wearer.extractors.push(part)
 
+    def _voiceprints(self) -> Voiceprints:
+        # Someone whose voice is no longer recognised must be able to calibrate again.
+        return {} if self._any_voice or self.draft else self.household.voiceprints()
+
     def _take_tick(self, tick: Tick) -> None:
-        self._zero, wearers = tick.zero, self.household.wearers
+        self.zero, wearers = tick.zero, self.household.wearers
         for name in [name for name, wearer in wearers.items() if name and wearer.is_deleted()]:
             log.warning("%s has been deleted, and is no longer read.", name)
             self._deleted.add(name_key(name))

@@ -10,79 +10,19 @@ from numpy.typing import ArrayLike
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import MAX_WAIT_SECONDS, ROW_SECONDS, Estimate, Event, Item, Tick, owned_name
 from affectune.core.kinds import FACE, KINDS, kind_of
-from affectune.core.labels import Labels
 from affectune.core.profiles import load_profile
 from affectune.core.text import checked_name
-from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.people.accuracy import Accuracy
-from affectune.people.calibration import CalibrationDraft
 from affectune.people.corrections import Correction
 from affectune.people.recent import Moment
-from affectune.people.store import UNDECIDED, Person
+from affectune.people.store import Person
 from affectune.people.wearer import Wearer
 from affectune.stream.annotations import OPEN_END, Rest
+from affectune.stream.calibration import Calibration
 from affectune.stream.engine import Engine, as_people
+from affectune.stream.feeder import Feeder
 from affectune.stream.inbox import MAX_GAP_SECONDS
-
-
-class Calibration:
-    """Keeps what a stream is fed, from `Stream.calibrate` on. Nothing is stored until `finish` succeeds."""
-
-    def __init__(self, engine: Engine, person: Person, features_only: bool) -> None:
-        self.person, self.features_only = person, features_only
-        # The recording's folder, once it is finished.
-        self.stored: Path | None = None
-        self._engine, self._before = engine, engine.household.wearer().person
-        self._draft = CalibrationDraft(person, engine.tuner, features_only, engine.clock.time)
-        if engine.household.wearer().name not in (None, person.name):
-            engine.become([])
-        engine.draft = self._draft
-        engine.microphones.forget_turns()
-
-    def __enter__(self) -> "Calibration":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.discard()
-
-    def finish(self, labels: Labels, trust_ratings: bool = False) -> Verdict:
-        """Store the recording with its ratings, and go on as that person.
-
-        If the ratings are refused or the disk is full, nothing is lost, and it can be called again.
-
-        Args:
-            labels: the ratings, in seconds on the stream's clock.
-            trust_ratings: store them even if they look swapped, reversed, shifted or on another scale.
-        """
-        if not isinstance(labels, Labels):
-            raise AffectuneError("there are no ratings; give Labels(start, end, values)")
-        with self._engine.lock:
-            if self._engine.draft is not self._draft:
-                raise AffectuneError("this calibration is over; start another with Stream.calibrate")
-            self._engine.catch_up(flush=True)
-            self.stored = self._draft.store(labels, self._engine.clock.time, trust_ratings)
-            self._engine.draft = None
-            self._engine.become([self.person.name], same_body=True)
-            wearer = self._engine.household.wearer()
-        return self._engine.tuner.verdict(self.person, wearer.heads)
-
-    def set_aside(self, labels: Labels) -> None:
-        """Store the recording with ratings that are in doubt. Nothing learns from it until it is accepted."""
-        with self._engine.lock:
-            self._draft.store(labels, self._engine.clock.time, trust_ratings=True, prefix=UNDECIDED)
-            self.discard()
-
-    def discard(self) -> None:
-        """Drop whatever has not been stored. The stream goes on with whom it read before."""
-        engine = self._engine
-        with engine.lock:
-            if engine.draft is self._draft:
-                engine.draft = None
-                self._draft.discard()
-                engine.microphones.forget_turns()
-                if self._before and None in engine.household.wearers and self._before.recordings():
-                    engine.become([self._before.name])
 
 
 class Stream:
@@ -122,7 +62,7 @@ class Stream:
         self.column_groups = [name for name in self.encoders if name not in last], last
         folder = Path(record) if record else None
         self._engine = Engine(self.model, as_people(person), folder, corrections, any_voice, turns)
-        self.turns = turns
+        self._feeder, self.turns = Feeder(self._engine), turns
         # Whoever holds it can look and act with no row and no switch in between.
         self.lock = self._engine.lock
         self._muted_since: dict[str, float] = {}
@@ -143,7 +83,7 @@ class Stream:
     @property
     def now(self) -> float:
         """The present, which lies ahead of the rows: a live source's clock, or the newest sample's time."""
-        return self._engine.now
+        return self._feeder.now
 
     @property
     def slept(self) -> float:
@@ -197,7 +137,7 @@ class Stream:
                 reached = 0
             yield from self._engine.take(item, every_row)
         with self.lock:
-            last = self._engine.end_clip()
+            last = self._feeder.end_clip()
         yield from [last] if last else []
 
     def push(
@@ -228,7 +168,7 @@ class Stream:
                 self._engine.owner_of(kind_of(signal).name, person)
             self._pushed.add(name)
         try:
-            self._engine.inbox.push(name, values, times, rate, columns, self.time)
+            self._feeder.inbox.push(name, values, times, rate, columns, self.time)
         except (TypeError, ValueError) as error:
             raise AffectuneError(f"{signal} needs arrays of numbers: {error}") from error
 
@@ -246,8 +186,8 @@ class Stream:
         if not self.lock.acquire(blocking=flush):
             return []
         try:
-            self._engine.catch_up(now, flush)
-            return self._engine.hand_over() + (self._engine.end_clip() if flush else [])
+            self._feeder.catch_up(now, flush)
+            return self._feeder.hand_over() + (self._feeder.end_clip() if flush else [])
         finally:
             self.lock.release()
 
@@ -353,8 +293,8 @@ class Stream:
                 raise AffectuneError("a calibration is under way; finish or discard it first")
             if len(self.people) > 1:
                 raise AffectuneError("this stream reads several people; calibrate in a Stream of its own")
-            self._engine.catch_up(flush=True)
-            return Calibration(self._engine, person, features_only)
+            self._feeder.catch_up(flush=True)
+            return Calibration(self._feeder, person, features_only)
 
     def keep_baselines(self, for_a_guest: Path | None = None) -> None:
         """Start each person from their stored baselines, and store them again: the sensors are really worn.
@@ -374,10 +314,10 @@ class Stream:
     def close(self) -> None:
         """End the stream, closing its recording and dropping any unfinished calibration."""
         with self.lock:
-            self._engine.close()
+            self._engine.close(self._feeder.inbox)
 
     def _act(self, kind: str, flush: bool = False, **data: object) -> bool:
         """Apply an event after the rows that are complete; with `flush`, after all that was pushed."""
         with self.lock:
-            self._engine.catch_up(flush=flush)
+            self._feeder.catch_up(flush=flush)
             return self._engine.act(kind, **data)

@@ -10,7 +10,8 @@ from concurrent.futures import Future
 from affectune.core.errors import AffectuneError, DoubtfulRatings, log
 from affectune.core.items import Audio, Estimate, Item, Tick
 from affectune.head.verdict import NOT_YET, Verdict
-from affectune.stream.stream import Calibration, Stream
+from affectune.stream.calibration import Calibration
+from affectune.stream.stream import Stream
 from affectune.ui.guide.machine import DEAF, OVER, UNSAVED, Guide
 
 # A calibration that was forgotten must not go on recording the room.

@@ -14,7 +14,8 @@ from affectune.core.errors import AffectuneError, log
 from affectune.core.text import printable
 from affectune.head.verdict import Verdict
 from affectune.sources.source import Source
-from affectune.stream.stream import Calibration, Stream
+from affectune.stream.calibration import Calibration
+from affectune.stream.stream import Stream
 from affectune.ui import terminal
 from affectune.ui.guide.conduct import Conductor
 from affectune.ui.guide.machine import UNSAVED, Guide

@@ -21,7 +21,8 @@ from affectune.core.files import checksum, home_folder, write_atomic
 from affectune.diary.view import STYLE as DIARY_STYLE
 from affectune.head.verdict import Verdict
 from affectune.sources.source import Source
-from affectune.stream.stream import Calibration, Stream
+from affectune.stream.calibration import Calibration
+from affectune.stream.stream import Stream
 from affectune.ui.guide.conduct import CANCELLED, Conductor
 from affectune.ui.guide.machine import Guide
 from affectune.ui.page.state import Page
