@@ -1,7 +1,5 @@
 """From a corpus to a saved report: in folds, with a model that exists, or by the DWA paper's protocol."""
 
-import csv
-import io
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -11,6 +9,7 @@ from typing import Any
 from affectune import __version__
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.files import refuse_overwrite, write_atomic
+from affectune.core.text import csv_bytes
 from affectune.features.extractor import Context
 from affectune.model.folder import Model
 from affectune.sources.files.roles import unread_said_once
@@ -86,8 +85,7 @@ def evaluate(
         report, files = run(given, tasks := Tasks(workers, given.corpus, store))
     report = _with_account(report, notes)
     for name, cells in files:
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
-        write_atomic(predictions / name, text.getvalue().encode(errors="replace"))
+        write_atomic(predictions / name, csv_bytes(cells))
     report.save(paths)
     tasks.forget()
     log.info("Wrote %s, %s and %s", *paths, predictions)

@@ -277,5 +277,5 @@ class PaperTables:
             for name, row in method.items():
                 header = ["id", "timestamp", *(muse.TARGETS[axis] for axis in row)]
                 lines = zip(keys, *(test[0] for _, test in row.values()), strict=True)
-                cells = [[*key, *(f"{value:.6f}" for value in values)] for key, *values in lines]
+                cells = [[*key, *(round(float(value), 6) for value in values)] for key, *values in lines]
                 yield f"{name}.{group}.csv", [header, *cells]

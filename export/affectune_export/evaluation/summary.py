@@ -1,13 +1,11 @@
 """What a comparison found: in words, as tables and plots, and every estimate behind them."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from affectune.core.items import AXES, ROW_SECONDS
 from affectune.core.records import DECIMALS
-from affectune.core.text import spreadsheet_text
 from affectune_export.data.corpus import dropped
 from affectune_export.evaluation import figures, scoring
 from affectune_export.evaluation.figures import People
@@ -198,7 +196,7 @@ def comparison_report(title: str, about: str, results: Results, subjects: Mappin
 def prediction_files(results: Results, subjects: Mapping[str, Subject]) -> Iterator[tuple[str, list[list]]]:
     """Give a file's name and cells for each length: a line for each scored row, and methods in columns."""
     keys = [
-        (spreadsheet_text(person), spreadsheet_text(recording.name), time, number)
+        (person, recording.name, time, number)
         for person, subject in subjects.items()
         for recording, rows in subject.test
         for time, number in zip(recording.times[rows], scoring.rating_numbers(recording)[rows], strict=True)
@@ -215,6 +213,5 @@ def prediction_files(results: Results, subjects: Mapping[str, Subject]) -> Itera
         header += [f"{name}: {axis}" for name in means for axis in AXES]
         header += [f"{name}: {axis}_sd" for name in spread for axis in AXES]
         numbers = np.hstack([*means.values(), *spread.values()]).round(DECIMALS)
-        lines = zip(keys, numbers.tolist(), strict=True)
-        cells = [[*key, *("" if math.isnan(value) else value for value in values)] for key, values in lines]
-        yield f"calibrated-{length.replace(' ', '')}.csv", [list(map(spreadsheet_text, header)), *cells]
+        cells = [[*key, *values] for key, values in zip(keys, numbers.tolist(), strict=True)]
+        yield f"calibrated-{length.replace(' ', '')}.csv", [header, *cells]

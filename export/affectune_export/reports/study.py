@@ -1,7 +1,5 @@
 """`affectune report`: from a recording or a study to one page and one table."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -14,7 +12,7 @@ from affectune import __version__
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.records import DECIMALS
-from affectune.core.text import printable, spreadsheet_text
+from affectune.core.text import csv_bytes, printable
 from affectune.core.units import parse_scale
 from affectune.model.folder import STARTER
 from affectune.people.store import Person
@@ -98,7 +96,7 @@ def report(
         name = "-".join([f"{number:02}", *re.findall(r"\w+", chart.title)])[:NAME_LETTERS]
         write_atomic(Path(figures or "", f"{name}.svg"), chart.svg(colours).encode(errors="replace"))
     if table:
-        write_atomic(table, _table_csv(summaries).encode(errors="replace"))
+        write_atomic(table, csv_bytes([COLUMNS, *_table_rows(summaries)]))
     log.info("Wrote %s", " and ".join(map(str, filter(None, [page, table, figures]))))
     if failed:
         raise AffectuneError(f"{failed} of {len(entries)} recordings are left out; see the lines above")
@@ -164,17 +162,10 @@ def _provenance(reading: Options, saved: bool, **others: Any) -> list[str]:
     return [f"Version: affectune {__version__}", f"Model: {model}", f"Settings: {settings}"]
 
 
-def _table_csv(summaries: Sequence[Summary]) -> str:
-    def spelt(cell: str | float) -> str:
-        if isinstance(cell, str):
-            return spreadsheet_text(cell)
-        return "" if np.isnan(cell) else str(round(float(cell), DECIMALS) + 0.0)
-
-    table = csv.writer(content := io.StringIO(), lineterminator="\n")
-    table.writerow(COLUMNS)
+def _table_rows(summaries: Sequence[Summary]) -> Iterator[list[Any]]:
     for summary in summaries:
         for line in summary.lines:
             cells: list[Any] = [summary.person, summary.recording, line.condition, line.seconds, line.usable]
             cells += [*line.means, line.state, summary.head, line.calibration_seconds]
-            table.writerow(map(spelt, [*cells, local(line.utc, "%Y-%m-%d"), local(line.utc, "%H:%M:%S")]))
-    return content.getvalue()
+            cells += [local(line.utc, "%Y-%m-%d"), local(line.utc, "%H:%M:%S")]
+            yield [cell if isinstance(cell, str) else round(float(cell), DECIMALS) + 0.0 for cell in cells]

@@ -1,14 +1,12 @@
 """A person's ratings over time."""
 
-import csv
-import io
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from affectune.core.errors import AffectuneError
 from affectune.core.items import AXES, ROW_SECONDS
-from affectune.core.text import spreadsheet_text
+from affectune.core.text import csv_bytes
 
 
 @dataclass(frozen=True)
@@ -42,17 +40,11 @@ class Labels:
         """Join two sets of ratings; where they overlap, `later` holds. A repeated span stands once."""
         spans = [*self._spans(), *later._spans()]
         # By their text, since NaN equals nothing.
-        last = {repr(span): number for number, span in enumerate(spans)}
-        kept = [spans[number] for number in sorted(last.values())]
+        kept = list({repr(span): span for span in reversed(spans)}.values())[::-1]
         numbers = np.array([span[0] for span in kept]).reshape(-1, 4)
         encoders, conditions = tuple(span[1] for span in kept), tuple(span[2] for span in kept)
-        return Labels(
-            numbers[:, 0],
-            numbers[:, 1],
-            numbers[:, 2:],
-            encoders if any(encoders) else (),
-            conditions if any(conditions) else (),
-        )
+        texts = (column if any(column) else () for column in (encoders, conditions))
+        return Labels(numbers[:, 0], numbers[:, 1], numbers[:, 2:], *texts)
 
     def _spans(self) -> list[tuple[list[float], str, str]]:
         """List each span's start, end and rating; its encoder; and its condition."""
@@ -100,9 +92,8 @@ class Labels:
         reached: dict[str, int] = {}
         for span in np.lexsort((-self.end, self.start)) if self.conditions else ():
             if name := self.conditions[span]:
-                parts.setdefault(name, []).append(
-                    np.arange(max(first[span], reached.get(name, 0)), last[span])
-                )
+                begin = max(first[span], reached.get(name, 0))
+                parts.setdefault(name, []).append(np.arange(begin, last[span]))
                 reached[name] = max(last[span], reached.get(name, 0))
         return {name: np.concatenate(own) for name, own in parts.items()}
 
@@ -115,10 +106,5 @@ def labels_csv(labels: Labels) -> bytes:
     """Write ratings as the content of a `labels.csv`."""
     texts = {"encoder": labels.encoders, "condition": labels.conditions}
     texts = {name: column for name, column in texts.items() if column}
-    content = io.StringIO()
-    table = csv.writer(content, lineterminator="\n")
-    table.writerow(["start", "end", *AXES, *texts])
-    for span, row in enumerate(np.column_stack([labels.start, labels.end, labels.values]).tolist()):
-        numbers = ("" if np.isnan(cell) else cell for cell in row)
-        table.writerow([*numbers, *(spreadsheet_text(column[span]) for column in texts.values())])
-    return content.getvalue().encode()
+    numbers = np.vstack([labels.start, labels.end, labels.values.T]).tolist()
+    return csv_bytes([["start", "end", *AXES, *texts], *zip(*numbers, *texts.values(), strict=True)])

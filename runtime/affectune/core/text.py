@@ -1,6 +1,9 @@
 """Users' text stays text: in a spreadsheet, on a terminal, and as a name."""
 
+import csv
+import io
 import unicodedata
+from collections.abc import Iterable
 
 from affectune.core.errors import AffectuneError
 
@@ -12,6 +15,15 @@ INSIDE_NAMES = " .@+'-\u200c\u200d"
 def spreadsheet_text(text: str) -> str:
     """Mark text so that no spreadsheet takes it for a formula."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    """Write a table as CSV. NaN and None are empty cells, and text is no formula."""
+    table = csv.writer(content := io.StringIO(), lineterminator="\n")
+    for row in rows:
+        known = (cell if cell == cell else None for cell in row)
+        table.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in known)
+    return content.getvalue().encode(errors="replace")
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,5 @@
 """A diary summed up: by the day and hour of this computer's time zone, or in even steps."""
 
-import csv
-import io
 import itertools
 import math
 import time
@@ -16,6 +14,7 @@ import numpy as np
 
 from affectune.core.items import AXES, ROW_SECONDS
 from affectune.core.records import STATES
+from affectune.core.text import csv_bytes
 from affectune.diary.store import NUMBERS, THOUSANDTHS, Note, opened, read_minutes, read_notes
 
 HOURS = range(24)
@@ -85,12 +84,10 @@ def read_days(folder: Path, first: date | None = None) -> dict[date, Day]:
 
 def days_csv(days: dict[date, Day]) -> bytes:
     """Write a row for each day: the seconds read, the means, the seconds in each state, and two counts."""
-    content = io.StringIO()
-    table = csv.writer(content, lineterminator="\n")
-    table.writerow(["date", "seconds", *AXES, *STATES, "ratings", "markers"])
+    rows: list[list[Any]] = [["date", "seconds", *AXES, *STATES, "ratings", "markers"]]
     for when, day in days.items():
         whole, ratings = total(day.hours), sum(note.is_rating for note in day.notes)
         means = [mean and round(mean, 3) for mean in map(whole.mean, AXES)]
         read, *states = (round(whole.seconds[name], 1) for name in ("read", *STATES))
-        table.writerow([when, read, *means, *states, ratings, len(day.notes) - ratings])
-    return content.getvalue().encode()
+        rows.append([when, read, *means, *states, ratings, len(day.notes) - ratings])
+    return csv_bytes(rows)

@@ -1,7 +1,5 @@
 """Saving a stream as an ordinary recording folder, with what an exact replay needs in `events.jsonl`."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -19,7 +17,7 @@ from affectune.core.files import sync, write_all, write_atomic
 from affectune.core.items import TABLE_SUFFIX, Audio, Event, Item, Samples, Tick, owned_name, split_owned
 from affectune.core.kinds import BODY_SIGNALS, KINDS, kind_of
 from affectune.core.labels import Labels, labels_csv
-from affectune.core.text import checked_name
+from affectune.core.text import checked_name, csv_bytes
 
 HEADER_BYTES = 80
 PCM_FULL_SCALE = 32768
@@ -42,9 +40,7 @@ class GrowingFile:
     def append(self, data: bytes, skip: int = 0) -> None:
         try:
             self.file.seek(self.size + skip)
-            rest = memoryview(data)
-            while rest:
-                rest = rest[self.file.write(rest) :]
+            write_all(self.file.fileno(), data)
             self.size += skip + len(data)
         except BaseException:  # Ctrl-C too, since the closing line is still to be written.
             self.file.truncate(self.size)
@@ -123,11 +119,7 @@ def file_name(signal: str) -> str:
 
 
 def header_line(signal: str, columns: Sequence[str]) -> bytes:
-    # A leading apostrophe keeps a spreadsheet from running a column's name as a formula.
-    names = [f"'{name}" if name.startswith(tuple("=+-@")) else name for name in columns]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(["time", *(names or split_owned(signal)[:1])])
-    return text.getvalue().encode()
+    return csv_bytes([["time", *(columns or split_owned(signal)[:1])]])
 
 
 def refuse_used(folder: Path) -> None:
@@ -241,9 +233,8 @@ class Recorder:
             self._note(Event(self._after, "end"))
         for file in self._files():
             file.file.close()
-        if not (
-            self.seen or self._marked
-        ):  # A sensor that would not open leaves the folder free for another try.
+        # A sensor that would not open leaves the folder free for another try.
+        if not (self.seen or self._marked):
             self._events.path.unlink(missing_ok=True)
         self._sync()
 
