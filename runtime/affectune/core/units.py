@@ -36,6 +36,9 @@ GRAVITIES = {
 }
 CELSIUS = dict.fromkeys(("c", "°c", "degc", "celsius", "degreesc", "degreescelsius"), 1.0)
 FAHRENHEIT = ("f", "°f", "degf", "fahrenheit")
+# All that a name may end in, with those of signals that can be in any unit.
+UNITS = {*SECONDS, *MICROSIEMENS, *OHMS, *BEATS_A_MINUTE, *GRAVITIES, *CELSIUS, *FAHRENHEIT}
+UNITS |= {"v", "mv", "uv", "counts", "adc", "no_units"}
 
 
 def clean_unit(unit: str) -> str:

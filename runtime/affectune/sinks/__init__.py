@@ -21,27 +21,27 @@ class Output(NamedTuple):
 
     # As the help shows it.
     form: str
-    # `module:name` in this package, which is imported when it is used, and called with (target, delivery).
+    # `module:name` within affectune, which is imported when it is used, and called with (target, delivery).
     opener: str
     # Likewise a function of the target, which refuses one that could never open, and opens nothing.
     checker: str = ""
     on_standard_output: bool = False
 
 
-FILE = Output("FILE.csv, FILE.jsonl", "tables:FileSink")
-PAGE = Output("web[:[HOST:]PORT]", "displays:open_page", "displays:check_page")
-TERMINAL = Output("terminal", "displays:open_terminal", on_standard_output=True)
-DIARY = Output("diary", "diary:DiarySink")
-MQTT = Output("mqtt[s]://HOST", "mqtt:MqttSink", "mqtt:read_target")
-HOME_ASSISTANT = Output("homeassistant[s]://HOST", "homeassistant:HomeAssistantSink", "mqtt:read_target")
+FILE = Output("FILE.csv, FILE.jsonl", "sinks.tables:FileSink")
+PAGE = Output("web[:[HOST:]PORT]", "ui.page.server:open_page", "ui.page.server:parse_target")
+TERMINAL = Output("terminal", "ui.terminal:TerminalView", on_standard_output=True)
+DIARY = Output("diary", "sinks.diary:DiarySink")
+MQTT = Output("mqtt[s]://HOST", "sinks.mqtt:MqttSink", "sinks.mqtt:read_target")
+HOME_ASSISTANT = Output("homeassistant[s]://HOST", "sinks.homeassistant:HomeAssistantSink", MQTT.checker)
 OUTPUTS = {
-    "-": Output("- (CSV on standard output)", "tables:TableSink", on_standard_output=True),
-    "jsonl": Output("jsonl (JSON lines there)", "tables:TableSink", on_standard_output=True),
+    "-": Output("- (CSV on standard output)", "sinks.tables:TableSink", on_standard_output=True),
+    "jsonl": Output("jsonl (JSON lines there)", "sinks.tables:TableSink", on_standard_output=True),
     "terminal": TERMINAL,
     "web": PAGE,
     "diary": DIARY,
-    "lsl": Output("lsl[:NAME]", "lsl:LslSink", "lsl:check"),
-    "osc": Output("osc://HOST:PORT", "osc:OscSink", "osc:read_target"),
+    "lsl": Output("lsl[:NAME]", "sinks.lsl:LslSink", "sinks.lsl:check"),
+    "osc": Output("osc://HOST:PORT", "sinks.osc:OscSink", "sinks.osc:read_target"),
     **dict.fromkeys(["mqtt", "mqtts"], MQTT),
     **dict.fromkeys(["homeassistant", "homeassistants"], HOME_ASSISTANT),
 }
@@ -100,9 +100,8 @@ def open_sinks(
 
     No file is touched before the first row. The other arguments are the fields of `Delivery`.
     """
-    targets = list(dict.fromkeys(targets)) or [
-        "terminal" if sys.stdout.isatty() and not stream.turns else "-"
-    ]
+    usual = "terminal" if sys.stdout.isatty() and not stream.turns else "-"
+    targets = list(dict.fromkeys(targets or [usual]))
     check_targets(targets)
     if stream.turns and (steady := [target for target in targets if output_of(target) in STEADY]):
         raise AffectuneError(f"--out {steady[0]} needs a row every half second; leave out that or --turns")
@@ -110,7 +109,7 @@ def open_sinks(
     with ExitStack() as stack:
         for target in targets:
             output = output_of(target)
-            sink = resolve_name(f"{__name__}.{output.opener}")(target, delivery)
+            sink = resolve_name(f"affectune.{output.opener}")(target, delivery)
             # These wait for their receiver, which a live reading must never do.
             if live and (output is FILE or output.on_standard_output):
                 sink = Queued(sink, target if output is FILE else "standard output")
@@ -128,7 +127,7 @@ def check_targets(targets: Sequence[str]) -> None:
         if target.endswith(":") and output is not FILE:
             raise AffectuneError(f"the output {target} has nothing after its colon; write it as {form}")
         if checker:
-            resolve_name(f"{__name__}.{checker}")(target)
+            resolve_name(f"affectune.{checker}")(target)
     if len(sharing := [target for target in targets if output_of(target).on_standard_output]) > 1:
         raise AffectuneError(f"{' and '.join(sharing)} both need standard output; keep one of them")
     files = [os.path.realpath(path) for path in map(file_of, targets) if path]

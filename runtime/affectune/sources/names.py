@@ -5,21 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from affectune.core.kinds import BODY_SIGNALS, KINDS
-from affectune.core.units import (
-    BEATS_A_MINUTE,
-    CELSIUS,
-    FAHRENHEIT,
-    GRAVITIES,
-    MICROSIEMENS,
-    OHMS,
-    SECONDS,
-    clean_unit,
-)
+from affectune.core.units import SECONDS, UNITS, clean_unit
 
-UNITS = {
-    *(*SECONDS, *MICROSIEMENS, *OHMS, *BEATS_A_MINUTE, *GRAVITIES, *CELSIUS, *FAHRENHEIT),
-    *("v", "mv", "uv", "counts", "adc", "no_units"),
-}
 # After other names than a temperature's or an acceleration's, these letters are no units: `ppg_g`, `lead_c`.
 LETTERS = {"c": "temp|skt", "f": "temp|skt", "g": "acc|^a?[xyz]$", "gs": "acc"}
 

@@ -70,13 +70,10 @@ def open_sources(
         from affectune.sources.live import drivers, hub
 
         beside = [hub.Played(str(files[-1]), stored)] if stored else []
-        named = [
-            drivers.make_sensor(spec, rate, (straps or {}).get(spec.person), commands) for spec in sensors
-        ]
-        source = hub.Hub(
-            [*beside, *named], people=[*(None for _ in beside), *(spec.person for spec in sensors)]
-        ).start()
-
+        straps = straps or {}
+        named = [drivers.make_sensor(spec, rate, straps.get(spec.person), commands) for spec in sensors]
+        owners = [None] * len(beside) + [spec.person for spec in sensors]
+        source = hub.Hub([*beside, *named], people=owners).start()
     if stored and sensors:
         source.paths, source.labels = stored.paths, stored.labels  # type: ignore[method-assign]
     elif files and not stored:

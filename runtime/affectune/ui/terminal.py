@@ -119,7 +119,7 @@ class Screen:
 class TerminalView:
     """Shows each person's reading as a point on the plane, with its traces, sensors and measures."""
 
-    def __init__(self) -> None:
+    def __init__(self, _target: str = "", _delivery: object = None) -> None:
         if not sys.stdout.isatty():
             raise AffectuneError("the live view needs a terminal; use --out - or --out FILE.csv")
         self._screen, self._drawn = Screen(), 0.0

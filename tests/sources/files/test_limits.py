@@ -14,7 +14,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from affectune.core.errors import AffectuneError
-from affectune.sources.files.ratings import read_labels
+from affectune.sources.files.ratings import open_sheet
 from helpers.reading import START, read, workbook, write
 
 CAPPED = """
@@ -112,7 +112,7 @@ def test_a_mangled_file_gives_sound_samples_or_one_line(tmp_path_factory, name, 
     path = write(tmp_path_factory.getbasetemp() / "mangled" / name, text)
     with contextlib.suppress(AffectuneError):
         if name == "labels.csv":
-            labels = read_labels(path, utc=START)
+            labels = open_sheet(path).labels(None, START, None, None)
             assert (labels.start <= labels.end).all()
             return
         for times, values in read(path).values():

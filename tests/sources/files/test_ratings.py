@@ -4,6 +4,7 @@ import pytest
 from affectune.core.errors import AffectuneError
 from affectune.core.labels import Labels, labels_csv
 from affectune.sources.files.ratings import read_labels
+from affectune.sources.files.study import RatingOptions
 from helpers.reading import START, table, write
 
 
@@ -22,7 +23,7 @@ from helpers.reading import START, table, write
     ],
 )
 def test_ratings_read_the_same_however_they_were_saved(tmp_path, text, options):
-    labels = read_labels(write(tmp_path / "labels.csv", text), utc=START, **options)
+    labels = RatingOptions(write(tmp_path / "labels.csv", text), **options).read(START)
     assert (labels.start.tolist(), labels.end.tolist()) == ([0, 3], [2, 4.5])
     np.testing.assert_equal(labels.values, [[-0.5, 1], [0, np.nan]])
 
@@ -93,7 +94,7 @@ def test_conditions_need_no_rating_and_survive_storing(tmp_path):
     ids=["CARMA", "DARMA", "ELAN", "ELAN in other units"],
 )
 def test_the_exports_of_rating_programs(tmp_path, text):
-    labels = read_labels(write(tmp_path / "export.csv", text), (-100, 100))
+    labels = RatingOptions(write(tmp_path / "export.csv", text), scale=(-100, 100)).read(None)
     np.testing.assert_equal([labels.start, labels.end, labels.values[:, 0]], [[0, 2], [2, 4], [0.5, -0.2]])
 
 

@@ -229,7 +229,13 @@ class Sheet:
         return tuple(names[int(code)] for code in self.columns[role][rows]) if names[1:] else ()
 
     def labels(self, scale: Scale, utc: float | None, span: float | None, whose: str | None) -> Labels:
-        """Give one person's ratings. The parameters are those of `read_labels`."""
+        """Give one person's ratings.
+
+        scale: the two ends of the rating scale; by default -1 and 1.
+        utc: the Unix seconds of time 0, which place ratings that are stamped with dates.
+        span: the seconds that a rating of one moment looks back on.
+        whose: PERSON or PERSON/RECORDING, in a sheet of several.
+        """
         rows, table = self._rows_of(whose or ""), self.table
         values = self._values(rows, scale)
         start, end = self._spans(rows, utc)
@@ -267,18 +273,6 @@ def participants(path: File) -> dict[str, str]:
     return open_sheet(path).participants
 
 
-def read_labels(
-    path: str | File,
-    scale: Scale = None,
-    utc: float | None = None,
-    span: float | None = None,
-    whose: str = "",
-) -> Labels:
-    """Read a person's ratings, from their own file or from a study's sheet.
-
-    scale: the two ends of the rating scale; by default -1 and 1.
-    utc: the Unix seconds of time 0, which place ratings that are stamped with dates.
-    span: the seconds that a rating of one moment looks back on.
-    whose: PERSON or PERSON/RECORDING, in a sheet of several.
-    """
-    return open_sheet(Path(path) if isinstance(path, str) else path).labels(scale, utc, span, whose)
+def read_labels(path: File) -> Labels:
+    """Read one person's ratings as we store them: from -1 to 1, and timed in seconds."""
+    return open_sheet(path).labels(None, None, None, None)

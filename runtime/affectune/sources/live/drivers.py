@@ -3,12 +3,17 @@
 from collections.abc import Collection
 from dataclasses import replace
 from importlib import import_module
+from pkgutil import resolve_name
 from types import ModuleType
 
 from affectune.sources.live.hub import Played
 from affectune.sources.live.port import Sensor
 from affectune.sources.sim import Simulated
 from affectune.sources.source import Spec
+
+# The sensors that need nothing but what was typed: each kind's module and class.
+PLAIN = {"mic": "mic:Microphone", "camera": "camera:Camera", "lsl": "lsl:LslStream"}
+PLAIN |= {"serial": "serial:SerialBoard", "audio=-": "raw_sound:RawSound"}
 
 
 def driver_of(kind: str) -> ModuleType:
@@ -20,19 +25,10 @@ def make_sensor(
     spec: Spec, rate: float | None = None, strap: str | None = None, commands: Collection[str] = ()
 ) -> Sensor:
     """Check a sensor's options, without opening it. The other arguments are those of `open_sources`."""
-    match spec.kind:
-        case "mic":
-            return driver_of("mic").Microphone(spec)
-        case "camera":
-            return driver_of("camera").Camera(spec)
-        case "ble":
-            return driver_of("ble").Strap(spec, strap)
-        case "lsl":
-            return driver_of("lsl").LslStream(spec)
-        case "serial":
-            return driver_of("serial").SerialBoard(spec)
-        case "-":
-            return driver_of("stdin").Sender(driver_of("stdin").LineReader(0, rate, commands))
-        case "audio=-":
-            return driver_of("raw_sound").RawSound(spec)
+    if spec.kind in PLAIN:
+        return resolve_name(f"{__package__}.{PLAIN[spec.kind]}")(spec)
+    if spec.kind == "ble":
+        return driver_of("ble").Strap(spec, strap)
+    if spec.kind == "-":
+        return driver_of("stdin").Sender(driver_of("stdin").LineReader(0, rate, commands))
     return Played(str(spec), Simulated(replace(spec, person=None)))

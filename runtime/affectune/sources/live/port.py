@@ -45,12 +45,8 @@ class Clock:
             self._behind_since = arrival
         # A backlog catches up within moments; a clock that was paused stays behind.
         paused = self._behind_since is not None and arrival - self._behind_since > JUMP_SECONDS
-        if (
-            self._newest is None
-            or paused
-            or offset < self.offset - JUMP_SECONDS
-            or stamp < self._newest - 2 * JUMP_SECONDS
-        ):
+        leapt = offset < self.offset - JUMP_SECONDS
+        if self._newest is None or paused or leapt or stamp < self._newest - 2 * JUMP_SECONDS:
             self.offset, self._slope, self._newest, self._behind_since = offset, 0.0, stamp, None
             self._least = deque([(arrival, offset)])
             return True
@@ -102,7 +98,7 @@ class Port:
         self._heard = self._interval = self._offset_noted = 0.0
         self._drops_noted = -math.inf
         self._totals_noted: dict[str, int] = {}
-        self._clock = Clock()
+        self.clock = Clock()
         self.ingest = Ingest(name, UNIT_REMEDY, self.drop)
         self.ends = self.ingest.ends
 
@@ -111,7 +107,7 @@ class Port:
 
     def connected(self, what: str, regular: bool = False) -> None:
         """Note a new connection, which gives `what`. `regular` is a sender's promise of a steady rate."""
-        self._clock = Clock()
+        self.clock = Clock()
         self.ingest.restart(regular)
         self._heard = self.now()
         if not self.was_connected:
@@ -186,12 +182,9 @@ class Port:
     def observe(self, stamp: float, arrival: float | None = None) -> None:
         """Note the newest stamp that the sender has given, and when it came."""
         arrival = self.now() if arrival is None else arrival
-        if self._clock.observe(stamp, arrival) or arrival - self._offset_noted >= NOTE_SECONDS:
+        if self.clock.observe(stamp, arrival) or arrival - self._offset_noted >= NOTE_SECONDS:
             self._offset_noted = arrival
-            self.event("offset", seconds=round(self._clock.offset, 6))
-
-    def time_of(self, stamp: float) -> float:
-        return self._clock.times(stamp)
+            self.event("offset", seconds=round(self.clock.offset, 6))
 
     def send(
         self, signal: str, values: np.ndarray, stamps: np.ndarray | None = None, columns: tuple[str, ...] = ()
@@ -199,18 +192,18 @@ class Port:
         """Hand in samples, stamped on the clock last observed. Without stamps, they are from now."""
         self.heard()
         now = self.now()
-        times, values = self.ingest.spread(
-            signal, np.full(len(values), now) if stamps is None else stamps, values
-        )
-        if stamps is not None:
-            times = self._clock.times(times)
+        if stamps is None:
+            times, values = self.ingest.spread(signal, np.full(len(values), now), values)
+        else:
+            stamps, values = self.ingest.spread(signal, stamps, values)
+            times = self.clock.times(stamps)
         self.deliver(signal, times, values, columns, latest=now + JUMP_SECONDS)
 
     def send_frame(self, signal: str, values: np.ndarray, last_stamp: float, period: float) -> None:
         """Hand in evenly spaced samples, `period` seconds apart on the sender's clock."""
         self.observe(last_stamp)
-        end = self._clock.times(last_stamp)
-        start = self._clock.times(last_stamp - period * (len(values) - 1))
+        end = self.clock.times(last_stamp)
+        start = self.clock.times(last_stamp - period * (len(values) - 1))
         step = (end - start) / max(len(values) - 1, 1)
         self.send_few(signal, start + step * np.arange(len(values)), values)
 

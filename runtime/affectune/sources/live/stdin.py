@@ -208,7 +208,7 @@ class Sender:
             columns = self._reader.columns.get(signal, ())
             port.send(signal, np.array(values), np.array(stamps) if timed else None, columns)
         for stamp, label in batch.markers:
-            port.event("marker", None if math.isnan(stamp) else port.time_of(stamp), label=label)
+            port.event("marker", None if math.isnan(stamp) else port.clock.times(stamp), label=label)
         self._began |= bool(batch.samples)
 
 

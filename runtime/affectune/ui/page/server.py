@@ -50,6 +50,11 @@ HEADERS = {
 }
 
 
+def open_page(target: str, delivery: Any) -> "Server":
+    """Serve a stream's reading, as the output `web`."""
+    return Server(target, Page(delivery.stream))
+
+
 def calibrate_in_browser(
     stream: Stream, source: Source, calibration: Calibration, target: str, trusted: bool = False
 ) -> Verdict:
@@ -62,15 +67,10 @@ def calibrate_in_browser(
         finally:
             source.close()
             # Whether or not a page is open just now: a phone may have locked.
-            if (
-                guide.prompts
-                and guide.phase == "done"
-                and guide.message[0] != CANCELLED
-                and not guide.unattended
-            ):
-                log.info(
-                    "%s: %s The sensors are off. Press Close on the page, or Ctrl-C.", *guide.message[:2]
-                )
+            has_outcome = guide.prompts and guide.phase == "done" and guide.message[0] != CANCELLED
+            if has_outcome and not guide.unattended:
+                heading, outcome, *_ = guide.message
+                log.info("%s: %s The sensors are off. Press Close on the page, or Ctrl-C.", heading, outcome)
                 with suppress(KeyboardInterrupt), guide.changed:
                     guide.changed.wait_for(lambda: guide.phase == "closed", VERDICT_SECONDS)
 

@@ -132,13 +132,6 @@ def wfdb(path: File, kind: str) -> list[Channel]:
     return join_axes(found)
 
 
-def _read_biopac(channel: Any) -> Reading:
-    """Scale block by block, since bioread's own `data` makes the whole channel in doubles at once."""
-    for _, counts in in_blocks(None, channel.raw_data):
-        scaled = counts.dtype.kind != "f"
-        yield None, counts.astype(float) * channel.raw_scale_factor + channel.raw_offset if scaled else counts
-
-
 def biopac(path: File, kind: str) -> list[Channel]:
     """Read an AcqKnowledge file, with its markers."""
     check_file(path, MAX_LOADED_BYTES)
@@ -147,9 +140,12 @@ def biopac(path: File, kind: str) -> list[Channel]:
     file = bioread.read(str(path) if isinstance(path, Path) else seekable(path))
     start = file.earliest_marker_created_at and file.earliest_marker_created_at.timestamp()
     for each in (channel for channel in file.channels if len(channel.raw_data)):
-        signal, read = identify(without_amplifier(each.name)), partial(_read_biopac, each)
+        signal, read = identify(without_amplifier(each.name)), partial(in_blocks, None, each.raw_data)
         unit, rate = clean_unit(each.units), each.samples_per_second
         found.append(Channel(path, kind, each.name, signal, read, unit, start, rate=rate))
+        # Scaled block by block, since bioread's own `data` makes the whole channel in doubles at once.
+        if each.raw_data.dtype.kind != "f":
+            found[-1].transfer = np.polynomial.Polynomial([each.raw_offset, each.raw_scale_factor])
     # AcqKnowledge itself marks where each segment begins.
     notes = (note for note in file.event_markers or () if not re.fullmatch(r"Segment \d+", note.text))
     marks = ((note.time_index, note.text or note.type, None) for note in notes)
