@@ -9,15 +9,8 @@ from typing import Any
 
 import click
 
-from affectune.cli.options import (
-    Command,
-    file_options,
-    labels_option,
-    model_options,
-    rated_sources,
-    sources_argument,
-    span_option,
-)
+from affectune.cli import options
+from affectune.cli.options import Command
 from affectune.core.errors import AffectuneError, log
 from affectune.sources.source import SOURCES, parse_spec
 
@@ -42,14 +35,13 @@ def _is_address(word: str | None) -> bool:
 
 @click.command(cls=Calibrate, epilog=f"SOURCE is {SOURCES}.")
 @click.argument("name")
-@sources_argument
-@labels_option
+@options.sources_argument
+@options.labels_option
 @click.option("--web", metavar="[[HOST:]PORT]", help="give the prompts in a browser, not the terminal")
 @click.option("--features-only", is_flag=True, help="store no audio or other raw signal")
 @click.option("--trust-ratings", is_flag=True, help="store ratings that look swapped, reversed or shifted")
-@model_options
-@file_options
-@span_option
+@options.model_options
+@options.rated_file_options
 def command(
     name: str,
     sources: tuple[str, ...],
@@ -57,7 +49,7 @@ def command(
     web: str | None,
     features_only: bool,
     trust_ratings: bool,
-    **options: Any,
+    **given: Any,
 ) -> None:
     """Tune the reading to the person NAME, from their ratings. Calibrating again adds to what they have."""
     from affectune.running.session import Options, Session
@@ -68,7 +60,7 @@ def command(
     # A pipe without ratings is a live sender, who is guided.
     guided = on_page or (not labels and sources == ("-",) and not sys.stdin.seekable())
     with Session(
-        Options(**options, realtime=guided, no_corrections=True), rated_sources(sources, labels)
+        Options(**given, realtime=guided, no_corrections=True), options.rated_sources(sources, labels)
     ) as session:
         stream = session.stream
         calibration = session.enter_context(stream.calibrate(name, features_only))

@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from affectune.cli.options import (
-    PATH,
-    Command,
-    file_options,
-    force_option,
-    labels_option,
-    rated_sources,
-    sources_argument,
-    span_option,
-)
+from affectune.cli import options
+from affectune.cli.options import PATH, Command
 from affectune.core.errors import AffectuneError
 from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.text import printable
@@ -101,12 +93,11 @@ def _inspect_study(folder: str, sheet: Path | None, **reading: Any) -> None:
     epilog="SOURCE is a recording, corpus, device export, audio file or SIGNAL[:UNIT]=FILE[:CHANNEL]. "
     f"A sensor is watched for {LISTEN_SECONDS} s.",
 )
-@sources_argument
-@labels_option
+@options.sources_argument
+@options.labels_option
 @click.option("--plot", type=PATH, metavar="FILE", help="draw signals and beats: .png, .svg or .pdf")
-@force_option("a plot")
-@file_options
-@span_option
+@options.force_option("a plot")
+@options.rated_file_options
 def command(
     sources: tuple[str, ...], labels: Path | None, plot: Path | None, force: bool, **reading: Any
 ) -> None:
@@ -122,6 +113,6 @@ def command(
         if plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {plot}; end its name in .png, .svg or .pdf")
         refuse_overwrite(plot, force)
-    survey, ratings = _inspect(rated_sources(sources, labels), **reading)
+    survey, ratings = _inspect(options.rated_sources(sources, labels), **reading)
     if plot:
         write_atomic(plot, plot_survey(survey, ratings, plot.suffix[1:].lower()))

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from affectune.cli.options import PATH, Command, device_option, file_options, force_option, span_option
+from affectune.cli import options
+from affectune.cli.options import COUNT, PATH, Command
 from affectune.core.errors import AffectuneError
-
-COUNT = click.IntRange(min=1)
 
 
 @click.command(cls=Command)
@@ -18,10 +17,9 @@ COUNT = click.IntRange(min=1)
 @click.option("--settings", "--config", type=PATH, metavar="FILE", help="a TOML file of settings")
 @click.option("--seed", type=int, help="overrides the settings' seed")
 @click.option("--no-pool", is_flag=True, help="keep none of anyone's data in the model")
-@force_option("a model")
-@file_options
-@span_option
-def train(settings: Path | None, seed: int | None, no_pool: bool, **options: Any) -> None:
+@options.force_option("a model")
+@options.rated_file_options
+def train(settings: Path | None, seed: int | None, no_pool: bool, **given: Any) -> None:
     """Train a model on corpora: CORPUS/PERSON/RECORDING/, or one folder or zip for each person."""
     import affectune_export
     from affectune_export.training.settings import read_settings
@@ -29,16 +27,16 @@ def train(settings: Path | None, seed: int | None, no_pool: bool, **options: Any
     overrides = {"pool_bytes": 0} if no_pool else {}
     if seed is not None:
         overrides["seed"] = seed
-    affectune_export.train(settings=read_settings(settings, overrides), **options)
+    affectune_export.train(settings=read_settings(settings, overrides), **given)
 
 
 @click.command(cls=Command)
 @click.argument("model", type=PATH, required=False)
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="the model folder to write")
-@device_option
+@options.device_option
 @click.option("--corpus", type=PATH, help="rated recordings, on which to score both models")
-@force_option("a model")
-@file_options
+@options.force_option("a model")
+@options.file_options
 def shrink(model: Path | None, out: Path, device: str | None, force: bool, **reading: Any) -> None:
     """Cut a model down for a board. Without MODEL, the starter model."""
     from affectune.core.profiles import load_profile
@@ -67,22 +65,21 @@ def shrink(model: Path | None, out: Path, device: str | None, force: bool, **rea
     metavar="NAME",
     help="write NAME.html, NAME.json and NAME-predictions/",
 )
-@force_option("a report")
+@options.force_option("a report")
 @click.option("--model", type=PATH, metavar="DIR", help="score this model (or `starter`), and train nothing")
 @click.option("--folds", type=COUNT, metavar="N", help="folds by person (default: 5)")
 @click.option("--settings", "--config", type=PATH, metavar="FILE", help="training settings, as for `train`")
 @click.option("--search", type=PATH, metavar="FILE", help="a TOML file of what the published method searches")
 @click.option("--no-published", is_flag=True, help="leave out fine-tuning and DWA, which take longest")
 @click.option("--features", multiple=True, metavar="SET", help="only this MuSe feature set; may be repeated")
-@click.option("--jobs", type=COUNT, metavar="N", help="processes at once (default: one for each core)")
+@options.jobs_option
 @click.option("--cluster", metavar="ADDRESS", help="run the folds or the search on this Dask scheduler")
-@file_options
-@span_option
-def evaluate(**options: Any) -> None:
+@options.rated_file_options
+def evaluate(**given: Any) -> None:
     """Compare personalisation methods on CORPUS/PERSON/RECORDING/, or on MuSe-Personalisation."""
     import affectune_export
     from affectune_export.data.loading import UNREADABLE
 
-    print(text := affectune_export.evaluate(**options).text())
+    print(text := affectune_export.evaluate(**given).text())
     if f"\n{UNREADABLE}" in text:
         raise AffectuneError("some recordings could not be read, and are left out; see the verdict")

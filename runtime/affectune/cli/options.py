@@ -13,6 +13,7 @@ from affectune.core.units import NUMBER, parse_scale, parse_span
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path, readable=False)
+COUNT = click.IntRange(min=1)
 
 
 class Command(click.Command):
@@ -69,9 +70,6 @@ sources_argument = click.argument(
 labels_option = click.option(
     "--labels", type=PATH, metavar="FILE", help="ratings (default: the recording's labels.csv)"
 )
-span_option = click.option(
-    "--span", type=parse_span, metavar="TIME", help="how far each self-report looks back, such as 10min"
-)
 file_options = together(
     click.option(
         "--rate", type=_rate, metavar="HZ", help="samples a second, for tables without a time column"
@@ -88,6 +86,13 @@ file_options = together(
         metavar="LOW:HIGH",
         help="the ends of the rating scale, such as 1:9 or -3:3 (default for recordings: -1 to 1)",
     ),
+)
+_span_option = click.option(
+    "--span", type=parse_span, metavar="TIME", help="how far each self-report looks back, such as 10min"
+)
+rated_file_options = together(file_options, _span_option)
+jobs_option = click.option(
+    "--jobs", type=COUNT, metavar="N", help="processes at once (default: one for each core)"
 )
 people_options = together(
     click.option("--person", multiple=True, metavar="NAME", help="a calibrated person; may be repeated"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from affectune.cli.options import PATH, Command, file_options, sources_argument, span_option
+from affectune.cli.options import PATH, Command, rated_file_options, sources_argument
 from affectune.core.errors import AffectuneError, log
 from affectune.sources.source import SOURCES
 
@@ -17,8 +17,7 @@ from affectune.sources.source import SOURCES
 @sources_argument
 @click.option("--seconds", default=math.inf, show_default="until Ctrl-C", help="how long to record")
 @click.option("--realtime", is_flag=True, help="play files at their own speed")
-@file_options
-@span_option
+@rated_file_options
 def command(folder: Path, sources: tuple[str, ...], seconds: float, **reading: Any) -> None:
     """Save sensors to a recording, in the new folder DIR."""
     from affectune.core.items import Tick

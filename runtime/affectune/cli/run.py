@@ -6,18 +6,8 @@ from typing import Any
 
 import click
 
-from affectune.cli.options import (
-    PATH,
-    Command,
-    by_name_option,
-    file_options,
-    force_option,
-    model_options,
-    people_options,
-    sources_argument,
-    together,
-    wearer_options,
-)
+from affectune.cli import options
+from affectune.cli.options import PATH, Command
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import COMMANDS, MEASURES
 from affectune.sinks import TARGETS, is_interactive
@@ -31,9 +21,9 @@ def _commands(_context: click.Context, _option: click.Parameter, given: tuple[st
     return names
 
 
-reading_options = together(
-    sources_argument,
-    people_options,
+reading_options = options.together(
+    options.sources_argument,
+    options.people_options,
     click.option("--turns", is_flag=True, help="give a row for each spoken turn, not each half second"),
     click.option("--out", multiple=True, metavar="TARGET", help=f"{TARGETS}; for a corpus, a folder"),
     click.option("--record", type=PATH, metavar="DIR", help="also save the signals, audio included"),
@@ -47,23 +37,23 @@ reading_options = together(
         help=f"obey these from MQTT or standard input: {', '.join(COMMANDS)}",
     ),
     click.option("--measures", is_flag=True, help=f"add the columns {', '.join(MEASURES)}"),
-    wearer_options,
-    model_options,
-    file_options,
+    options.wearer_options,
+    options.model_options,
+    options.file_options,
 )
 
 
 @click.command(cls=Command, epilog=f"SOURCE is {SOURCES}; or one whole corpus.")
 @reading_options
-@force_option("an output file")
+@options.force_option("an output file")
 @click.option("--dated", is_flag=True, help="add the start time to the names of output files and --record")
-@by_name_option
-def command(dated: bool, **options: Any) -> None:
+@options.by_name_option
+def command(dated: bool, **given: Any) -> None:
     """Read valence and arousal from sensors or recordings."""
     from affectune.running.run import Job, run, run_corpus, with_dates
     from affectune.sources.files.study import is_corpus
 
-    job = Job(**options)
+    job = Job(**given)
     job = replace(job, model=job.open_model())
     if len(job.sources) == 1 and is_corpus(Path(job.sources[0])):
         run_corpus(job)
