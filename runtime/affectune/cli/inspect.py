@@ -1,9 +1,9 @@
 """`affectune inspect`: what is understood of a recording."""
 
+import math
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,11 +14,6 @@ from affectune.core.files import refuse_overwrite, write_atomic
 from affectune.core.text import printable
 from affectune.sources.names import listed
 
-if TYPE_CHECKING:
-    from affectune.core.labels import Labels
-    from affectune.sources.files.open import Recording
-    from affectune.ui.inspection import Survey
-
 PLOT_FORMATS = ("png", "svg", "pdf")
 LISTEN_SECONDS = 15
 
@@ -28,47 +23,23 @@ def _show(title: str, lines: Iterable[str]) -> None:
         print(printable(f"{'' if at else title:<9} {line}"))  # Names come from the files.
 
 
-def _report(survey: "Survey", labels: "Labels | None", recording: "Recording | None") -> None:
-    _show("length", [f"{survey.seconds:.1f} s"])
-    channels = recording.channels if recording else {}
-    if recording and recording.utc:
-        local = any(channel.local and channel.start for channel in channels.values())
-        note = " (dates without a zone are read in this computer's; set TZ to change it)" if local else ""
-        start = datetime.fromtimestamp(recording.utc).astimezone()
-        _show("start", [start.isoformat(" ", "seconds") + note])
-    for name, signal in survey.signals.items():
-        origin = [f"{channels[name]} ({channels[name].kind})"] if name in channels else []
-        _show(name, [*origin, *signal.lines(survey.rows)])
-    _show("labels", survey.coverage(labels) if labels else ["none"])
-    if recording:
-        if names := [marker.data["label"] for marker in recording.markers]:
-            _show("markers", [f"{len(names):,}: {listed(list(dict.fromkeys(names)))}"])
-        _show(
-            "unused",
-            [f"{channel} (a second {channel.signal})" for channel in recording.unused if channel.signal],
-        )
-        _show("unknown", recording.unidentified())
-
-
-def _inspect(specs: Sequence[str], **reading: Any) -> "tuple[Survey, Labels | None]":
+def _inspect(specs: Sequence[str], plot: Path | None, **reading: Any) -> None:
     from affectune.sources.files.open import open_files
     from affectune.sources.open import open_sources
     from affectune.sources.source import parse_spec
-    from affectune.ui.inspection import Survey
+    from affectune.ui.inspection import Survey, plot_survey
 
-    if any(map(parse_spec, specs)):
-        with open_sources(specs, **reading) as source:
-            survey = Survey(source.items(), LISTEN_SECONDS) if source.live else Survey(source.items())
-            recording, labels = None, source.labels()
-    else:
-        recording = open_files(specs, quiet=True, **reading)
-        labels, survey = recording.labels(), Survey(recording.items())
+    recording = None if any(map(parse_spec, specs)) else open_files(specs, quiet=True, **reading)
+    with recording or open_sources(specs, **reading) as source:
+        labels, survey = source.labels(), Survey(source.items(), LISTEN_SECONDS if source.live else math.inf)
     if not survey.signals:
         raise AffectuneError(
             f"no samples came from {', '.join(specs)}; check the sensor, or the files' times"
         )
-    _report(survey, labels, recording)
-    return survey, labels
+    for title, lines in survey.sections(labels, recording):
+        _show(title, lines)
+    if plot:
+        write_atomic(plot, plot_survey(survey, labels, plot.suffix[1:].lower()))
 
 
 def _inspect_study(folder: str, sheet: Path | None, **reading: Any) -> None:
@@ -79,7 +50,7 @@ def _inspect_study(folder: str, sheet: Path | None, **reading: Any) -> None:
     for recording in list_study(folder, sheet, list_corpus(folder, unreadable=True, sheet=sheet)):
         _show("recording", [str(recording.path)])
         try:
-            _inspect(list(map(str, recording.specs)), **reading)
+            _inspect(list(map(str, recording.specs)), None, **reading)
         except (AffectuneError, OSError) as error:
             _show("failed", [str(error)])
             failed.append(str(recording.path.relative_to(folder)))
@@ -103,7 +74,6 @@ def command(
 ) -> None:
     """Show what is understood of a recording or file."""
     from affectune.sources.files.study import is_corpus
-    from affectune.ui.inspection import plot_survey
 
     if len(sources) == 1 and is_corpus(sources[0]):
         if plot:
@@ -113,6 +83,4 @@ def command(
         if plot.suffix[1:].lower() not in PLOT_FORMATS:
             raise AffectuneError(f"cannot draw {plot}; end its name in .png, .svg or .pdf")
         refuse_overwrite(plot, force)
-    survey, ratings = _inspect(options.rated_sources(sources, labels), **reading)
-    if plot:
-        write_atomic(plot, plot_survey(survey, ratings, plot.suffix[1:].lower()))
+    _inspect(options.rated_sources(sources, labels), plot, **reading)

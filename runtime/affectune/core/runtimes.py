@@ -36,14 +36,10 @@ def import_engine(engine: str) -> ModuleType:
 def tflite_interpreter(content: bytes, threads: int, xnnpack: bool = False) -> Any:
     """Load a graph. XNNPACK runs a large one three times as fast, and gains nothing on a GRU's step."""
     runtime = import_engine("tflite")
-    resolvers = runtime.OpResolverType
+    resolver = getattr(runtime.OpResolverType, "AUTO" if xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
     with _standard_error_closed() if xnnpack else nullcontext():
         interpreter = runtime.Interpreter(
-            model_content=content,
-            num_threads=threads,
-            experimental_op_resolver_type=resolvers.AUTO
-            if xnnpack
-            else resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+            model_content=content, num_threads=threads, experimental_op_resolver_type=resolver
         )
         interpreter.allocate_tensors()
     return interpreter

@@ -81,10 +81,9 @@ def _days(days: dict[date, Day]) -> Iterator[str]:
         day = days[when]
         yield _row(f"{when:%a} {when}", _strip(day.hours, fullest), total(day.hours))
         if day.notes:
-            more = len(day.notes) - MOST_NOTES_A_DAY
-            notes = "".join(map(_note, day.notes[:MOST_NOTES_A_DAY])) + f"<li>and {more} more</li>" * (
-                more > 0
-            )
+            notes = "".join(map(_note, day.notes[:MOST_NOTES_A_DAY]))
+            if (more := len(day.notes) - MOST_NOTES_A_DAY) > 0:
+                notes += f"<li>and {more} more</li>"
             yield f"<tr class=notes><td colspan=5><ul>{notes}</ul></td></tr>"
 
 

@@ -43,9 +43,7 @@ class OscSink:
             try:
                 for name, value in self._values(row).items():
                     message = builder.OscMessageBuilder(f"/{prefix}/{name}")
-                    message.add_arg(
-                        value, "s" if isinstance(value, str) else "i" if name == "usable" else "f"
-                    )
+                    message.add_arg(value if isinstance(value, str) or name == "usable" else float(value))
                     self._socket.sendto(message.build().dgram, self._address)
             except OSError as error:
                 if not self._dropped:

@@ -97,9 +97,8 @@ class SimulatedWearer:
             while beats[-1] < times[-1] + 1:
                 valence, arousal = self.feeling(beats[-1])
                 breathing = (0.03 + 0.02 * valence) * math.sin(beats[-1] * 1.5)
-                beats.append(
-                    beats[-1] + 60 / (self._pulse + 18 * arousal) + breathing + noise.normal(0, 0.008)
-                )
+                usual = 60 / (self._pulse + 18 * arousal)
+                beats.append(beats[-1] + usual + breathing + noise.normal(0, 0.008))
             beats = [beat for beat in beats if beat > times[0] - 1]
             since = (times[:, None] - beats)[..., None]
             waves = WAVES[:, 2] * np.exp(-0.5 * np.minimum(((since - WAVES[:, 0]) / WAVES[:, 1]) ** 2, 50))
@@ -115,9 +114,8 @@ class SimulatedWearer:
             onsets = np.r_[onsets[onsets > times[0] - 40], times[fresh]]
             since = np.maximum(times[:, None] - onsets, 0)
             responses = (np.exp(-since / 4) - np.exp(-since / 0.8)).sum(axis=1)
-            yield self._conductance * (1 + 0.15 * arousal + 0.06 * responses) + noise.normal(
-                0, 0.002, len(times)
-            )
+            level = self._conductance * (1 + 0.15 * arousal + 0.06 * responses)
+            yield level + noise.normal(0, 0.002, len(times))
             times = times + BLOCK_SECONDS
 
 

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,16 @@ from affectune.core.labels import Labels
 from affectune.features.bank import FeatureBank
 from affectune.features.body.beats import find_beats
 from affectune.model.folder import Model
+from affectune.sources.files.open import Recording
+from affectune.sources.names import listed
 
 UNITS = {"eda": "µS", "hr": "a minute", "rr": "ms", "temp": "°C", "acc": "g"}
 # A gap is a step longer than this, and than three usual steps.
 GAP_SECONDS, SOUND_GAP_SECONDS = 1.0, 0.04
 CLOSE_UP_SECONDS = 10
 MOST_STROKES = 2000
+ZONE_NOTE = " (dates without a zone are read in this computer's; set TZ to change it)"
+Headed = tuple[str, Iterable[str]]
 INK, ACCENT, SHADE = "#1f5f8b", "#d1495b", "#e4e4e4"
 
 
@@ -134,11 +139,8 @@ class Signal:
             yield f"{what} in {_share(len(usable), rows)} of rows, quality {usable.mean():.2f}"
         else:
             yield "no speech found" if is_sound else "never usable"
-        reasons = self._reasons + Counter({NO_SIGNAL: rows - len(self.times)})
-        if reasons:
-            yield "unusable: " + ", ".join(
-                f"{why} ({_share(count, rows)})" for why, count in reasons.most_common()
-            )
+        if reasons := (self._reasons + Counter({NO_SIGNAL: rows - len(self.times)})).most_common():
+            yield "unusable: " + ", ".join(f"{why} ({_share(count, rows)})" for why, count in reasons)
 
 
 def _share(count: int, rows: int) -> str:
@@ -187,6 +189,24 @@ class Survey:
     def times(self) -> np.ndarray:
         """The times of the rows, without those of long gaps."""
         return np.unique(np.concatenate([signal.times for signal in self.signals.values()]))
+
+    def sections(self, labels: Labels | None, recording: Recording | None) -> Iterator[Headed]:
+        """Give each heading with its lines. Only a `recording` of files has channels and markers."""
+        yield "length", [f"{self.seconds:.1f} s"]
+        channels = recording.channels if recording else {}
+        if recording and recording.utc:
+            local = any(channel.local and channel.start for channel in channels.values())
+            start = datetime.fromtimestamp(recording.utc).astimezone()
+            yield "start", [start.isoformat(" ", "seconds") + (ZONE_NOTE if local else "")]
+        for name, signal in self.signals.items():
+            origin = [f"{channels[name]} ({channels[name].kind})"] if name in channels else []
+            yield name, [*origin, *signal.lines(self.rows)]
+        yield "labels", self.coverage(labels) if labels else ["none"]
+        if recording:
+            if names := [marker.data["label"] for marker in recording.markers]:
+                yield "markers", [f"{len(names):,}: {listed(list(dict.fromkeys(names)))}"]
+            yield "unused", [f"{each} (a second {each.signal})" for each in recording.unused if each.signal]
+            yield "unknown", recording.unidentified()
 
     def coverage(self, labels: Labels) -> Iterator[str]:
         """Describe how much of the recording is rated, and how much of that has a usable signal."""

@@ -173,12 +173,10 @@ class TerminalView:
 
 def _words(row: Estimate | None) -> str:
     """Give the state and the mood. The state needs some seconds of evidence, so it lags the point."""
-    state = (
-        f"lately {styled(row.state, BOLD)}"
-        if row and row.state
-        else "no word yet" * bool(row and row.encoders)
-    )
-    return f"{state}  mood: {row.mood}".lstrip() if row and row.mood else state
+    if not row:
+        return ""
+    state = f"lately {styled(row.state, BOLD)}" if row.state else "no word yet" if row.encoders else ""
+    return f"{state}  mood: {row.mood}".lstrip() if row.mood else state
 
 
 def _details(rows: Sequence[Estimate], sensors: Sensors, brief: bool) -> list[str]:
@@ -188,12 +186,8 @@ def _details(rows: Sequence[Estimate], sensors: Sensors, brief: bool) -> list[st
         text.append(f"{axis}  {styled(_reading(sensors.present, axis), BOLD)}")
         if not brief:
             trace = [getattr(row, axis) for row in rows[-width:]]
-            text.append(
-                styled(
-                    "".join(" " if past is None else LEVELS[step(past, len(LEVELS))] for past in trace),
-                    colour,
-                )
-            )
+            levels = (" " if past is None else LEVELS[step(past, len(LEVELS))] for past in trace)
+            text.append(styled("".join(levels), colour))
     return [
         *text,
         *meters(sensors.listed(), width),

@@ -54,12 +54,8 @@ class RawSound(Source):
                 )
             held, first = held + data, False
             if whole := len(held) - len(held) % (2 * self._channels):
-                yield (
-                    np.frombuffer(held[:whole], "<i2")
-                    .reshape(-1, self._channels)
-                    .mean(axis=1, dtype=np.float32)
-                    / FULL_SCALE
-                )
+                frames = np.frombuffer(held[:whole], "<i2").reshape(-1, self._channels)
+                yield frames.mean(axis=1, dtype=np.float32) / FULL_SCALE
                 held = held[whole:]
         if first:
             raise AffectuneError("standard input is empty; send it 16-bit sound")

@@ -127,6 +127,5 @@ class Replay(Source):
                 if not ((np.diff(times, prepend=last) > 0).all() and times[-1] < LONGEST_SECONDS):
                     raise ValueError(f"the times of {signal} do not rise")
                 last = times[-1]
-                yield Samples(
-                    split_owned(signal)[0], times, table[:, 1:] if columns else table[:, 1], columns
-                )
+                values = table[:, 1:] if columns else table[:, 1]
+                yield Samples(split_owned(signal)[0], times, values, columns)

@@ -105,11 +105,8 @@ class Conductor:
         guide = self._guide
         with guide.changed:
             guide.changed.wait_for(lambda: guide.phase in ("saving", "discarded"))
-            if (
-                guide.phase == "saving"
-                and guide.doubt()
-                and not (guide.unattended or guide.decision_deferred)
-            ):
+            can_ask = not (guide.unattended or guide.decision_deferred)
+            if guide.phase == "saving" and can_ask and guide.doubt():
                 guide.enter("doubted")
                 return None
         if guide.phase == "discarded":

@@ -117,11 +117,9 @@ def _ending(guide: Guide) -> Scene:
                 notes.append(f"The {' and '.join(sorted(untaught))} reading is tuned only if you go on.")
             if doubt := guide.doubt():
                 return Scene("First round done", "Please check your ratings.", [RATE_AGAIN], doubt)
-            if rated < guide.first_round:
-                return Scene(
-                    "First round done", f"{rated} of its {guide.first_round} steps are rated.", notes
-                )
-            return Scene("First round done", "That is enough for a first tuning.", notes)
+            some = f"{rated} of its {guide.first_round} steps are rated."
+            text = some if rated < guide.first_round else "That is enough for a first tuning."
+            return Scene("First round done", text, notes)
         case "asking":
             note = "Those are saved if you stop here." if rated else "Nothing is saved if you stop."
             return Scene("Finish early?", f"{rated} of {steps} steps are rated.", [note])
