@@ -96,6 +96,7 @@ def quick_cli(monkeypatch, capfd):
             # The command sets these for its own process.
             patch.setattr("affectune.cli.limit_threads", list)
             patch.setattr("affectune.cli.signal", Mock())
+            patch.setattr("affectune.cli.gc", Mock())
             patch.setattr(log, "handlers", [])
             patch.setattr(log, "propagate", True)
             level = log.level
