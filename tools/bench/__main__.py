@@ -29,6 +29,8 @@ GROUPS = {
 }
 # These time other software, or reach inside this checkout, so `--against` leaves them out.
 THIS_CHECKOUT_ONLY = ("ablations", "verdict", "voice_training", "diary", "face", "camera", "rivals")
+# And so it does these, which need several people in one run.
+THIS_CHECKOUT_ONLY += ("streaming.household", "commands.options")
 
 
 def chosen(word: str) -> Iterator[str]:
@@ -90,7 +92,7 @@ def main() -> None:
             if args.list:
                 continue
             results[name] = {"this": run_here(name, bench)}
-            if args.against and name.partition(".")[0] not in THIS_CHECKOUT_ONLY:
+            if args.against and {name, name.partition(".")[0]}.isdisjoint(THIS_CHECKOUT_ONLY):
                 results[name][str(args.against)] = run_against(args.against, name, bench)
             print(markdown(results[name]), flush=True)
             if args.json:

@@ -1,10 +1,16 @@
 """Whole commands, each in a process of its own."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from tools.bench.costs import AFFECTUNE, CPU, ENGINES, PEAK, calibrate_speaker, cost
+import pandas
+
+from tools.bench.costs import AFFECTUNE, CPU, ENGINES, PEAK, calibrate_household, calibrate_speaker, cost
 from tools.bench.inputs import recording
 from tools.bench.suites import Bench, Row, suite
+
+# The Unix time at which dated tables start.
+DATE = 1.8e9
 
 
 @suite
@@ -47,6 +53,33 @@ def growth(bench: Bench) -> Iterator[Row]:
     }
     for name, words in jobs.items():
         short, long = (cost(*words, recording(bench, minutes)) for minutes in (6, 60))
+        yield name, {"6 minutes": short[CPU], "an hour": long[CPU], PEAK: long[PEAK]}
+
+
+@suite
+def options(bench: Bench) -> Iterator[Row]:
+    """`run` with several people, turns, the diary or a workbook, on 6 minutes and on an hour."""
+    people, spent = [f"--person={name}" for name in calibrate_household(bench)], {}
+    for minutes in (6, 60):
+        folder = recording(bench, minutes)
+        sound, ecg, speakers = folder / "audio.wav", Path(f"ecg-{minutes}.csv"), f"speakers-{minutes}.csv"
+        turns = pandas.read_csv(folder / "labels.csv")[["start", "end"]]
+        turns.assign(speaker=turns.index % len(people)).to_csv(speakers, index=False)
+        dated = pandas.read_csv(folder / "ecg.csv").eval(f"time = time + {DATE}")
+        dated.to_csv(ecg, index=False)
+        dated.to_excel(ecg.with_suffix(".xlsx"), index=False)
+        jobs = {
+            "one person's voice": [sound, people[0]],
+            "four people": [sound, *people],
+            "four people, `--turns`": [sound, *people, "--turns"],
+            "four `--speakers`": [sound, "--speakers", speakers],
+            "ECG from CSV": [ecg, people[0]],
+            "the same, `--out diary`": [ecg, people[0], "--out", "diary"],
+            "the same from xlsx": [ecg.with_suffix(".xlsx"), people[0]],
+        }
+        for name, words in jobs.items():
+            spent.setdefault(name, []).append(cost(*AFFECTUNE, "run", "--out", "FRESH.csv", *words, repeat=2))
+    for name, (short, long) in spent.items():
         yield name, {"6 minutes": short[CPU], "an hour": long[CPU], PEAK: long[PEAK]}
 
 

@@ -13,6 +13,7 @@ from tools.bench.suites import PROJECT, Bench, environment_of
 
 AFFECTUNE = ("-m", "affectune")
 ENGINES = ("onnx", "tflite")
+HOUSEMATES = ("p10", "p11", "p12")
 # A small process in between, because a child's peak memory starts at its parent's.
 LAUNCHER = """
 import os, subprocess, sys, time
@@ -50,6 +51,13 @@ def calibrate_speaker(bench: Bench) -> str:
     """Calibrate the generated recordings' speaker on two minutes, and give their name."""
     cost(*AFFECTUNE, "calibrate", "timed", recording(bench))
     return "timed"
+
+
+def calibrate_household(bench: Bench) -> list[str]:
+    """Calibrate the generated recordings' speaker and three other actors, and give their names."""
+    for name in HOUSEMATES:
+        cost(*AFFECTUNE, "calibrate", name, bench.data / "ravdess" / name / "calibration")
+    return [calibrate_speaker(bench), *HOUSEMATES]
 
 
 @contextlib.contextmanager

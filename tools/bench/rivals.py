@@ -1,10 +1,12 @@
 """What could be assembled in place of affectune, on the same inputs. It needs the `rivals` extra."""
 
+import math
 import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import faiss
 import neurokit2
@@ -13,7 +15,6 @@ import opensmile
 import pandas
 import torch
 
-from affectune.head.examples import Examples
 from affectune.head.pool import MAX_QUERIES, Pool
 from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
@@ -23,9 +24,10 @@ from affectune_export.evaluation.published import Search
 from affectune_export.evaluation.scoring import Part
 from affectune_export.hypergraph.inputs import load_trials
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
-from tools.bench.costs import AFFECTUNE, CPU, WALL, cost, cpu_seconds
+from tools.bench.costs import AFFECTUNE, CPU, ENGINES, WALL, calibrate_speaker, cost, cpu_seconds
 from tools.bench.inputs import TILE_SECONDS, corpus_of, recording
-from tools.bench.readings import ROW_SECONDS, load
+from tools.bench.readings import ROW_SECONDS, calibrate, load
+from tools.bench.streaming import PUSH_SECONDS, chunks_of, milliseconds
 from tools.bench.suites import PROJECT, Bench, Row, suite
 
 WINDOW_SECONDS = 10
@@ -42,9 +44,10 @@ torch.set_num_threads(1)
 def stack(bench: Bench) -> Iterator[Row]:
     """openSMILE's eGeMAPS once over the sound, NeuroKit2 on 10 s for each row, and two GRU steps in torch."""
     smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.LowLevelDescriptors)
-    networks = [torch.nn.GRU(width, 64) for width in (25, 16)]
+    networks, person = [torch.nn.GRU(width, 64) for width in (25, 16)], calibrate_speaker(bench)
     for room in ("speech", "a quiet room"):
-        signals, rows = load(recording(bench, quiet=room != "speech"))[0], []
+        folder = recording(bench, quiet=room != "speech")
+        signals, rows, chunks = load(folder)[0], [], chunks_of(folder, PUSH_SECONDS)
         (ecg, _), (eda, _) = signals["ecg"], signals["eda"]
         ecg_rate, eda_rate = len(ecg) // TILE_SECONDS, len(eda) // TILE_SECONDS
         for start in np.arange(0, TILE_SECONDS - WINDOW_SECONDS, ROW_SECONDS):
@@ -57,7 +60,9 @@ def stack(bench: Bench) -> Iterator[Row]:
                     network(torch.ones(1, network.input_size))
             rows.append(time.process_time() - began)
         voice = cpu_seconds(partial(smile.process_signal, *signals["audio"]), 1) / TILE_SECONDS
-        yield room, {"CPU ms a second": 1000 * (voice + np.median(rows) / ROW_SECONDS)}
+        theirs = 1000 * (voice + np.median(rows) / ROW_SECONDS)
+        ours = {f"times {own}'s": theirs / milliseconds(chunks, person=person, engine=own) for own in ENGINES}
+        yield room, {"CPU ms a second": theirs, **ours}
     yield "importing them", cost("-c", "import neurokit2, opensmile, torch", repeat=2)
 
 
@@ -118,22 +123,23 @@ def fitting(bench: Bench) -> Iterator[Row]:
 
 
 @suite
-def search(_: Bench) -> Iterator[Row]:
+def search(bench: Bench) -> Iterator[Row]:
     """A calibration's search of the pool, and FAISS's flat indexes on the same points and queries.
 
-    `Pool.nearest_people` weighs every entry by its rating and ranks people. FAISS only finds each query's
-    three nearest, which is less work. The large pool is the starter's, drawn again and again with noise.
+    Ours is the very call that calibrating the timed speaker makes: it weighs every entry by its rating, and
+    ranks people. FAISS only finds each query's three nearest entries, which is less work. The large pool is
+    the starter's, drawn again and again with noise.
     """
-    model, random = Model(), np.random.default_rng(0)
-    starter, settings = model.pool("voice"), model.priors["voice"].hyperparameters
+    signals, labels = load(recording(bench))
+    with mock.patch.object(Pool, "nearest_people", autospec=True, side_effect=Pool.nearest_people) as spy:
+        calibrate({"audio": signals["audio"]}, labels)
+    (starter, own, *settings), random = spy.call_args.args, np.random.default_rng(0)
+    queries = own.embedding[:: math.ceil(len(own.times) / MAX_QUERIES)]
     drawn = starter.select(np.arange(POOL_ENTRIES) % len(starter))
     points = (drawn.centroids + random.normal(0, 4, drawn.centroids.shape)) * drawn.step
     people = np.cumsum(np.diff(drawn.people, prepend=drawn.people[0]) != 0)
-    asked = starter.select(slice(MAX_QUERIES))
-    queries = asked.centroids * asked.step
-    own = Examples(np.arange(len(queries)), queries, asked.generic, asked.ratings, np.ones(len(queries)))
     for pool in (starter, Pool.quantise(points, drawn.ratings, drawn.generic, people)):
-        searches = {OURS: partial(pool.nearest_people, own, np.ones_like(pool.step), settings.neighbours)}
+        searches = {OURS: partial(pool.nearest_people, own, *settings)}
         for name, kind in (("FAISS, 8-bit", "SQ8"), ("FAISS, float", "Flat")):
             entries = _padded(pool.centroids * pool.step)
             index = faiss.index_factory(entries.shape[1], kind)

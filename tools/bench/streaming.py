@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from affectune import Stream
-from tools.bench.costs import ENGINES, calibrate_speaker, cpu_seconds
+from tools.bench.costs import ENGINES, calibrate_household, calibrate_speaker, cpu_seconds
 from tools.bench.inputs import TILE_SECONDS, recording
 from tools.bench.readings import load
 from tools.bench.suites import Bench, Row, suite
 
-PUSH_SECONDS = 0.1
+PUSH_SECONDS, TRIES = 0.1, 9
 
 
 def chunks_of(folder: Path, step: float) -> list[list[dict[str, Any]]]:
@@ -36,16 +36,30 @@ def pushed(stream: Stream, chunks: list[list[dict[str, Any]]]) -> np.ndarray:
     return np.array([(row.valence, row.arousal) for row in rows + stream.poll(flush=True)], float)
 
 
+def milliseconds(chunks: list[list[dict[str, Any]]], **options: Any) -> float:
+    """Give the CPU ms for each second of the chunks, in a Stream with these options."""
+    with Stream(**options) as stream:
+        return 1000 * cpu_seconds(functools.partial(pushed, stream, chunks), TRIES) / TILE_SECONDS
+
+
 @suite
 def cpu(bench: Bench) -> Iterator[Row]:
     """CPU ms a second, pushing and polling every 100 ms."""
     person = calibrate_speaker(bench)
     for room in ("speech", "a quiet room"):
-        chunks, spent = chunks_of(recording(bench, quiet=room != "speech"), PUSH_SECONDS), {}
-        for engine in ENGINES:
-            with Stream(person, engine=engine) as stream:
-                spent[engine] = 1000 * cpu_seconds(functools.partial(pushed, stream, chunks)) / TILE_SECONDS
-        yield room, spent
+        chunks = chunks_of(recording(bench, quiet=room != "speech"), PUSH_SECONDS)
+        yield room, {engine: milliseconds(chunks, person=person, engine=engine) for engine in ENGINES}
+
+
+@suite
+def household(bench: Bench) -> Iterator[Row]:
+    """CPU ms a second on one microphone alone, in which one of the people speaks."""
+    people, rounds = calibrate_household(bench), chunks_of(recording(bench), PUSH_SECONDS)
+    sound = [[push for push in pushes if push["signal"] == "audio"] for pushes in rounds]
+    cases = {"one person": {"person": people[0]}, "four": {"person": people}}
+    cases["four, by turns"] = {"person": people, "turns": True}
+    for name, options in cases.items():
+        yield name, {engine: milliseconds(sound, engine=engine, **options) for engine in ENGINES}
 
 
 @suite
