@@ -1,7 +1,6 @@
 """Tables as people save them, read in blocks."""
 
 import csv
-import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property, partial
@@ -14,7 +13,7 @@ from affectune.core.errors import AffectuneError, log
 from affectune.sources.files.paths import File, open_text
 from affectune.sources.files.tables.cells import DAY_ALONE, is_missing, is_value, parse_number
 from affectune.sources.files.tables.layout import REMARKS, Layout, find_layout
-from affectune.sources.files.tables.workbook import WORKBOOKS, workbook_text
+from affectune.sources.files.tables.workbook import WORKBOOKS, open_workbook
 from affectune.sources.limits import MAX_BLANK_LINES, MAX_COLUMNS, MAX_FILE_BYTES, MAX_LINE_CHARS
 from affectune.sources.names import STARTS, column_key, identify, is_time, listed, split_time, split_unit
 
@@ -151,7 +150,7 @@ class Table:
 
     def _open(self) -> AbstractContextManager[TextIO]:
         is_workbook = self.path.suffix.lower() in WORKBOOKS
-        return io.StringIO(workbook_text(self.path)) if is_workbook else open_text(self.path)
+        return open_workbook(self.path) if is_workbook else open_text(self.path)
 
     def _count_blank(self, before: int, text: str, rows: int) -> int:
         """Add up the lines without a row, where a long one counts as several."""

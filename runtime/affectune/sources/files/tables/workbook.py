@@ -5,7 +5,7 @@ import io
 import re
 from datetime import date, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, TextIO
 
 from affectune.core.errors import AffectuneError, log, require
 from affectune.sources.files.paths import File, check_file, open_bytes, open_zip, reading, seekable
@@ -18,15 +18,15 @@ FIRST_ROWS = 100
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
 
 
-def workbook_text(path: File) -> str:
-    """Give a workbook's first sheet of numbers, with tabs between its cells."""
+def open_workbook(path: File) -> TextIO:
+    """Open a workbook's first sheet of numbers, with tabs between its cells."""
     check_file(path, MAX_UNPACKED_BYTES)
     with open_bytes(path) as file:
-        return _text(path, hash(file.read()))
+        return io.TextIOWrapper(io.BytesIO(_text(path, hash(file.read()))), "utf-8")
 
 
 @lru_cache(maxsize=2)
-def _text(path: File, _content: int) -> str:
+def _text(path: File, _content: int) -> bytes:
     calamine, text = require("python_calamine", "files"), io.StringIO()
     with reading(path, "a spreadsheet", 'save the sheet as "CSV UTF-8"'):
         if path.suffix.lower() != ".xls":
@@ -37,7 +37,7 @@ def _text(path: File, _content: int) -> str:
         _check_cells(path, sheet.height * sheet.width)
         rows = (map(_cell, row) for row in sheet.iter_rows()) if sheet.height else ()
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    return text.getvalue().encode()
 
 
 def _choose_sheet(path: File, book: Any, names: list[str]) -> str:
@@ -61,9 +61,11 @@ def _check_size(path: File) -> None:
         rows = columns = 0
         with open_bytes(top / str(member)) as file:
             while cells := file.read(1 << 20):
-                for letters, row in FILLED_CELL.findall(cells):
+                found = FILLED_CELL.findall(cells)
+                rows = max([rows, *(int(row) for _, row in found)])
+                for letters in {letters for letters, _ in found}:
                     column = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-                    rows, columns = max(rows, int(row)), max(columns, column)
+                    columns = max(columns, column)
                 _check_cells(path, rows * columns)
 
 
@@ -74,7 +76,8 @@ def _check_cells(path: File, count: int) -> None:
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
     if type(value) is date:  # calamine drops the time of one that lies at midnight.
         return f"{value} 00:00:00"
-    value = value.total_seconds() if isinstance(value, timedelta) else value
-    return " ".join(str(value).split()).removesuffix(".0" if isinstance(value, float) else "")
+    return _cell(value.total_seconds()) if isinstance(value, timedelta) else " ".join(str(value).split())
