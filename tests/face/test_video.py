@@ -61,6 +61,14 @@ def test_a_small_face_and_a_frozen_one_are_withheld(data, tmp_path):
     assert frozen[:4] == [""] * 4 and frozen[-1] == "frozen picture"
 
 
+def test_what_only_the_mesh_takes_for_a_face_is_let_go(data, tmp_path):
+    # It moves off until it is too small for the detector, which the mesh does not mind.
+    scenes = [scene(face(data, side=side), size=(1280, 270)) for side in (240, 200, 165, 135, 110, 90, 75)]
+    frames = [frame for each in scenes for frame in alive(each, 2)] + alive(scenes[-1], 28)
+    found = reasons(f"face={write_video(tmp_path / 'a.mp4', frames, 4)}")
+    assert found[:8] == [""] * 8 and found[-4:] == ["no face"] * 4
+
+
 def test_of_several_faces_none_is_measured(data, tmp_path):
     path = write_video(tmp_path / "a.mp4", alive(scene(face(data), face(data, "happy")), 12))
     values = read(f"face={path}")["face"][1]

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 # Seconds between counts of the faces.
 COUNT_SECONDS = 1.0
+# A face that the detector misses for this long is let go. The mesh alone would cling to a lamp for hours, and
+# to a face so distant that another beside it is not counted.
+UNSEEN_SECONDS = 4.5
 # The mesh is placed again, up to so many times, while its region moves by more than this share of its side.
 PLACINGS, SETTLED = 3, 0.1
 # So many of the detector's finds are put to the mesh, which tells whether each is a face.
@@ -57,7 +60,7 @@ class Tracker:
         self._landmarker = landmarker
         self._region: Region | None = None
         self._measures, self._several = np.full(len(COLUMNS), np.nan), False
-        self._next_look = self._next_count = self._changed_at = -math.inf
+        self._next_look = self._next_count = self._changed_at = self._seen_at = -math.inf
         self._digest = -1
 
     def is_due(self, time: float) -> bool:
@@ -79,7 +82,7 @@ class Tracker:
         picture = self._landmarker.pillow.fromarray(pixels)
         mesh = self._region and self._settled(picture, self._region)
         if not mesh or time >= self._next_count:
-            mesh, self._next_count = self._count(picture, mesh), math.floor(time) + COUNT_SECONDS
+            mesh, self._next_count = self._count(picture, mesh, time), math.floor(time) + COUNT_SECONDS
         self._region = mesh and mesh.region
         # Of several faces, none is measured: any of them may be a stranger's.
         if not mesh or self._several:
@@ -89,10 +92,13 @@ class Tracker:
         width, turn, shape = pose_and_shape(mesh.points)
         return np.concatenate([[1, width, turn, mesh.light, 0], self._landmarker.blendshapes(mesh), shape])
 
-    def _count(self, picture: "Image", followed: Mesh | None) -> Mesh | None:
+    def _count(self, picture: "Image", followed: Mesh | None, time: float) -> Mesh | None:
         """Note whether there are several faces, and give the one to follow."""
-        faces = [followed] if followed else []
-        for region in self._landmarker.detect(picture)[:MOST_CANDIDATES]:
+        regions = self._landmarker.detect(picture)[:MOST_CANDIDATES]
+        if not followed or any(map(followed.region.holds, regions)):
+            self._seen_at = time
+        faces = [followed] if followed and time - self._seen_at < UNSEEN_SECONDS else []
+        for region in regions:
             if len(faces) < 2 and not any(face.region.holds(region) for face in faces):
                 found = self._settled(picture, region)
                 faces += [found] if found and not (faces and faces[0].region.holds(found.region)) else []
