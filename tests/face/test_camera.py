@@ -72,6 +72,7 @@ def test_a_pipe_without_a_writer_is_waited_for(tmp_path, monkeypatch, caplog):
         ("{}/absent", "cannot open the camera .*No such file.*video group"),
         ("{}/talk.mp4", "give face="),
         ("{}/absent,rotate=45", "give 90, 180 or 270"),
+        ("{}/absent,size=large", "give one like 640x480"),
     ],
 )
 def test_a_mistake_is_one_line(tmp_path, device, message):

@@ -24,7 +24,7 @@ from tools.bench.live import live_figures
 from tools.bench.readings import load
 from tools.bench.suites import Bench, Row, suite
 
-RATE, SECONDS = 30, 60
+RATE, SECONDS = 30, 30
 RIVAL = """
 import json, sys, time, av, mediapipe as mp
 vision = mp.tasks.vision
@@ -57,7 +57,7 @@ def pushed(frames: list[np.ndarray]) -> None:
 
 @suite
 def against_mediapipe(bench: Bench) -> Iterator[Row]:
-    """CPU on a minute of a talking face at 640 x 360, and how far the blendshapes lie from MediaPipe's."""
+    """CPU on 30 s of a talking face at 640 x 360, and how far the blendshapes lie from MediaPipe's."""
     with av.open(bench.data / "faces/speaking.mp4") as container:
         clip = [frame.to_image() for frame in container.decode(video=0)]
     pictures = ((clip + clip[::-1]) * SECONDS)[: RATE * SECONDS]

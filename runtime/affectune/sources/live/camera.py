@@ -65,6 +65,8 @@ class Camera:
         self._device, self._size = spec.name, spec.options.get("size", "640x480")
         if (rotate := spec.options.get("rotate", "0")) not in ("0", "90", "180", "270"):
             raise AffectuneError(f"{self.name}: rotate={rotate} is not understood; give 90, 180 or 270")
+        if not re.fullmatch(r"\d+x\d+", self._size):
+            raise AffectuneError(f"{self.name}: size={self._size} is not understood; give one like 640x480")
         if os.path.isfile(spec.name):  # noqa: PTH113 (it bears names that are too long)
             raise AffectuneError(f"{spec.name} is a file, not a camera; give face={spec.name}")
         self._rotate, self._av, self._landmarker = int(rotate), require("av", "face"), Landmarker()
