@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pandas
 import pytest
+from PIL import Image
 
 import affectune
 from affectune import AffectuneError, Stream
@@ -29,6 +30,21 @@ def test_a_smile_reads_as_pleasant_and_its_columns_come_last(data, tmp_path, cli
     for table in (rows, frame):
         assert list(table)[7:11] == ["body_valence", "body_arousal", "signals", "utc"]
         assert list(table)[-2:] == ["face_valence", "face_arousal"]
+
+
+def test_plain_faces_and_neutral_speech_read_as_no_feeling(data):
+    model = Model()
+
+    def valence(photograph):
+        pictures = np.asarray(Image.open(photograph))[None].repeat(2 * RATE, axis=0)
+        return affectune.read({"face": (pictures, RATE)}, model=model).valence.iloc[-1]
+
+    people = sorted(data.glob("faces/london/p*"))[::4]
+    plain, smiling = np.array(
+        [[valence(each / f"{pose}.jpg") for each in people] for pose in ("neutral", "smiling")]
+    )
+    assert abs(plain.mean()) < 0.1 and (smiling > plain).mean() > 0.9
+    assert affectune.read(f"face={data}/faces/speaking.mp4").valence.abs().max(skipna=False) < 0.25
 
 
 def test_pushing_one_picture_at_a_time_or_all_gives_the_same_rows(data):
