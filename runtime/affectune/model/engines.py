@@ -30,6 +30,8 @@ def _session(content: bytes, threads: int, provider: str) -> Any:
     graph = runtime.InferenceSession(content, options, providers=[provider])
     if graph.get_providers()[0] != provider:
         raise AffectuneError(f"{provider} did not start; check its drivers, or change the profile's provider")
+    if provider == CPU:  # It keeps the file's bytes only to fall back on the CPU.
+        graph._model_bytes = None
     return graph
 
 

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections import deque
-from statistics import median_low
 
 from affectune.core.items import NO_SIGNAL
 from affectune.features.body.baselines import Averages
@@ -36,6 +35,11 @@ OLD_QUALITY = 0.4
 # An optical pulse is lost in movement above this, in g, or in a cadence this near its rate, in hertz.
 SHAKING_G, SAME_HERTZ = 0.2, 0.13
 IRREGULAR = "no steady rhythm"
+
+
+def _median_low(values: list[float]) -> float:
+    # Importing `statistics` would take most of a megabyte.
+    return sorted(values)[(len(values) - 1) // 2]
 
 
 def _fits(interval: float, usual: float) -> bool:
@@ -75,12 +79,12 @@ class Rhythm:
             return
         self._recent.append((beat, interval))
         recent = [seconds for stamp, seconds in self._recent if beat - stamp < RHYTHM_SECONDS]
-        usual = median_low(recent)
+        usual = _median_low(recent)
         fitting = [_fits(seconds, usual) for seconds in recent]
         paired = False
         if self._allows_ectopy and not all(fitting):
             # In bigeminy no interval is usual, but the mean of each two is.
-            usual = median_low([(one + other) / 2 for one, other in itertools.pairwise(recent)])
+            usual = _median_low([(one + other) / 2 for one, other in itertools.pairwise(recent)])
             fitting = [_fits(seconds, usual) for seconds in recent]
             for last, (short, pause) in enumerate(itertools.pairwise(recent), 1):
                 if paired := _ectopic(short, pause, usual):

@@ -17,7 +17,7 @@ NO_SPEECH, NOT_SPEECH = "no speech", "not speech"
 # Rows stay usable, with falling quality, for this long after the last row with speech.
 HOLD_SECONDS = 2.5
 _HOLD_ROWS = round(HOLD_SECONDS / ROW_SECONDS)
-_BATCH_ROWS = 8
+_BATCH_ROWS = 5
 _OVERLAP = WINDOW - HOP
 # A row's log-odds of speech count in full once it has this many seconds of voiced sound.
 _FULL_SECONDS = 0.25
