@@ -144,12 +144,9 @@ class Runner:
     def __call__(self, times: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The generic ratings, and each row's embedding: its inputs, then the network's state."""
         ratings = np.empty((len(times), 2), np.float32)
-        embedding = np.empty((len(times), inputs.shape[1] + self._blank.shape[2]), np.float32)
-        embedding[:, : inputs.shape[1]] = inputs
+        hidden = np.empty((len(times), self._blank.shape[2]), np.float32)
         for run in runs(times) if len(times) != 1 else [slice(0, 1)]:
-            state = self._blank if times[run.start] - self._time > STALE_SECONDS else self._state
-            ratings[run], embedding[run, inputs.shape[1] :], self._state = self._encoder.network(
-                inputs[run], state
-            )
-            self._time = times[run.stop - 1]
-        return ratings, embedding
+            state = self._blank if times.item(run.start) - self._time > STALE_SECONDS else self._state
+            ratings[run], hidden[run], self._state = self._encoder.network(inputs[run], state)
+            self._time = times.item(run.stop - 1)
+        return ratings, np.concatenate([inputs, hidden], axis=1)

@@ -37,7 +37,8 @@ def _session(content: bytes, threads: int, provider: str) -> Any:
 
 def load_onnx(content: bytes, threads: int = 1, provider: str = CPU) -> Network:
     session = _session(content, threads, provider)
-    return lambda inputs, state: tuple(session.run(None, {"inputs": inputs, "state": state}))
+    outputs = [output.name for output in session.get_outputs()]
+    return lambda inputs, state: tuple(session.run(outputs, {"inputs": inputs, "state": state}))
 
 
 def load_tflite(content: bytes, threads: int = 1, provider: str = CPU) -> Network:

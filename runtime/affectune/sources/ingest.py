@@ -180,9 +180,8 @@ class Ingest:
         """Make a chunk of the samples from time 0 to `latest`, in seconds. None if there are none."""
         columns = self._same_columns(signal, values, tuple(columns))
         values, last = self._judged(signal, values), self.ends.get(signal, -NUDGE_SECONDS)
-        if len(times) and not (
-            last < times.item(0) and times.item(-1) <= latest and (times[1:] > times[:-1]).all()
-        ):
+        rises = np.count_nonzero(times[1:] > times[:-1]) == len(times) - 1
+        if len(times) and not (rises and last < times.item(0) and times.item(-1) <= latest):
             times, values = self._rising(signal, times, values, last, latest)
         if not len(times):
             return None

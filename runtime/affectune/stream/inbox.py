@@ -69,7 +69,7 @@ class PushInbox:
         now: float,
     ) -> None:
         """Take samples of a signal, or of an `owned_name`. Bytes are 16-bit sound; pictures are measured."""
-        if isinstance(values, bytes | bytearray) and signal.endswith(Audio.signal):
+        if isinstance(values, (bytes, bytearray)) and signal.endswith(Audio.signal):
             data = self._odd_bytes.pop(signal, b"") + values
             values, self._odd_bytes[signal] = (
                 np.frombuffer(data, "<i2", len(data) // 2),
@@ -191,7 +191,7 @@ class PushInbox:
             first = due if due + count / rate >= now - MAX_WAIT_SECONDS else now
             if signal != Audio.signal:
                 check_rate(signal, rate, NAME, "give its rate in samples a second")
-            numbers = np.array([0, count - 1]) if signal == Audio.signal else np.arange(count)
+            numbers = np.array([0.0, count - 1.0]) if signal == Audio.signal else np.arange(float(count))
             stamps, even = numbers / rate + (first if stamps is None else stamps.item()), True
         elif stamps is not None and len(stamps) == count:
             even = bool(np.isfinite(stamps).all() and np.diff(stamps).max(initial=0) <= MAX_GAP_SECONDS)

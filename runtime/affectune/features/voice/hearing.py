@@ -91,7 +91,7 @@ class Hearing:
 
     def rows(self, times: np.ndarray) -> list[Heard]:
         """Hear the next rows. Sound that missed its own rows comes before them, if still within the hold."""
-        start = round(times[0] * RATE) - DELAY - BLOCK
+        start = round(times.item(0) * RATE) - DELAY - BLOCK
         oldest = self._timeline.oldest()
         late = 0 if oldest is None else min(max(0, math.ceil((start - oldest - DELAY) / BLOCK)), _HOLD_ROWS)
         rows: list[Heard] = []
@@ -110,14 +110,14 @@ class Hearing:
         else:
             rows = [Heard(position / RATE + row * ROW_SECONDS) for row in range(count)]
         for row, block in zip(rows, blocks, strict=True):
-            row.power = float(block @ block) / BLOCK
+            row.power = float(block.dot(block)) / BLOCK
             if self._own:
                 self._window = np.concatenate([self._window[:, BLOCK:], block[None]], axis=1)
                 if not row.reason:
                     vectors = self._own.run(self._window)
                     mean = vectors.reshape(-1, vectors.shape[-1]).mean(axis=0)
                     row.embedding = np.nan_to_num(mean, posinf=0, neginf=0)
-            if row.reason == NO_SPEECH and block[0] == block[-1] and block.min() == block.max():
+            if row.reason == NO_SPEECH and block.item(0) == block.item(-1) and block.min() == block.max():
                 row.reason = NO_SIGNAL
         return rows
 

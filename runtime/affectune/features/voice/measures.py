@@ -58,7 +58,10 @@ class Meter:
         """Whether too few frames stand clear of the noise for a word. Such rows need no measuring."""
         power, noise = spectra.bands @ _CORE + TINY, spectra.band_noise @ _CORE
         clear = power > noise
-        if clear.any() and ((clear & _broad(spectra.bands, power)).sum(axis=1) > SPOKEN_FRAMES).any():
+        if (
+            np.count_nonzero(clear)
+            and ((clear & _broad(spectra.bands, power)).sum(axis=1) > SPOKEN_FRAMES).any()
+        ):
             return False
         if self._passed_over:
             self._peak, self._pause = self._peaks(self._passed_over[1])[-1], np.inf
