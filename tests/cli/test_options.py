@@ -109,3 +109,10 @@ def test_an_empty_home_does_not_stand_for_the_usual_one(cli, tmp_path):
 def test_a_full_disk_is_told_with_its_remedy():
     full = OSError(errno.ENOSPC, "No space left on device", "ann.zip")
     assert in_words(full) == "ann.zip: No space left on device; free some space, and try again"
+
+
+def test_a_name_may_begin_with_a_tilde(tmp_path, quick_cli):
+    (tmp_path / "~skin.csv").write_text("time,eda\n0,3\n1,3.1\n2,3\n")
+    quick_cli("run", "eda=~skin.csv", "--out", "~rows.csv", cwd=tmp_path)
+    assert len((tmp_path / "~rows.csv").read_text().splitlines()) == 5
+    assert "there is no profile" in quick_cli("run", "sim", "--device", "~board.toml", fails=True).stderr

@@ -307,6 +307,30 @@ def test_mistakes_are_refused_in_one_line(quick_cli, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "runs SET origin = 1e12",
+        "minutes SET stop = start",
+        "minutes SET calm = NULL",
+        "minutes SET arousal = x'00'",
+        "notes SET text = 0",
+        "notes SET valence = 'x'",
+    ],
+)
+def test_a_damaged_diary_in_an_export_spoils_no_sound_one(tmp_path, damage):
+    keep(stretch(NOON, 0, 60, person="bob"), person="bob")
+    shutil.copy(Path(__file__).parents[1] / "format1" / store.FILE, file())
+    export_person(Person("ann"), tmp_path / "sound.zip")
+    with closing(sqlite3.connect(file())) as diary, diary:
+        diary.execute(f"UPDATE {damage}")
+    export_person(Person("ann"), tmp_path / "damaged.zip")
+    with pytest.raises(AffectuneError, match="its diary is damaged"):
+        import_person(tmp_path / "damaged.zip", "bob", merge=True)
+    assert seconds_by_day("bob") == {"2026-03-02": 60}
+    assert "2026-03-03" in seconds_by_day(import_person(tmp_path / "sound.zip", "bob", merge=True).name)
+
+
 def test_format_1_opens_whole():
     """That file was made from made-up rows when the format was new. Never rebuild it."""
     shutil.copy(Path(__file__).parents[1] / "format1" / store.FILE, file())

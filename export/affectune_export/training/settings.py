@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from affectune.core.errors import AffectuneError
+from affectune.core.files import typed_path
 from affectune.core.kinds import BODY, VOICE
 from affectune.core.settings import checked, number, numbers_by_name, read_toml
 
@@ -86,7 +87,7 @@ def read_settings(path: str | Path | None, overrides: Mapping[str, Any] | None =
     shared, own = _by_encoder(read_toml(Path(path)) if path else {}, path)
     for table in (shared, *own.values()):
         if path and table.get("front_end"):
-            table["front_end"] = str(Path(path).parent / Path(table["front_end"]).expanduser())
+            table["front_end"] = str(Path(path).parent / typed_path(table["front_end"]))
     overrides = checked(Settings, overrides or {}, "the options")
     return shared | overrides | {name: table | overrides for name, table in own.items()}
 

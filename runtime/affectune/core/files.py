@@ -21,13 +21,18 @@ PREFIX = ".affectune-draft-"
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
+def typed_path(text: str | Path) -> Path:
+    """Give the path that a user typed. Unlike in pathlib, `~draft.csv` is a file if it is no user's name."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def home_folder() -> Path:
     """Give the folder in which people and the face landmarker are kept."""
     if (home := os.environ.get("AFFECTUNE_HOME")) is not None:
         # An unset shell variable must not turn a command for a scratch folder on the real people.
         if not home.strip():
             raise AffectuneError("AFFECTUNE_HOME is empty; give it a folder, or unset it for the usual one")
-        return Path(home).expanduser()
+        return typed_path(home)
     from platformdirs import user_data_path
 
     return user_data_path("affectune", appauthor=False)

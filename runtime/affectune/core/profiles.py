@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError
+from affectune.core.files import typed_path
 from affectune.core.settings import checked, choice, number, read_toml
 
 FORMAT_VERSION = 1
@@ -61,7 +62,7 @@ def load_profile(device: str | Path | None = None) -> Profile:
     for name, path in shipped().items():
         if _plain(name) == _plain(str(device)):
             return _read(path)
-    if not (path := Path(device).expanduser()).is_file():
+    if not (path := typed_path(device)).is_file():
         raise AffectuneError(f"there is no profile {device}; give a TOML file, or {', '.join(shipped())}")
     return _read(path)
 

@@ -32,6 +32,16 @@ TABLES = {
     "notes": "run REAL, start REAL, stop REAL, text, valence, arousal, PRIMARY KEY (run, start, text)",
     "forgotten": "since REAL, until REAL, PRIMARY KEY (since, until)",
 }
+# What holds for every entry that a run has stored. In SQLite, text lies above every number.
+_TIMED = "start BETWEEN -1e9 AND 1e9 AND stop BETWEEN start AND 1e9"
+_COUNTED = " AND ".join(f"{name} BETWEEN 0 AND read" for name in STATES)
+_AVERAGED = " AND ".join(f"coalesce({name}, 0) BETWEEN -1e6 AND 1e6" for name in NUMBERS)
+SOUND = {
+    "runs": "origin BETWEEN -1e9 AND 1e10",
+    "minutes": f"{_TIMED} AND stop - start > 0.1 AND read BETWEEN 1 AND 1e6 AND {_COUNTED} AND {_AVERAGED}",
+    "notes": f"{_TIMED} AND typeof(text) = 'text' AND max(coalesce(valence, 0), coalesce(arousal, 0)) < 2",
+    "forgotten": "since <= 1e999 AND until <= 1e999",
+}
 # What lies between :since and :until. A minute's last row may reach past its end, which does not count.
 # The loose lower bound on `start`, and the order of a cross join, let the key find them.
 WITHIN = f"""FROM runs CROSS JOIN {{}} USING (run) WHERE start > :since - origin - 2 * {MINUTE}
@@ -113,10 +123,17 @@ def _keep(diary: sqlite3.Connection, table: str, entry: Sequence[Any]) -> None:
 
 @contextmanager
 def merged(folder: Path, other: Path) -> Iterator[None]:
-    """Add the diary in `folder` to that in `other`, which is to replace it. No run changes it meanwhile."""
+    """Add the diary in `folder` to that in `other`, which is to replace it. No run changes it meanwhile.
+
+    A ValueError if `other` is damaged, which must not spoil a sound one.
+    """
     with opened(folder, writing=True) as own:
         with opened(other, writing=True, create=(folder / FILE).exists()) as diary:
+            whole = diary.execute("PRAGMA integrity_check").fetchone() == ("ok",)
             for table in TABLES:
+                unsound = f"SELECT 1 FROM {table} WHERE ({SOUND[table]}) IS NOT 1"
+                if not whole or diary.execute(unsound).fetchone():
+                    raise ValueError("its diary is damaged")
                 for entry in own.execute(f"SELECT * FROM {table}"):
                     _keep(diary, table, entry)
         yield

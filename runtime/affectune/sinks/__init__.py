@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 from affectune.core.errors import AffectuneError
+from affectune.core.files import typed_path
 from affectune.core.items import Estimate
 from affectune.sinks.sink import Delivery, Queued, Sink
 
@@ -79,7 +80,7 @@ def file_of(target: str) -> Path | None:
     """The file that a target writes, if it is one."""
     if output_of(target) is not FILE:
         return None
-    path = Path(target).expanduser()
+    path = typed_path(target)
     is_pipe = path.is_fifo() or path.is_char_device()
     if "://" in target or not (path.suffix.lower() in (".csv", ".jsonl") or is_pipe):
         shown = target.rpartition("@")[2]  # Never repeat a password.

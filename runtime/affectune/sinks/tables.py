@@ -7,10 +7,9 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 from affectune.core.errors import AffectuneError
-from affectune.core.files import refuse_overwrite, write_all
+from affectune.core.files import refuse_overwrite, typed_path, write_all
 from affectune.core.items import MEASURES, Estimate
 from affectune.core.records import (
     SPANS,
@@ -80,7 +79,7 @@ class FileSink(TableSink):
 
     def __init__(self, target: str, delivery: Delivery) -> None:
         super().__init__(target, delivery)
-        path = Path(target).expanduser()
+        path = typed_path(target)
         self._path, self._force, self._synced = path, delivery.force, time.monotonic()
         self._file: int | None = None
         if path.is_dir():

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError
-from affectune.core.files import checksum, home_folder, write_atomic
+from affectune.core.files import checksum, home_folder, typed_path, write_atomic
 
 FILE, VARIABLE = "face_landmarker.task", "AFFECTUNE_FACE_LANDMARKER"
 ADDRESS = f"https://storage.googleapis.com/mediapipe-models/face_landmarker/face_landmarker/float16/1/{FILE}"
@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 30
 
 
 def landmarker_path() -> Path:
-    return Path(os.environ.get(VARIABLE) or home_folder() / FILE).expanduser()
+    return typed_path(os.environ.get(VARIABLE) or home_folder() / FILE)
 
 
 def landmarker_bytes() -> bytes:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
+from affectune.core.files import typed_path
 from affectune.core.items import TABLE_SUFFIX
 from affectune.core.kinds import BODY_SIGNALS, FACE, KINDS
 from affectune.sources.files.channels import MARKERS
@@ -89,10 +90,10 @@ def start_in_name(path: File, in_company: bool) -> str:
 def split_file(text: str) -> tuple[Path, str | None]:
     """Split FILE[:PART], where both may hold a colon."""
     cuts = (cut.start() for cut in re.finditer(":", text))
-    cut = next((at for at in cuts if Path(text[:at]).expanduser().is_file()), None)
+    cut = next((at for at in cuts if typed_path(text[:at]).is_file()), None)
     if not text[:cut].strip() or (cut is not None and not text[cut + 1 :].strip()):
         raise AffectuneError(f"a name is missing after {text.strip() or 'an ='}; give SIGNAL=FILE[:PART]")
-    return Path(text[:cut]).expanduser(), None if cut is None else text[cut + 1 :]
+    return typed_path(text[:cut]), None if cut is None else text[cut + 1 :]
 
 
 def role(path: File) -> str | None:
