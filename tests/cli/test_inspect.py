@@ -83,3 +83,19 @@ def test_inspect_says_why_rows_are_unusable(tmp_path, quick_cli):
 def test_inspect_does_not_take_a_dog_for_speech(data, quick_cli):
     text = quick_cli("inspect", data / "sounds" / "dog-bark.ogg").stdout
     assert int(re.search(r"not speech \((\d+)%", text)[1]) > 60
+
+
+def test_inspect_keeps_two_peoples_signals_apart(tmp_path, quick_cli):
+    for name, level in (("left", 3), ("right", 7)):
+        table(tmp_path / name / "eda.csv", "time,eda", np.arange(80) / 4, [level] * 80)
+    text = quick_cli("inspect", "left,person=ann", "right,person=bob", cwd=tmp_path).stdout
+    assert re.findall(r"(?s)(\w+)/eda +(\w+).*?80 samples at 4 Hz.*?median (\d)", text) == [
+        ("ann", "left", "3"),
+        ("bob", "right", "7"),
+    ]
+
+
+def test_an_output_that_takes_only_ascii_is_no_failure(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    table(tmp_path / "eda.csv", "time,eda", range(10), [3] * 10)
+    assert "median 3 \\xb5S" in cli("inspect", tmp_path).stdout

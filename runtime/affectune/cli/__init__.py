@@ -5,6 +5,7 @@ A module is imported only when its command is named, and imports what is heavy o
 
 import errno
 import gc
+import io
 import logging
 import os
 import signal
@@ -129,6 +130,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the `affectune` command. A user's mistake ends as one line, and exit status 1."""
     # onnxruntime reads it as it loads, which a training library may make it do before we would.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a name's letters, or the µ of µS.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from affectune.core.errors import require
-from affectune.core.items import AXES, MEASURES, NO_SIGNAL, ROW_SECONDS, Audio, Chunk, Item, Samples, Tick
+from affectune.core.items import AXES, MEASURES, NO_SIGNAL, ROW_SECONDS, Audio, Chunk, Item, Tick, owned_name
 from affectune.core.kinds import BODY_SIGNALS, kind_of
 from affectune.core.labels import Labels
 from affectune.features.bank import FeatureBank
@@ -32,10 +32,10 @@ class Signal:
     """Gathers one signal's figures in one pass. In a bank of its own, no other stands in for it."""
 
     def __init__(self, first: Chunk) -> None:
-        self.name = first.signal
+        self.name, self.person = first.signal, first.person
         self.start = self.end = first.start
         self.kind = kind_of(self.name)
-        self.columns = len(first.columns) if isinstance(first, Samples) else 0
+        self.columns = 0 if isinstance(first, Audio) else len(first.columns)
         self.count = self.missing = 0
         self._least_gap = SOUND_GAP_SECONDS if isinstance(first, Audio) else GAP_SECONDS
         # The chunks of the stretch with the best quality.
@@ -163,7 +163,7 @@ class Survey:
         self.signals: dict[str, Signal] = {}
         self.seconds = 0.0
         for item in items:
-            if isinstance(item, Audio | Samples):
+            if isinstance(item, Chunk):
                 self._push(item)
             elif isinstance(item, Tick):
                 self.seconds = item.time
@@ -173,11 +173,11 @@ class Survey:
                     break
 
     def _push(self, chunk: Chunk) -> None:
-        if chunk.signal not in self.signals:
-            self.signals[chunk.signal] = Signal(chunk)
-        self.signals[chunk.signal].push(chunk)
+        if (name := owned_name(chunk.signal, chunk.person)) not in self.signals:
+            self.signals[name] = Signal(chunk)
+        self.signals[name].push(chunk)
         if kind_of(chunk.signal).auxiliary:
-            for judged in self.signals.values():
+            for judged in (each for each in self.signals.values() if each.person == chunk.person):
                 if judged.name in BODY_SIGNALS and not judged.kind.auxiliary:
                     judged.bank.push(chunk)
 
@@ -239,7 +239,7 @@ def _whole(axes: Any, signal: Signal, survey: Survey) -> None:
     unusable = signal.quality == 0
     axes.fill_between(signal.times, 0, 1, unusable, color=SHADE, transform=axes.get_xaxis_transform())
     unit = f" ({UNITS[signal.name]})" if signal.name in UNITS else ""
-    axes.set_ylabel(signal.name + unit, parse_math=False)
+    axes.set_ylabel(owned_name(signal.name, signal.person) + unit, parse_math=False)
 
 
 def _close_up(axes: Any, signal: Signal) -> None:

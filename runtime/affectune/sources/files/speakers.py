@@ -55,6 +55,8 @@ def _table(path: Path) -> Iterator[tuple[int, float, float, str]]:
     if start is None or end is None or speaker is None:
         raise table.error(f"has the columns {table.names()}; name them start,end,speaker")
     clocks = time_column(table, start), time_column(table, end)
+    if clocks[0].time_of_day:
+        raise table.error("has times of day; give seconds from the recording's start")
     for line, cells in table.rows():
         first, last = (
             each.factor * table.number(cells[each.at], line, each.at, each.parsers.get(each.at))
