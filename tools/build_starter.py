@@ -24,7 +24,7 @@ from affectune.model.folder import STARTER
 from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.data.loading import load_corpora, load_recording
 from affectune_export.training.encoder_training import encoder_part, train_encoder
-from affectune_export.training.front_end.build import READ_ALOUD, distil, readers
+from affectune_export.training.front_end.build import LEARNERS, READ_ALOUD, distil, readers
 from affectune_export.training.train import context_of, training_sets
 from affectune_export.writers.model_folder import ModelPart, ModelParts
 from tools.starter_face import face_part
@@ -33,7 +33,10 @@ FRONT_END = "front-end"
 PARTS = (FRONT_END, VOICE, BODY, FACE)
 NOTICE = Path(__file__).with_name("starter_notice.txt")
 ACTED = ("cremad", "banglaser", "emodb")
-SETTINGS: dict[str, dict] = {VOICE: {"weights": {READ_ALOUD: 0.5}}, BODY: {"weights": {"stress": 0.7}}}
+SETTINGS: dict[str, dict] = {
+    VOICE: {"weights": {READ_ALOUD: 0.5, LEARNERS: 0.5}, "zero_spread": 0.22},
+    BODY: {"weights": {"stress": 0.7}},
+}
 
 
 def as_neutral(recording: RatedRecording) -> RatedRecording:
@@ -42,9 +45,9 @@ def as_neutral(recording: RatedRecording) -> RatedRecording:
 
 def voice_corpus(data: Path, context: Context) -> Corpus:
     corpus = load_corpora([data / name for name in ACTED], context=context)
-    for reader in readers(data, held_out=False):
+    for reader in readers(data, held_out=False) + readers(data, held_out=False, corpus=LEARNERS):
         recording = load_recording(reader / "reading", context=context)
-        corpus[f"{READ_ALOUD}/{reader.name}"] = [as_neutral(recording)]
+        corpus[f"{reader.parent.name}/{reader.name}"] = [as_neutral(recording)]
     return corpus
 
 

@@ -23,7 +23,17 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 from tools.bench.suites import PROJECT, SUITES, Bench, Table, environment_of, markdown
 
 GROUPS = {
-    "accuracy": ("voice", "whose_voice", "calibration", "verdict", "body", "heart", "face", "ablations"),
+    "accuracy": (
+        "voice",
+        "whose_voice",
+        "home",
+        "calibration",
+        "verdict",
+        "body",
+        "heart",
+        "face",
+        "ablations",
+    ),
     "retraining": ("voice_training", "body_training"),
     "speed": ("streaming", "commands", "files", "live", "camera", "diary", "rivals"),
 }

@@ -52,7 +52,7 @@ def until(signals: Signals, end: float) -> Signals:
 
 def calibrate(signals: Signals, labels: Labels, trust_ratings: bool = False, **options: Any) -> Any:
     """Calibrate a new person, and give the verdict. The options are a Stream's."""
-    with Stream(**options) as stream, stream.calibrate(next(_names), features_only=True) as calibration:
+    with Stream(**options) as stream, stream.calibrate(next(_names)) as calibration:
         for name, (values, timing) in signals.items():
             stream.push(name, values, **{"times" if np.ndim(timing) else "rate": timing})
         return calibration.finish(labels, trust_ratings)

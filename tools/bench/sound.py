@@ -5,11 +5,13 @@ from scipy import signal
 
 from affectune import Labels
 
-SNR_DB = 15
+RATE, SNR_DB = 16_000, 15
 WHITE, PINK = f"white noise, {SNR_DB} dB SNR", f"pink noise, {SNR_DB} dB SNR"
 MICROPHONE, TELEPHONE, ROOM = "small microphone", "telephone band", "reverberant room"
 # The room's echoes fall by 60 dB in this long, and are as strong as the direct sound.
 ROOM_SECONDS = 0.6
+# As a home is: its echoes and noise, heard through the small microphone.
+NOISY_ROOM, NOISY_ROOM_SECONDS, NOISY_ROOM_DIRECT_DB, NOISY_ROOM_SNR_DB = "noisy room", 0.4, 2, 20
 
 
 def speech_level(sound: np.ndarray, rate: float, labels: Labels) -> float:
@@ -31,19 +33,22 @@ def changed(sound: np.ndarray, rate: float, level: float) -> dict[str, np.ndarra
     """
     white = np.random.default_rng(len(sound)).standard_normal(len(sound))
     noise_level = level * 10 ** (-SNR_DB / 20)
+    echoing = in_room(sound, rate, NOISY_ROOM_SECONDS, NOISY_ROOM_DIRECT_DB, np.random.default_rng(0))
+    hum = level * 10 ** (-NOISY_ROOM_SNR_DB / 20) * pink(white, rate)
     telephone = signal.butter(4, [300, 3400], "bandpass", fs=rate, output="sos")
     return {
         "12 dB louder, clipped at full scale": (sound * 10 ** (12 / 20)).clip(-1, 1),
         "12 dB quieter": sound * 10 ** (-12 / 20),
         WHITE: sound + noise_level * white,
-        PINK: sound + noise_level * _pink(white, rate),
+        PINK: sound + noise_level * pink(white, rate),
         MICROPHONE: _small_microphone(sound, rate),
         TELEPHONE: signal.sosfilt(telephone, sound),
-        ROOM: _in_room(sound, rate),
+        ROOM: in_room(sound, rate, ROOM_SECONDS, 0, np.random.default_rng(len(sound))),
+        NOISY_ROOM: _small_microphone(echoing + hum, rate),
     }
 
 
-def _pink(white: np.ndarray, rate: float) -> np.ndarray:
+def pink(white: np.ndarray, rate: float) -> np.ndarray:
     """Shape noise to equal power in each octave from 20 Hz up, and unit power in all."""
     hertz = np.fft.rfftfreq(len(white), 1 / rate)
     shaped = np.fft.irfft(np.fft.rfft(white) * (hertz >= 20) / np.sqrt(np.maximum(hertz, 1)), len(white))
@@ -56,9 +61,12 @@ def _small_microphone(sound: np.ndarray, rate: float) -> np.ndarray:
     return band + (10 ** (9 / 20) - 1) * signal.lfilter(*signal.iirpeak(2800, 2, fs=rate), band)
 
 
-def _in_room(sound: np.ndarray, rate: float) -> np.ndarray:
-    length = round(ROOM_SECONDS * rate)
-    response = np.random.default_rng(len(sound)).standard_normal(length) * np.logspace(0, -3, length)
-    response /= np.linalg.norm(response)
+def in_room(
+    sound: np.ndarray, rate: float, seconds: float, direct_db: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Add echoes. This is apart from the product's own rooms, so that it also measures other checkouts."""
+    length = round(seconds * rate)
+    response = rng.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (-direct_db / 20) / np.linalg.norm(response)
     response[0] = 1
     return signal.fftconvolve(sound, response)[: len(sound)]

@@ -53,7 +53,12 @@ def each_person(corpus: str) -> Callable:
     def register(figures: Callable[[Bench, Path], Figures]) -> Callable:
         @functools.wraps(figures)
         def everyone(bench: Bench) -> Iterator[Row]:
-            return means({person: dict(figures(bench, person)) for person in bench.people(corpus)})
+            found = {}
+            for person in bench.people(corpus):
+                # Everyone calibrated in one home would compete for a turn.
+                os.environ["AFFECTUNE_HOME"] = str(Path(f"home of {person.name}").resolve())
+                found[person] = dict(figures(bench, person))
+            return means(found)
 
         return suite(everyone)
 

@@ -1,22 +1,24 @@
 """The voice's accuracy on real speech, with the voice check on."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pandas import DataFrame, Series
+from pandas import DataFrame, Series, read_csv
 
 import affectune
 from tools.bench.readings import AXES, before_and_after, calibrated, first_seconds, load, score, scored_rows
-from tools.bench.sound import changed, speech_level
-from tools.bench.suites import Bench, Figures, Row, each_person, means, suite
+from tools.bench.sound import RATE, changed, speech_level
+from tools.bench.suites import Bench, Figures, Row, each_person, suite
 
 # Seconds of ratings. No RAVDESS person has the last, which therefore stands for all.
 LENGTHS = (15, 30, 120)
 STATES = {"happy": "excited", "sad": "low", "angry": "tense", "calm": "content"}
 HELD_SECONDS, SETTLING_SECONDS, PAUSE_SECONDS = 45, 10, 1
+USUAL_SECONDS, ADULT_AGE = 20, 18
 
 
 def read_test(person: Path, seconds: float = LENGTHS[-1], **options: Any) -> DataFrame:
@@ -49,12 +51,42 @@ def another_day(_: Bench, person: Path) -> Figures:
 
 @suite
 def ordinary(bench: Bench) -> Iterator[Row]:
-    """Uncalibrated readings of the LibriSpeech readers who trained nothing: every third."""
-    figures = {}
-    for reader in bench.people("librispeech")[2::3]:
-        rows = affectune.read(reader / "reading")
-        figures[reader] = {**rows[AXES].mean(), "rows read": rows.valence.notna().mean()}
-    return means(figures)
+    """Uncalibrated readings, from 20 s on, of people reading aloud who trained nothing."""
+    groups = defaultdict(list)
+    learners = read_csv(bench.data / "speechocean" / "speakers.txt", index_col="person")
+    # Every third person trained nothing. Of the learners among them, half chose settings and are left out.
+    for reader in bench.people("speechocean")[5::6] + bench.people("librispeech")[2::3]:
+        rows = affectune.read(reader / "reading").query(f"time > {USUAL_SECONDS}").dropna(subset="valence")
+        group = "LibriSpeech's readers"
+        if reader.parent.name == "speechocean":
+            sex, age = learners.loc[reader.name]
+            group = "children" if age < ADULT_AGE else {"f": "women", "m": "men"}[sex]
+        for name in (group, "everyone"):
+            groups[name].append([(rows.state == "neutral").mean(), *rows[AXES].mean()])
+    for name, people in sorted(groups.items()):
+        neutral, *readings = np.transpose(people)
+        offsets = {f"{axis} offset": np.mean(own**2) ** 0.5 for axis, own in zip(AXES, readings, strict=True)}
+        yield name, {"people": len(people), "neutral": neutral.mean(), **offsets}
+
+
+def held(person: Path, emotion: str, seconds: float, part: str = "test") -> np.ndarray:
+    """Repeat a person's utterances of an emotion, a second apart, for so long."""
+    signals, labels = load(person / part)
+    spans = np.column_stack([labels.start, labels.end])[np.equal(labels.conditions, emotion)]
+    utterances = [signals["audio"][0][round(start * RATE) : round(end * RATE)] for start, end in spans]
+    once = np.concatenate([np.pad(each, (0, PAUSE_SECONDS * RATE)) for each in utterances])
+    return np.resize(once, round(seconds * RATE))
+
+
+@each_person("ravdess")
+def zero(_: Bench, person: Path) -> Figures:
+    """Uncalibrated: happy speech after 20 s of the person's neutral speech, and anger from a cold start."""
+    usual = held(person, "neutral", USUAL_SECONDS, "calibration")
+    sound = np.concatenate([usual, held(person, "happy", USUAL_SECONDS)])
+    happy = affectune.read({"audio": (sound, RATE)}).query(f"time > {USUAL_SECONDS + 0.5}")
+    yield "happy rows above 0", (happy.valence.dropna() > 0).mean()
+    angry = affectune.read({"audio": (held(person, "angry", HELD_SECONDS), RATE)}).dropna(subset="valence")
+    yield "angry rows called `tense`", (angry.state == "tense").mean()
 
 
 @each_person("ravdess")
@@ -64,17 +96,10 @@ def state(_: Bench, person: Path) -> Figures:
     Their test utterances of an emotion are repeated, a second apart. A change is needless unless it is the
     first to a stretch's right word. A row without a word counts as wrong, and as no change.
     """
-    signals, labels = load(person / "test")
-    sound, rate = signals["audio"]
     order = np.random.default_rng(int(person.name[1:])).permutation(list(STATES))
-    stretches = []
-    for emotion in order:
-        spans = np.column_stack([labels.start, labels.end])[np.equal(labels.conditions, emotion)]
-        utterances = [sound[round(start * rate) : round(end * rate)] for start, end in spans]
-        once = np.concatenate([np.pad(each, (0, round(PAUSE_SECONDS * rate))) for each in utterances])
-        stretches.append(np.resize(once, round(HELD_SECONDS * rate)))
+    stretches = [held(person, emotion, HELD_SECONDS) for emotion in order]
     name = calibrated(*load(person / "calibration"), trust_ratings=True)
-    rows = affectune.read({"audio": (np.concatenate(stretches), rate)}, name)
+    rows = affectune.read({"audio": (np.concatenate(stretches), RATE)}, name)
 
     stretch, into = divmod(rows.time - 0.01, HELD_SECONDS)
     right = Series(order[stretch.astype(int)]).map(STATES)

@@ -97,3 +97,5 @@ class Rated(NamedTuple):
     times: np.ndarray
     features: Mapping[str, Rows]
     labels: Labels | None
+    # 0 as it was recorded; else the made-up room through which its sound was played.
+    room: int = 0

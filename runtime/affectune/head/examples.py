@@ -28,11 +28,12 @@ class Examples(NamedTuple):
         return self.select(~np.isnan(self.ratings).all(axis=1))
 
 
-def chain(recordings: Sequence[Examples]) -> Examples:
+def chain(recordings: Sequence[Examples], originals: Sequence[Examples] = ()) -> Examples:
+    """Put recordings on one clock. Copies go where their `originals` do."""
     placed, end = [], 0.0
-    for examples in recordings:
+    for examples, original in zip(recordings, originals or recordings, strict=True):
         placed.append(examples._replace(times=examples.times + end))
-        end = placed[-1].times.max(initial=end) + APART_SECONDS
+        end += original.times.max(initial=0) + APART_SECONDS
     return Examples(*map(np.concatenate, zip(*placed, strict=True)))
 
 

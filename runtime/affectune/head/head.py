@@ -135,8 +135,13 @@ def generic_head() -> Head:
     )
 
 
-def fit_head(examples: Examples, prior: Prior, check: bool = True, belief: float = 1.0) -> Head:
-    """Fit a head to a person's rated rows. Without `check`, a fitted axis is wholly personal."""
+def fit_head(
+    examples: Examples, prior: Prior, check: bool = True, belief: float = 1.0, copies: Examples | None = None
+) -> Head:
+    """Fit a head to a person's rated rows, and to `copies` of them as heard in other rooms.
+
+    Without `check`, a fitted axis is wholly personal.
+    """
     examples = examples.rated()
     # Its arrays are filled in, axis by axis.
     head = replace(generic_head(), belief=np.array(belief))
@@ -150,16 +155,14 @@ def fit_head(examples: Examples, prior: Prior, check: bool = True, belief: float
     if head.seconds.max() < prior.hyperparameters.least_seconds:
         return head
 
-    training = training_set(examples, prior)
+    training = training_set(examples, prior, copies)
     slope, weights = np.zeros((len(training.mask), 2), np.float32), np.zeros((len(training.points), 2))
     head = replace(head, slope=slope, weights=weights, points=training.points, mask=training.mask)
     covariance, solutions = None, {}
     # The log likelihood ratio of the generic and of the personal estimate, against unrelated ratings.
     related = np.zeros(2)
     for axis in np.flatnonzero(head.seconds >= prior.hyperparameters.least_seconds).tolist():
-        generic, ratings = (
-            part[: len(training.times), axis] for part in (training.generic, training.ratings)
-        )
+        generic, ratings = (part[: training.originals, axis] for part in (training.generic, training.ratings))
         if np.isnan(ratings).all() or np.nanstd(ratings) < LEAST_DEVIATION:
             continue
         rated = np.flatnonzero(~np.isnan(training.ratings[:, axis]))

@@ -7,6 +7,7 @@
 
 The mean function's scale a is 1 unless `mean_decay`, `pool_share` or `scale_matching` moves it. The offset
 and the gain are the person's own, so borrowed points lack those terms; their noise has variance 1 / weight.
+A copy of a row, as heard in another room, has noise of its own, of variance COPY_NOISE.
 The posterior mean, a * g + k(x, X) (K + noise)^-1 (ratings - a * g), is inflated about the mean rating.
 See Rasmussen and Williams, Gaussian Processes for Machine Learning (2006), sections 2.2 and 2.7.
 """
@@ -29,7 +30,7 @@ FEW_SECONDS = 15.0
 # Cross-validation holds out blocks of at least this long, and a margin, since neighbouring rows are alike.
 BLOCK_SECONDS, MARGIN_SECONDS = 5.0, 1.6
 MIN_BLOCKS, MAX_BLOCKS = 3, 12
-JITTER = 0.05
+JITTER, COPY_NOISE = 0.05, 5.0
 # A whole calibration. The mean function's scale has settled by half of it.
 FULL_SECONDS = 120.0
 SETTLED_SECONDS = FULL_SECONDS / 2
@@ -42,27 +43,33 @@ LEAST_EXPONENT = -30
 
 
 class TrainingSet(NamedTuple):
-    """A head's training points: the person's own rows, and then those borrowed from the pool."""
+    """A head's training points: the person's own rows, their copies, and those borrowed from the pool."""
 
     points: np.ndarray
     generic: np.ndarray
     ratings: np.ndarray
-    # Of the person's own only.
+    # Of the person's own rows and their copies only; and how many of those are not copies.
     times: np.ndarray
+    originals: int
     # The precision of a borrowed point, where that of one of the person's own rows is 1.
     pool_weight: float
     # What each dimension of a projected embedding is multiplied by: zero for a block that is not used.
     mask: np.ndarray
 
 
-def training_set(examples: Examples, prior: Prior) -> TrainingSet:
-    """Project and thin the person's rows, and add what they borrow from the pool."""
+def training_set(examples: Examples, prior: Prior, copies: Examples | None = None) -> TrainingSet:
+    """Project and thin the person's rows, and add their copies and what they borrow from the pool."""
     hyper, pool = prior.hyperparameters, prior.pool
     points, mask = _points(examples.embedding, prior)
     whole = examples._replace(embedding=points)
     own = _thinned(whole)
+    originals = len(own.times)
+    if copies:
+        copies = copies.select(np.isin(copies.times, own.times))
+        copies = copies._replace(embedding=prior.project(copies.embedding) * mask)
+        own = Examples(*map(np.concatenate, zip(own, copies, strict=True)))
     if not (pool and hyper.pool_weight):
-        return TrainingSet(own.embedding, own.generic, own.ratings, own.times, 1.0, mask)
+        return TrainingSet(own.embedding, own.generic, own.ratings, own.times, originals, 1.0, mask)
     borrowed = pool.nearest_people(whole, mask, hyper.neighbours, hyper.retrieval == "random")
     like_rated = borrowed.like_rated(own.ratings)
 
@@ -74,6 +81,7 @@ def training_set(examples: Examples, prior: Prior) -> TrainingSet:
         aligned(own.generic, borrowed.generic),
         np.vstack([own.ratings, borrowed.ratings]),
         own.times,
+        originals,
         hyper.pool_weight * min(1.0, FEW_SECONDS / (len(points) * ROW_SECONDS)),
         mask,
     )
@@ -143,8 +151,9 @@ class Covariance(NamedTuple):
     """The costly part of a fit, which two axes share if they are rated on the same points."""
 
     rated: np.ndarray
-    # How many of those are the person's own.
+    # How many of those are the person's own, with their copies and without.
     own: int
+    originals: int
     centre: np.ndarray
     centred: np.ndarray
     # K, without the gain's term, which differs between the axes; and (K + noise)^-1.
@@ -154,8 +163,8 @@ class Covariance(NamedTuple):
 
 def covariance_of(training: TrainingSet, hyper: Hyperparameters, rated: np.ndarray) -> Covariance:
     """Build and invert the covariance of the training points with these numbers."""
-    own = int(np.searchsorted(rated, len(training.times)))
-    points, times = training.points[rated], training.times[rated[:own]]
+    originals, own = np.searchsorted(rated, [training.originals, len(training.times)]).tolist()
+    points, times = training.points[rated], training.times[rated[:originals]]
     centre = points[:own].mean(axis=0)
     centred = points - centre
 
@@ -164,11 +173,12 @@ def covariance_of(training: TrainingSet, hyper: Hyperparameters, rated: np.ndarr
     if hyper.linear_variance:
         kernel += hyper.linear_variance * (centred @ centred.T)
     kernel[:own, :own] += hyper.offset_variance
-    noise = np.diag(np.where(np.arange(len(rated)) < own, JITTER, 1 / training.pool_weight))
-    noise[:own, :own] += np.exp(
+    counts = originals, own - originals, len(rated) - own
+    noise = np.diag(np.repeat([JITTER, COPY_NOISE, 1 / training.pool_weight], counts))
+    noise[:originals, :originals] += np.exp(
         np.maximum(-np.abs(times[:, None] - times) / hyper.noise_seconds, LEAST_EXPONENT)
     )
-    return Covariance(rated, own, centre, centred, kernel, np.linalg.inv(kernel + noise))
+    return Covariance(rated, own, originals, centre, centred, kernel, np.linalg.inv(kernel + noise))
 
 
 def _blocks(ratings: np.ndarray, count: int) -> list[np.ndarray]:
@@ -184,7 +194,7 @@ def solve(
 ) -> tuple[Solution, np.ndarray]:
     """Give the posterior mean, and each own row's estimate without its block of time (NaN where unrated)."""
     hyper = prior.hyperparameters
-    rated, own, centre, centred, kernel, inverse = covariance
+    rated, own, originals, centre, centred, kernel, inverse = covariance
     times, is_own = training.times[rated[:own]], np.arange(len(rated)) < own
     generic, ratings = training.generic[rated, axis].astype(float), training.ratings[rated, axis]
     if hyper.gain_variance:  # A term of rank one needs no new inverse (Sherman and Morrison).
@@ -202,14 +212,14 @@ def solve(
         scale = decayed * _matched_scale(ratings[seen], generic[seen], prior, axis, seconds)
         return ratings[seen].mean(), scale, ratings - np.where(is_own, scale, decayed) * generic
 
-    rows = np.arange(own)
-    held_out = np.full(len(training.times), np.nan)
+    rows = np.arange(originals)
+    held_out = np.full(training.originals, np.nan)
     if check:
         count = int(seconds / max(BLOCK_SECONDS, hyper.noise_seconds / 2))
-        for block in _blocks(training.ratings[rated[:own]], min(max(count, MIN_BLOCKS), MAX_BLOCKS)):
+        for block in _blocks(training.ratings[rated[rows]], min(max(count, MIN_BLOCKS), MAX_BLOCKS)):
             near = (times > times[block[0]] - MARGIN_SECONDS) & (times < times[block[-1]] + MARGIN_SECONDS)
-            level, scale, residuals = mean_function(rows if near.all() else rows[~near])
-            alpha, hidden = inverse @ residuals, rows[near]
+            level, scale, residuals = mean_function(rows if near.all() else rows[~near[rows]])
+            alpha, hidden = inverse @ residuals, np.flatnonzero(near)
             # Leaving a block out needs no new inverse.
             alpha -= inverse[:, hidden] @ np.linalg.solve(inverse[np.ix_(hidden, hidden)], alpha[hidden])
             estimates = scale * generic[block] + kernel[block] @ alpha

@@ -11,7 +11,9 @@ import numpy as np
 
 from affectune.core.arrays import npz_bytes, read_npz
 from affectune.core.errors import AffectuneError, log
-from affectune.core.files import checksum
+from affectune.core.files import checksum, write_atomic
+from affectune.core.items import ROW_SECONDS
+from affectune.core.kinds import VOICE
 from affectune.core.labels import Labels
 from affectune.features.bank import find_traits
 from affectune.features.extractor import Rated
@@ -24,11 +26,12 @@ from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.model.pipeline import embed
 from affectune.model.signatures import trained_on
+from affectune.people.elsewhere import heard_elsewhere
 from affectune.people.recordings import read_pieces, read_recording
 from affectune.people.store import CORRECTION, DOUBTED_FILE, LABELS_FILE, Person
 
 # Raise this whenever the same ratings would give another head, so that cached ones are fitted again.
-FITTING_VERSION = 6
+FITTING_VERSION = 7
 # Only the newest corrections are fitted: so many fill a head's rows, and a fit must not grow slower for ever.
 MAX_CORRECTIONS = 48
 # So much of a recording is compared with those that the model was trained on.
@@ -53,6 +56,7 @@ class Tuner:
         self.model = model
         self.priors = model.priors
         self._examples: dict[tuple[str, Path], ExamplesByEncoder] = {}
+        self._rooms: dict[str, list[tuple[FeatureTable, Labels]]] = {}
 
     @cached_property
     def _with_pools(self) -> dict[str, Prior]:
@@ -99,11 +103,13 @@ class Tuner:
                 {key: found[name] for key, found in by_recording.items() if name in found}, live
             )
             # Names are hashes of features, which any rounding changes, so they only settle ties.
-            own = sorted(map(taught.__getitem__, sorted(taught)), key=lambda each: each.ratings.tobytes())
-            if own:
+            keys = sorted(sorted(taught), key=lambda key: taught[key].ratings.tobytes())
+            if own := [taught[key] for key in keys]:
                 beliefs = [belief_in(taught[key], prior.skill[0]) if key in doubted else 1 for key in taught]
                 belief = float(np.average(beliefs, weights=[len(each.times) for each in taught.values()]))
-                heads[name] = fit_head(chain(own), self._with_pools[name], belief=belief)
+                heard = {path.name: self._copies(path) for path in _calibrations(recordings) if name == VOICE}
+                copies = chain([heard.get(key) or taught[key].select(slice(0)) for key in keys], own)
+                heads[name] = fit_head(chain(own), self._with_pools[name], belief=belief, copies=copies)
         return heads
 
     def heads(self, person: Person, recordings: list[Path]) -> dict[str, Head]:
@@ -115,7 +121,7 @@ class Tuner:
             heads = self.fit(recordings)
             return {f"{name}.{field}": getattr(heads[name], field) for name in heads for field in fields}
 
-        arrays = self._cached(person, "", recordings, fitted)
+        arrays = self._cached(person.folder, "", recordings, fitted)
         return {name: Head(*(arrays[f"{name}.{field}"] for field in fields)) for name in self.priors}
 
     def verdict(self, person: Person, heads: Mapping[str, Head] | None = None) -> Verdict:
@@ -133,29 +139,48 @@ class Tuner:
         calibrations, context = _calibrations(recordings), self.model.context
 
         def found() -> dict[str, np.ndarray]:
-            read = [
-                read_recording(path, context, False) for path in calibrations if self._stored_examples(path)
-            ]
-            rated = [
-                Rated(table.times, self.model.readable(table).features, labels) for table, labels in read
-            ]
+            rated = []
+            for path in filter(self._stored_examples, calibrations):
+                versions = [read_recording(path, context, False), *self._in_rooms(path)]
+                for room, (table, labels) in enumerate(versions):
+                    rated.append(Rated(table.times, self.model.readable(table).features, labels, room))
             return find_traits(rated, context)
 
-        return self._cached(person, "-traits", calibrations, found)
+        return self._cached(person.folder, "-traits", calibrations, found)
+
+    def _in_rooms(self, recording: Path) -> list[tuple[FeatureTable, Labels]]:
+        """Give a calibration's speech as heard in each made-up room, if its sound was kept."""
+        state = _state_of(recording)
+        if state not in self._rooms and VOICE in self._stored_examples(recording):
+            self._rooms[state] = list(heard_elsewhere(recording, self.model.context))
+        return self._rooms.get(state, [])
+
+    def _copies(self, recording: Path) -> Examples | None:
+        """Give a copy of each of a calibration's rows of speech, from the made-up rooms in turn."""
+
+        def made() -> dict[str, np.ndarray]:
+            rooms, parts = self._in_rooms(recording), []
+            for room, (table, labels) in enumerate(rooms):
+                rows = self.usable_rows(table, labels)[VOICE].rated()
+                parts.append(rows.select(rows.times / ROW_SECONDS % len(rooms) == room))
+            return dict(zip(Examples._fields, map(np.concatenate, zip(*parts, strict=True)), strict=False))
+
+        arrays = self._cached(recording.parent, f"-{recording.name}", [recording], made)
+        return Examples(**arrays) if arrays else None
 
     def _cached(
-        self, person: Person, name: str, recordings: list[Path], make: Callable[[], dict[str, np.ndarray]]
+        self, folder: Path, name: str, recordings: list[Path], make: Callable[[], dict[str, np.ndarray]]
     ) -> dict[str, np.ndarray]:
         """Give the arrays that `make` derives from these recordings, from a cache if that still holds."""
-        key, cache = self.key(recordings), f".heads-{self.model.fingerprint}{name}.npz"
+        key, cache = self.key(recordings), folder / f".heads-{self.model.fingerprint}{name}.npz"
         with contextlib.suppress(OSError, KeyError, AffectuneError):
-            if (arrays := read_npz(person.folder / cache)).pop("key") == key:
+            if (arrays := read_npz(cache)).pop("key") == key:
                 return arrays
         arrays = make()
         # Left uncached, a recording that cannot be used is named at every start.
         if all(self._stored_examples(path) for path in recordings):
             with contextlib.suppress(OSError):
-                person.write(cache, npz_bytes({"key": np.array(key), **arrays}))
+                write_atomic(cache, npz_bytes({"key": np.array(key), **arrays}), private=True)
         return arrays
 
     def _stored_examples(self, recording: Path) -> ExamplesByEncoder:

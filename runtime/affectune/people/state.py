@@ -20,55 +20,63 @@ PLANE_WORDS = {
     "low": (-0.3, -0.3),
 }
 AROUSAL_WORDS = {"calm": (-0.25,), "activated": (0.45,)}
-# In log likelihood times seconds: what a word needs to take over, and the most that a second can give it.
-ENOUGH_EVIDENCE, MOST_A_SECOND = 2.5, 0.5
+# In log likelihood times seconds: what the first word needs, what another needs to take over, and the most
+# that a second can give.
+FIRST_EVIDENCE, ENOUGH_EVIDENCE, MOST_A_SECOND = 1.0, 2.5, 0.5
 # After this long without a reading, the last word counts for nothing.
 FORGET_SECONDS = 30.0
 
 
 class Chooser:
+    """Chooses among words, each with the reading that it leads one to expect."""
+
     def __init__(self, words: Mapping[str, Sequence[float]]) -> None:
         self._words = words
         self._evidence = dict.fromkeys(words, 0.0)
-        self._word, self._time = "", -math.inf
+        self._word: str | None = None
+        self._time = -math.inf
 
     def word_at(self, time: float) -> str | None:
         return self._word if time - self._time <= FORGET_SECONDS else None
 
     def hear(self, time: float, reading: Sequence[float], deviations: Sequence[float]) -> None:
+        if time - self._time > FORGET_SECONDS:
+            self._take(None)
+        self._time = time
         precisions = [0.5 / sd**2 for sd in deviations]
         fit = dict.fromkeys(self._words, 0.0)
         for axis, value in enumerate(reading):
             for word, means in self._words.items():
                 fit[word] -= precisions[axis] * (value - means[axis]) ** 2
-        if self.word_at(time):
-            # One wild row must not decide, yet the word that it fits best gains most.
-            scale = MOST_A_SECOND / max(max(fit.values()) - fit[self._word], MOST_A_SECOND)
-            for word, evidence in self._evidence.items():
-                gain = max(scale * (fit[word] - fit[self._word]), -MOST_A_SECOND)
-                self._evidence[word] = max(evidence + gain * ROW_SECONDS, 0.0)
-            if max(self._evidence.values()) >= ENOUGH_EVIDENCE:
-                self._take_best(self._evidence)
-        else:
-            self._take_best(fit)
-        self._time = time
+        # The first word must beat the next best, and any later one the present word.
+        rival = fit[self._word] if self._word else sorted(fit.values())[-2]
+        # One wild row must not decide, yet the word that it fits best gains most.
+        scale = MOST_A_SECOND / max(max(fit.values()) - rival, MOST_A_SECOND)
+        for word, evidence in self._evidence.items():
+            gain = max(scale * (fit[word] - rival), -MOST_A_SECOND)
+            self._evidence[word] = max(evidence + gain * ROW_SECONDS, 0.0)
+        if max(self._evidence.values()) >= (ENOUGH_EVIDENCE if self._word else FIRST_EVIDENCE):
+            self._take(max(self._evidence, key=self._evidence.__getitem__))
 
-    def _take_best(self, scores: Mapping[str, float]) -> None:
-        self._word = max(scores, key=scores.__getitem__)
-        self._evidence = dict.fromkeys(self._words, 0.0)
+    def _take(self, word: str | None) -> None:
+        self._word, self._evidence = word, dict.fromkeys(self._words, 0.0)
 
 
 class State:
+    """Follows one person's word: from both axes where valence is read, and else from arousal."""
+
     def __init__(self) -> None:
         self._plane, self._arousal = Chooser(PLANE_WORDS), Chooser(AROUSAL_WORDS)
 
     def follow(self, row: Mapping[str, Any]) -> str | None:
-        """The word for the next row, given as the fields of its `Estimate`."""
+        """Give the word for the next row, which is given as the fields of its `Estimate`."""
         time, arousal, arousal_sd = row["time"], row["arousal"], row["arousal_sd"]
         if arousal is None:
             return None
-        self._arousal.hear(time, (arousal,), (arousal_sd,))
         # The body's valence is little but its arousal turned over: it cannot tell joy from fear.
-        if any(name != BODY and own[0] is not None for name, own in row["encoders"].items()):
+        valence_read = [name != BODY and own[0] is not None for name, own in row["encoders"].items()]
+        if any(valence_read):
             self._plane.hear(time, (row["valence"], arousal), (row["valence_sd"], arousal_sd))
+        if not all(valence_read):
+            self._arousal.hear(time, (arousal,), (arousal_sd,))
         return self._plane.word_at(time) or self._arousal.word_at(time)

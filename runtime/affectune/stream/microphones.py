@@ -8,9 +8,7 @@ import numpy as np
 from affectune.core.items import ROW_SECONDS, Audio
 from affectune.features.extractor import FrontEnds
 from affectune.features.voice.hearing import Heard, Hearing
-from affectune.features.voice.speaker import Speaker, Turns, Voiceprints
-
-NOBODY = Speaker(None, known=False)
+from affectune.features.voice.speaker import NOBODY, Speaker, Turns, Voiceprints
 
 
 class GivenTurns:
@@ -93,7 +91,7 @@ class Microphones:
         self, microphone: str | None, rows: list[Heard], people: Sequence[str | None]
     ) -> list[Speaker]:
         if microphone not in self._turns:
-            self._turns[microphone] = Turns(self._front_ends, self._voiceprints(), people)
+            self._turns[microphone] = Turns(self._voiceprints(), people)
         return list(map(self._turns[microphone].follow, rows))
 
     @staticmethod

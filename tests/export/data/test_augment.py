@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affectune_export.data.augmentation import augment_audio, in_room, through_microphone, with_noise
+from affectune.features.voice.rooms import in_room, through_microphone, with_noise
+from affectune_export.data.augmentation import augment_audio
 
 
 def click(rate):

@@ -16,11 +16,11 @@ from affectune.features.bank import Extractors, extract, find_traits
 from affectune.features.extractor import Context, Rated
 from affectune.features.voice.hearing import Hearing
 from affectune.features.voice.measures import COLUMNS
+from affectune.features.voice.rooms import in_room, through_microphone, with_noise
 from affectune.features.voice.speaker import Turns
 from affectune.model.folder import Model
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import SimulatedWearer
-from affectune_export.data.augmentation import in_room, through_microphone, with_noise
 
 RATE = 16_000
 
@@ -52,7 +52,7 @@ def table_of(context, *sounds, edges=()):
         return extract([item for chunk in chunks for item in (chunk, Tick(chunk.end))], context)
     hearing, turns, times = (
         Hearing(context.front_ends),
-        Turns(context.front_ends, {"ann": context.traits}, ["ann"]),
+        Turns({"ann": context.traits}, ["ann"]),
         np.arange(1, len(sound) // 8000 + 1) / 2,
     )
     hearing.push(*chunks)

@@ -15,8 +15,8 @@ from affectune.features.extractor import Rows
 from affectune.features.table import join
 from affectune.features.voice.hearing import HOLD_SECONDS
 from affectune.features.voice.measures import COLUMNS, Meter
+from affectune.features.voice.rooms import with_noise
 from affectune.sources.files.ratings import read_labels
-from affectune_export.data.augmentation import with_noise
 
 RATE = 16_000
 NOTHING = Rows(np.zeros((1, len(COLUMNS))), np.zeros(1), ["audio"])

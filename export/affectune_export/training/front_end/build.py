@@ -20,14 +20,15 @@ from affectune_export.writers.tflite_file import TfliteGraph
 
 BATCHES = 4400
 ACTED, READ_ALOUD, SOUNDS = ("emodb", "cremad", "banglaser"), "librispeech", "sounds"
+LEARNERS = "speechocean"
 # These train nothing and choose nothing, so they show how an unknown kind of sound is judged.
 HELD_OUT_SOUNDS = ("chainsaw", "music-jazz", "music-trumpet", "rooster")
 _GRAPHS = {"onnx": OnnxGraph, "tflite": TfliteGraph}
 
 
-def readers(data: Path, held_out: bool) -> list[Path]:
+def readers(data: Path, held_out: bool, corpus: str = READ_ALOUD) -> list[Path]:
     """List the readers who train; or every third, who is held out to show how plain speech is read."""
-    everyone = sorted(path for path in (data / READ_ALOUD).iterdir() if path.is_dir())
+    everyone = sorted(path for path in (data / corpus).iterdir() if path.is_dir())
     return [path for number, path in enumerate(everyone) if (number % 3 == 2) == held_out]
 
 

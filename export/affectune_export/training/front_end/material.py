@@ -18,8 +18,8 @@ from affectune.core.items import Audio
 from affectune.features.voice.audio import RATE
 from affectune.features.voice.frames import mel_bank
 from affectune.features.voice.mel import BANDS, FRAMES, HOP, WINDOW, log_mel, mel_power
+from affectune.features.voice.rooms import in_room
 from affectune.sources.sim import SimulatedWearer
-from affectune_export.data.augmentation import in_room
 from affectune_export.progress import progress
 from affectune_export.training.front_end.synthetic import synthetic_sound
 

@@ -182,6 +182,11 @@ def row_sums(measured: Measured) -> tuple[np.ndarray, np.ndarray]:
     return np.exp(age - age[..., -1:]) @ terms.reshape(len(spoken), FRAMES, -1), np.exp(-age[..., -1:])
 
 
+def noise_share(sums: np.ndarray) -> float:
+    """Give the noise's share of the power of the speech in these sums."""
+    return float(1 - sums[PHRASE, _WEIGHTED + _CLARITY] / (sums[PHRASE, WEIGHT] + TINY))
+
+
 def columns_of(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's columns, and the speech's share of its power."""
     size = len(MEASURES)

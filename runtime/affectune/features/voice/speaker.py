@@ -1,9 +1,13 @@
-"""Whose voice it is: each row's cosine to the person's voiceprint, summed over a turn.
+"""Who is speaking: one model of turns, in which each calibrated person competes with the others and a guest.
 
-The sum is Page's cumulative sum (Biometrika 41, 1954), bounded so that it can turn within a second or two.
+A run of speech has one speaker, and its rows' vectors scatter about one point. That point lies near the
+speaker's voiceprint if they are calibrated, and further from it if they are a guest who sounds alike. A
+Kalman filter follows the point for each likely speaker and start of the run, so a voice is judged on all
+that it has said. See Adams and MacKay, "Bayesian online changepoint detection" (2007).
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -13,49 +17,65 @@ import numpy as np
 from affectune.core.items import ROW_SECONDS
 from affectune.core.kinds import VOICE
 from affectune.features.catalogue import SPEAKER, TIMBRE
-from affectune.features.extractor import FrontEnds, Rated
+from affectune.features.extractor import Rated
 from affectune.features.voice.hearing import Heard, Voiced
+from affectune.features.voice.measures import noise_share
 
-VOICEPRINT, VOICEPRINT_SECONDS = "voiceprint", "voiceprint_seconds"
+# For each room in which a person was heard, the real one first: their mean vector, the seconds behind it,
+# and the noise's share of their speech's power.
+VOICEPRINT, VOICEPRINT_SECONDS, VOICEPRINT_NOISE = "voiceprint", "voiceprint_seconds", "voiceprint_noise"
 # Seconds are those of voiced sound, about half of speech. With fewer than this there is no voiceprint.
 _FEWEST_SECONDS = 1.5
-# The score that a row needs: little for someone alone, so that another room or mood passes; more in company.
-_ALONE, _IN_COMPANY = 0.27, 0.38
-# A voiceprint from one second lowers both by this much, and one from ten by a tenth of it.
-_SHORT_PRINT = 0.23
-# Noise, echoes and scraps of speech lower anyone's cosine. The graph foresees by how much.
-_ALLOWANCE = 1.5
-# Company is the share of the last so many seconds that was refused, and is full at this share.
-_COMPANY_SECONDS, _FULL_COMPANY = 30.0, 0.05
-# Speech read in the last so many seconds joins the voiceprint with this weight: it has today's microphone.
-_RECENT_SECONDS, _RECENT_WEIGHT = 18.0, 1.3
-# The sum starts a turn here, stays within these bounds, and in a pause goes back to its start.
-_START, _LOWEST, _HIGHEST, _PAUSE_SECONDS = 0.02, -0.06, 0.37, 0.55
+# Variances, summed over a vector: of a run's point about the voiceprint, for its owner and for a guest; of
+# a voiceprint from one second; and of a row of one second about its run's point.
+_OWN_VARIANCE, _GUEST_VARIANCE, _PRINT_VARIANCE, _ROW_VARIANCE = 0.029, 0.84, 0.175, 0.56
+# A row's variance falls with its reliability, and by this power of its voiced seconds.
+_RELIABILITY_GAIN, _SECONDS_POWER = 2.4, 0.24
+# More noise than at calibration adds this variance, times the squared logarithm of the ratio. The noise is
+# averaged over so many voiced seconds, and any share below the last counts as quiet.
+_NOISE_VARIANCE, _NOISE_SECONDS, _QUIET = 0.014, 1.5, 0.004
+# A vector's numbers are not independent, so it counts as only so many dimensions.
+_DIMENSIONS = 22
+# The rate at which a new run starts: for each row, and for each second of pause.
+_RUNS_A_ROW, _RUNS_A_SECOND = 0.022, 0.33
+# A new run goes by who has lately spoken. That fades to 1/e in such a pause; the prior counts as such speech.
+_FORGETTING_SECONDS, _PRIOR_SECONDS = 5.0, 0.7
+# Prior odds: of a guest against the person whom they resemble, and of a made-up room against the real one.
+_GUEST_ODDS, _ROOM_ODDS = 13.0, 0.3
+# A row is read if it is likelier someone's than not. From this probability on it teaches their usual voice.
+_SURE = 0.9
+# Voiceprints nearer than this, squared, are one voice under two names.
+_SAME_VOICE = 0.06
+_KEPT_RUNS = 32
 # Each person's traits, by name.
 Voiceprints = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def voiceprint(calibrations: Sequence[Rated]) -> dict[str, np.ndarray]:
-    """From rated rows only, since others may speak between them."""
-    sums, seconds = [], 0.0
-    for times, features, labels in calibrations:
+    """Average the speaker's vectors of rated rows, since others may speak between them."""
+    rooms = defaultdict(list)
+    for times, features, labels, room in calibrations:
         # Without its timbre, a speaker's vector is another front end's.
         if labels and TIMBRE in features and SPEAKER in features:
             rated = np.isfinite(labels.at(times, VOICE)).any(axis=1)
-            voiced = features[SPEAKER].quality * rated * ROW_SECONDS
-            sums.append(voiced @ features[SPEAKER].values)
-            seconds += voiced.sum()
-    if seconds < _FEWEST_SECONDS:
-        return {}
-    total = np.sum(sums, axis=0)
-    return {VOICEPRINT: total / np.linalg.norm(total), VOICEPRINT_SECONDS: np.array(seconds)}
+            seconds = features[SPEAKER].quality * rated * ROW_SECONDS
+            rooms[room].append((features[SPEAKER].values, seconds, 1 - features[TIMBRE].quality))
+    prints = []
+    for room in sorted(rooms):
+        vectors, seconds, noise = map(np.concatenate, zip(*rooms[room], strict=True))
+        if seconds.sum() >= _FEWEST_SECONDS:
+            prints.append((seconds @ vectors / seconds.sum(), seconds.sum(), np.median(noise[seconds > 0])))
+        elif not room:
+            return {}
+    names = VOICEPRINT, VOICEPRINT_SECONDS, VOICEPRINT_NOISE
+    return dict(zip(names, map(np.array, zip(*prints, strict=True)), strict=False))
 
 
 class Whose(Enum):
     """Whose a row of speech is, for one person."""
 
     OTHER = auto()
-    # The turn is theirs, though this row alone would not show it.
+    # Likely enough to be read, but not to be learnt from.
     OWN = auto()
     SURELY_OWN = auto()
 
@@ -74,51 +94,96 @@ class Speaker(NamedTuple):
         return Whose.SURELY_OWN if self.sure else Whose.OWN
 
 
+NOBODY = Speaker(None, known=False)
+
+
+class Runs(NamedTuple):
+    """Hypotheses about the present run of speech: its point, that point's variance, and who speaks."""
+
+    points: np.ndarray
+    variances: np.ndarray
+    # A place among the voiceprints; one past the last for a guest.
+    speakers: np.ndarray
+    probabilities: np.ndarray
+
+
 class Turns:
     """Follows which of `people` is speaking. One person alone without a voiceprint gets every voice."""
 
-    def __init__(self, front_ends: FrontEnds, voiceprints: Voiceprints, people: Sequence[str | None]) -> None:
-        self._checks = {
-            name: Check(voiceprints.get(name or "", {}))
-            for name in people
-            if name in voiceprints or len(people) == 1
-        }
+    def __init__(self, voiceprints: Voiceprints, people: Sequence[str | None]) -> None:
+        self._people = [name for name in people if name and name in voiceprints]
+        self._speaker = Speaker(people[0]) if len(people) == 1 and not self._people else NOBODY
+        if not self._people:
+            return
+        own = [voiceprints[name] for name in self._people]
+        rivals = [each for each in voiceprints.values() if not any(_alike(each, other) for other in own)]
+        self._starts, self._calibration_noise = _starts(own + rivals)
+        # Each speaker's probability before any sound, and their voiced seconds of late.
+        self._prior = np.bincount(self._starts.speakers, self._starts.probabilities)
+        self._spoken = np.zeros(len(self._prior))
+        self._runs = self._starts
+        self._noise = self._noise_seconds = 0.0
 
     def follow(self, heard: Heard) -> Speaker:
-        """Judge the next row."""
-        found = {name: check.whose(heard) for name, check in self._checks.items()}
-        best = max(found, key=lambda name: self._checks[name].evidence, default=None)
-        whose = found.get(best, Whose.OTHER)
-        return Speaker(best, whose is not Whose.OTHER, whose is Whose.SURELY_OWN)
+        """Judge the next row. One without voiced speech goes to whoever spoke last."""
+        if self._people and heard.voiced and heard.sums and not heard.reason:
+            voiced = heard.voiced
+            self._noise_seconds += voiced.seconds * (1 - self._noise_seconds / _NOISE_SECONDS)
+            self._noise += (noise_share(heard.sums[0]) - self._noise) * voiced.seconds / self._noise_seconds
+            self._spoken *= math.exp(-voiced.pause / _FORGETTING_SECONDS)
+            self._runs = _after(self._runs, self._new_runs(), voiced)
+            chances = np.bincount(self._runs.speakers, self._runs.probabilities, len(self._prior))
+            self._spoken += chances * voiced.seconds
+            chance, name = max(zip(chances.tolist(), self._people, strict=False))
+            self._speaker = Speaker(name, sure=chance > _SURE) if chance > 0.5 else NOBODY
+        return self._speaker
+
+    def _new_runs(self) -> Runs:
+        """Give the runs that may start now: likelier a recent speaker's, and vaguer in unknown noise."""
+        points, variances, speakers, probabilities = self._starts
+        favour = (_PRIOR_SECONDS + self._spoken / self._prior) / (_PRIOR_SECONDS + self._spoken.sum())
+        noisier = np.maximum(math.log(self._noise + _QUIET) - self._calibration_noise, 0)
+        return Runs(
+            points, variances + _NOISE_VARIANCE * noisier**2, speakers, probabilities * favour[speakers]
+        )
 
 
-class Check:
-    """Follows whether the person with these traits is speaking. Without a voiceprint, everyone is."""
+def _alike(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> bool:
+    apart = first[VOICEPRINT][0] - second[VOICEPRINT][0]
+    doubt = _PRINT_VARIANCE / first[VOICEPRINT_SECONDS][0] + _PRINT_VARIANCE / second[VOICEPRINT_SECONDS][0]
+    return apart @ apart < _SAME_VOICE + doubt
 
-    def __init__(self, traits: Mapping[str, np.ndarray]) -> None:
-        self._traits = traits
-        self.evidence, self._company = _START, 0.0
-        self._recent: np.ndarray | float = 0.0
 
-    def whose(self, heard: Heard) -> Whose:
-        """Judge the next row."""
-        if VOICEPRINT not in self._traits:
-            return Whose.SURELY_OWN
-        margin = self._margin(heard.voiced) if heard.voiced and not heard.reason else 0.0
-        if self.evidence <= 0:
-            return Whose.OTHER
-        return Whose.SURELY_OWN if margin > 0 else Whose.OWN
+def _starts(voiceprints: Sequence[Mapping[str, np.ndarray]]) -> tuple[Runs, np.ndarray]:
+    """Give the ways in which a run can start: as each person in each room, or as a guest who sounds so.
 
-    def _margin(self, voiced: Voiced) -> float:
-        """Add a row to the evidence, and give its cosine less the threshold."""
-        threshold = _ALONE + (_IN_COMPANY - _ALONE) * min(1, self._company / _FULL_COMPANY)
-        threshold += _ALLOWANCE * voiced.reliability - _SHORT_PRINT / float(self._traits[VOICEPRINT_SECONDS])
-        expected = self._traits[VOICEPRINT] + _RECENT_WEIGHT * self._recent
-        margin = float(voiced.speaker @ expected) / math.sqrt(expected @ expected) - threshold
-        carried = min(max(self.evidence, _LOWEST), _HIGHEST) - _START
-        self.evidence = _START + carried * math.exp(-voiced.pause / _PAUSE_SECONDS) + voiced.seconds * margin
-        refused = self.evidence <= 0
-        self._company += (refused - self._company) * voiced.seconds / _COMPANY_SECONDS
-        if not refused:
-            self._recent += (voiced.speaker - self._recent) * (voiced.seconds / _RECENT_SECONDS)
-        return margin
+    With them comes the logarithm of the noise in which that person calibrated.
+    """
+    starts, noises = [], []
+    for person, traits in enumerate(voiceprints):
+        for room, point in enumerate(traits[VOICEPRINT]):
+            doubt, odds = _PRINT_VARIANCE / traits[VOICEPRINT_SECONDS][room], _ROOM_ODDS if room else 1.0
+            starts.append((point, _OWN_VARIANCE + doubt, person, odds))
+            starts.append((point, _GUEST_VARIANCE + doubt, len(voiceprints), odds * _GUEST_ODDS))
+            noises += [math.log(traits[VOICEPRINT_NOISE][0] + _QUIET)] * 2
+    runs = Runs(*map(np.array, zip(*starts, strict=True)))
+    return runs._replace(probabilities=runs.probabilities / runs.probabilities.sum()), np.array(noises)
+
+
+def _after(runs: Runs, new_runs: Runs, voiced: Voiced) -> Runs:
+    """Take in a row, which either goes on with a run or starts one, and keep the likeliest runs."""
+    goes_on = math.exp(-_RUNS_A_ROW - _RUNS_A_SECOND * voiced.pause)
+    points, variances, speakers, probabilities = map(np.concatenate, zip(runs, new_runs, strict=True))
+    probabilities[: len(runs.points)] *= goes_on
+    probabilities[len(runs.points) :] *= 1 - goes_on
+
+    scatter = (
+        _ROW_VARIANCE * math.exp(-_RELIABILITY_GAIN * voiced.reliability) / voiced.seconds**_SECONDS_POWER
+    )
+    errors, spreads = voiced.speaker - points, variances + scatter
+    probabilities *= np.exp(-_DIMENSIONS / 2 * (np.log(spreads) + (errors**2).sum(axis=1) / spreads))
+
+    kept = np.argsort(probabilities)[-_KEPT_RUNS:]
+    gains, probabilities = variances[kept] / spreads[kept], probabilities[kept]
+    moved = points[kept] + gains[:, None] * errors[kept]
+    return Runs(moved, gains * scatter, speakers[kept], probabilities / probabilities.sum())
