@@ -181,6 +181,7 @@ def test_the_verdict_says_whether_it_worked_for_whom_and_what_next():
     pleasant = verdict(fit_head(examples.select(examples.ratings[:, 0] > 0), PRIOR))
     assert pleasant.result == "partly" and "No low or tense moments" in pleasant.advice[0]
     assert "another minute" in verdict(fit_head(person(1, 60), PRIOR)).advice[0]
+    assert verdict(fit_head(person(1, 27), PRIOR)).result == "partly"
     assert verdict(fit_head(person(1, 2), PRIOR)).result == "not yet"
 
 

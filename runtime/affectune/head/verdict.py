@@ -18,6 +18,8 @@ from affectune.head.prior import Prior
 QUADRANTS = (("low", "tense"), ("content", "excited"))
 # A head has most of its gain by the first of these, and no more ratings are asked for after the second.
 ENOUGH_SECONDS, AMPLE_SECONDS = 45, 90
+# With less rated, a good check is too often followed by a fall to say that it worked.
+SURE_SECONDS = 30
 # "Tuned" is said plainly from this many independent ratings, and a check this many standard errors above 0.
 LEAST_RATINGS, LEAST_STANDARD_ERRORS = 6, 2.0
 # With so many independent ratings, a person's own check counts as much as the people in training.
@@ -59,10 +61,9 @@ class Verdict:
     def result(self) -> str:
         """WORKED if the check confirms an axis of some head and faults none; NOT_YET if no head is used."""
         heads = self._rated().values()
-        if any(
-            TUNED in _words(head) and (head.tuned & head.both_sides)[head.seconds > 0].all() for head in heads
-        ):
-            return WORKED
+        for head in (head for head in heads if head.seconds.max() >= SURE_SECONDS):
+            if TUNED in _words(head) and (head.tuned & head.both_sides)[head.seconds > 0].all():
+                return WORKED
         return PARTLY if any(head.tuned.any() for head in heads) else NOT_YET
 
     @property

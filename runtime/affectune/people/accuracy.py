@@ -74,7 +74,7 @@ def accuracy_of(scores: Sequence[Score]) -> Accuracy:
     words = f"Your last {count} ratings found the reading off by {' and '.join(off)}, on a scale of -1 to 1."
     newest = misses[-count:].mean()
     earlier = [*misses[:-count].mean(axis=1), *[MISS_PER_SD * sds[-count:].mean()] * PROMISE_RATINGS]
-    change = (newest / np.mean(earlier) - 1) / (MISS_VARIATION * np.sqrt(1 / count + 1 / len(earlier)))
+    change = np.log(newest / np.mean(earlier)) / (MISS_VARIATION * np.sqrt(1 / count + 1 / len(earlier)))
     if slipped := bool(change > LEAST_STANDARD_ERRORS):
         words += " It has slipped: unless you rate only its misses, a fresh calibration would help."
     elif len(misses) >= 2 * RECENT_RATINGS and change < -LEAST_STANDARD_ERRORS:
