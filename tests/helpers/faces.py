@@ -45,10 +45,11 @@ def write_video(path, frames, rate=10, times=None, codec="libx264", sound=False)
     """`times` are the frames' own, for a variable rate."""
     with av.open(str(path), "w") as container:
         track = container.add_stream(codec, rate)
-        track.height, track.width = frames[0].shape[:2]
-        track.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        track.options, track.bit_rate = {"preset": "ultrafast"}, 2_000_000
-        unit = track.codec_context.time_base = Fraction(1, 1000 if times is not None else rate)
+        coder = track.codec_context
+        coder.height, coder.width = frames[0].shape[:2]
+        coder.pix_fmt, coder.bit_rate = "yuvj420p" if codec == "mjpeg" else "yuv420p", 2_000_000
+        coder.options = {"preset": "ultrafast"} if codec == "libx264" else {}
+        unit = coder.time_base = Fraction(1, 1000 if times is not None else rate)
         if sound:
             audio = container.add_stream("aac", 16000, layout="mono")
             silence = np.zeros((1, 16000 * len(frames) // rate), np.float32)

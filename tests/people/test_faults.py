@@ -171,5 +171,5 @@ def test_processes_that_calibrate_one_person_at_once_all_count(home):
     assert [process.wait(240) for process in running] == [0, 0, 0]
     # Both begin with the same blank row, which takes the rating of whichever ended last.
     for name, seed in (("bob", 1), ("bob", 2), ("cy", 2), ("cy", 1)):
-        calibrate(name, 20, 0, seed)
+        calibrate(name, 20, 0, seed, features_only=False)
     assert min(np.abs(numbers(read("ann")) - numbers(read(name))).max() for name in ("bob", "cy")) < 1e-5

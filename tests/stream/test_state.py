@@ -41,13 +41,19 @@ def test_a_wider_interval_needs_longer_to_change_the_word():
 
 def test_without_a_reading_there_is_no_word_and_a_pause_does_not_lose_it():
     pause = [(None, None)] * 10
-    assert runs(words([(0.4, 0.4)] * 20 + pause + [(-0.4, -0.4)])) == ["excited", None, "excited"]
-    assert runs(words([(0.4, 0.4)] * 20 + pause * 10 + [(-0.4, -0.4)])) == ["excited", None, "low"]
+    assert runs(words([(0.4, 0.4)] * 20 + pause + [(-0.4, -0.4)])) == [None, "excited", None, "excited"]
+    after_a_long_one = words([(0.4, 0.4)] * 20 + pause * 10 + [(-0.4, -0.4)] * 20)
+    assert runs(after_a_long_one) == [None, "excited", None, "low"]
+
+
+def test_one_wild_first_row_gives_no_word():
+    assert runs(words([(-0.9, 0.9)] + [(0.0, 0.0)] * 30)) == [None, "neutral"]
 
 
 def test_the_body_alone_is_calm_or_activated():
-    assert runs(words([(0.4, -0.4)] * 20 + [(-0.6, 0.6)] * 20, encoder="body")) == ["calm", "activated"]
-    assert {row.state for row in read(only=["eda"]) if row.encoders} <= {"calm", "activated"}
+    found = words([(0.4, -0.4)] * 20 + [(-0.6, 0.6)] * 20, encoder="body")
+    assert runs(found) == [None, "calm", "activated"]
+    assert {row.state for row in read(only=["eda"])} <= {None, "calm", "activated"}
 
 
 def test_markers_fall_in_their_rows():

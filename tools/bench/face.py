@@ -30,7 +30,7 @@ def video(pictures: list[Image.Image], rate: int, preset: str = "ultrafast") -> 
     """Write the pictures as H.264, and give the source that reads their faces."""
     with av.open("video.mp4", "w") as container:
         track = container.add_stream("libx264", rate, {"preset": preset, "threads": "1"})
-        track.width, track.height = pictures[0].size
+        track.codec_context.width, track.codec_context.height = pictures[0].size
         for picture in [*pictures, None]:
             container.mux(track.encode(picture and av.VideoFrame.from_image(picture)))
     return "face=video.mp4"

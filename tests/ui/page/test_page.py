@@ -202,7 +202,7 @@ def test_a_turn_can_be_rated_afterwards_and_ratings_give_an_accuracy(tab, patien
     calibrate("ann", seconds=30)
     sound = (item for item in SimulatedWearer(0).items(130) if isinstance(item, Audio | Tick))
     turns = (hiss(item) if isinstance(item, Audio) and item.start % 20 >= 10 else item for item in sound)
-    with Stream("ann") as stream, serve(stream, "web:0") as server:
+    with Stream("ann", any_voice=True) as stream, serve(stream, "web:0") as server:
         for rows in stream.play(stop_at(turns, 119)):
             server.write(rows)
         tab.goto(server.links[0])

@@ -76,7 +76,8 @@ class Camera:
             with self._open(port) as container:
                 if not (track := container.streams.best("video")):
                     raise OSError("it sends no video")
-                port.connected(f"a face, in pictures of {track.width} x {track.height}")
+                codec = track.codec_context
+                port.connected(f"a face, in pictures of {codec.width} x {codec.height}")
                 packets, tracker = self._packets(track, port), Tracker(self._landmarker)
                 for times, measures in looks(track, packets, tracker, lambda _: port.now(), self._rotate):
                     port.heard()
