@@ -60,7 +60,10 @@ def test_an_install_runs_the_main_job(origin, tmp_path):
     call(*affectune, "run", "sim,seconds=20", "--person=ann", "--device=pi4", "--out=ann.csv", **options)
     time, valence, arousal, *_ = (tmp_path / "ann.csv").read_text().splitlines()[-1].split(",")
     assert time == "20.0" and abs(float(valence)) <= 1 and abs(float(arousal)) <= 1
-    assert (target / "affectune/ui/page/static/index.html").is_file()
+    texts = "ui/page/static/index.html", "ui/guide/prompts.toml", "board/unit.template"
+    assert all(
+        (target / "affectune" / name).is_file() for name in (*texts, "sources/face/blendshape_points.txt")
+    )
     notice = (target / "affectune/starter/NOTICE").read_text()
     assert notice == (PROJECT / "tools/starter_notice.txt").read_text() and "Open Database License" in notice
     assert all(pool.name in notice for pool in target.glob("affectune/starter/*.pool.npz"))

@@ -10,6 +10,8 @@ from affectune.core.errors import AffectuneError
 from affectune.core.profiles import Profile
 from affectune.people.store import people_folder
 
+# It lacks PrivateDevices and ProtectClock, which hide sensors, and MemoryDenyWriteExecute, which breaks cffi.
+TEMPLATE = Path(__file__).with_name("unit.template")
 SECRETS_FILE = "/etc/affectune.env"
 DEVICE_GROUPS = ("audio", "video", "dialout", "bluetooth")
 # Settings of the shell that a service would otherwise lose.
@@ -69,58 +71,20 @@ def unit_text(words: list[str], uid: int, outputs: list[Path], sensors: list[str
         writable.append(f"-/run/user/{uid}")
     places = map(str, [_program(), *words, *folders, Path.cwd()])
     in_tmp = any(re.search(r"(^|=)(/var)?/tmp(/|$)", place) for place in places)
-    # PrivateDevices and ProtectClock would hide sensors, and MemoryDenyWriteExecute breaks cffi.
-    return f"""\
-[Unit]
-Description=affectune: live valence and arousal
-Wants={" ".join(wants)}
-After={" ".join(dict.fromkeys(["network.target", "sound.target", "bluetooth.service", *wants]))}
-# A sensor may be away for hours, so never stop trying.
-StartLimitIntervalSec=0
-
-[Service]
-Type=notify
-ExecStart={_word(_program())} {" ".join(map(_word, words)).replace("$", "$$")}
-User={_literal(user)}
-SupplementaryGroups={" ".join(group.gr_name for group in grp.getgrall() if group.gr_name in DEVICE_GROUPS)}
-WorkingDirectory={_literal(Path.cwd())}
-Environment={" ".join(_word(f"{name}={value}") for name, value in environment.items())}
-# For passwords, which anyone could read here.
-EnvironmentFile=-{SECRETS_FILE}
-Restart={"always" if sensors else "on-failure"}
-RestartSec=5
-SuccessExitStatus=130
-TimeoutStartSec=180
-WatchdogSec=30
-WatchdogSignal=SIGTERM
-
-# Twice the budgets of the profile {_literal(profile.name)}.
-CPUQuota={2 * profile.cpu_percent}%
-CPUQuotaPeriodSec=1s
-MemoryMax={2 * profile.memory_mb}M
-
-ReadWritePaths={" ".join(writable)}
-PrivateTmp={"no" if in_tmp else "yes"}
-UMask=0077
-NoNewPrivileges=yes
-CapabilityBoundingSet=
-ProtectSystem=strict
-ProtectHome=read-only
-ProtectProc=invisible
-ProtectHostname=yes
-ProtectControlGroups=yes
-ProtectKernelLogs=yes
-ProtectKernelModules=yes
-ProtectKernelTunables=yes
-LockPersonality=yes
-RestrictNamespaces=yes
-RestrictSUIDSGID=yes
-RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK AF_BLUETOOTH
-SystemCallArchitectures=native
-SystemCallFilter=@system-service
-SystemCallErrorNumber=EPERM
-LimitCORE=0
-
-[Install]
-WantedBy=multi-user.target
-"""
+    return TEMPLATE.read_text().format(
+        wants=" ".join(wants),
+        after=" ".join(dict.fromkeys(["network.target", "sound.target", "bluetooth.service", *wants])),
+        program=_word(_program()),
+        arguments=" ".join(map(_word, words)).replace("$", "$$"),
+        user=_literal(user),
+        groups=" ".join(group.gr_name for group in grp.getgrall() if group.gr_name in DEVICE_GROUPS),
+        folder=_literal(Path.cwd()),
+        environment=" ".join(_word(f"{name}={value}") for name, value in environment.items()),
+        secrets=SECRETS_FILE,
+        restart="always" if sensors else "on-failure",
+        profile=_literal(profile.name),
+        cpu_percent=2 * profile.cpu_percent,
+        memory_mb=2 * profile.memory_mb,
+        writable=" ".join(writable),
+        private_tmp="no" if in_tmp else "yes",
+    )

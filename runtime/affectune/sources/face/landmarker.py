@@ -6,6 +6,7 @@ A place in a picture is a complex number, x + iy in pixels, so that turning and 
 import io
 import zipfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -32,15 +33,7 @@ LEAST_DETECTION, LEAST_PRESENCE = 0.4, -1.0
 # The mesh's points at the outer corners of the eyes.
 RIGHT_EYE, LEFT_EYE = 33, 263
 # Those that the blendshape graph takes: kLandmarksSubsetIdxs in MediaPipe's face_blendshapes_graph.cc.
-BLENDSHAPE_POINTS = np.array(
-    """0 1 4 5 6 7 8 10 13 14 17 21 33 37 39 40 46 52 53 54 55 58 61 63 65 66 67 70 78 80 81 82 84 87 88 91 93
-    95 103 105 107 109 127 132 133 136 144 145 146 148 149 150 152 153 154 155 157 158 159 160 161 162 163 168
-    172 173 176 178 181 185 191 195 197 234 246 249 251 263 267 269 270 276 282 283 284 285 288 291 293 295
-    296 297 300 308 310 311 312 314 317 318 321 323 324 332 334 336 338 356 361 362 365 373 374 375 377 378
-    379 380 381 382 384 385 386 387 388 389 390 397 398 400 402 405 409 415 454 466 468 469 470 471 472 473
-    474 475 476 477""".split(),  # noqa: SIM905
-    int,
-)
+BLENDSHAPE_POINTS = np.fromfile(Path(__file__).with_name("blendshape_points.txt"), int, sep=" ")
 # A picture whose highlights lie below this, of 255, is brightened to it.
 WELL_LIT = 128
 
