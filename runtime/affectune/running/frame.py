@@ -7,33 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from affectune.core import records
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
 from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
-from affectune.core.records import WORDS, encoder_names, number_names, numbers, reasons_text
 from affectune.core.units import SECONDS
 from affectune.model.folder import Model
 from affectune.running.conditions import Marker, conditions_of, markers_among
 from affectune.running.session import Options, Session, rest_of
 from affectune.sources.files.tables.cells import CLOCK, UNIX_SECONDS, parse_clock, parse_unix
 from affectune.sources.ingest import conversion, refuse_resistance
-from affectune.sources.names import (
-    as_names,
-    column_key,
-    find_axes,
-    identify,
-    is_time,
-    listed,
-    split_time,
-    split_unit,
-)
+from affectune.sources.names import as_names, find_axes, find_time, identify, listed, split_time, split_unit
 from affectune.stream.annotations import Rest
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Sources = str | Path | Sequence[str | Path]
+TEXTS = ("signals", *records.WORDS, "reasons", "mood")
 
 
 def read(
@@ -80,36 +72,28 @@ def read(
             raise AffectuneError("a live source never ends; give seconds=, or use a Stream")
         else:
             rows, labels = (row for rows in session.rows(seconds) for row in rows), session.source.labels()
-        columns, markers = _columns(rows, stream.encoders), markers_among(session.events)
+        frame = pandas.DataFrame(_columns(rows, *stream.column_groups))
         stream.require_rest()
-        last = {name: columns.pop(name) for name in ("mood", *encoder_names(stream.column_groups[1]))}
-        span_columns = {name: columns.pop(name) for name in ("start", "end")}
-        moments = (span_columns["start"] + span_columns["end"]) / 2 if turns else columns["time"]
-        frame = pandas.DataFrame(
-            columns | _ratings(labels, markers, moments) | last | (span_columns if turns else {})
-        )
-        frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
-        frame.attrs["model"] = stream.model.fingerprint
-        return frame
+    moments = (frame["start"] + frame["end"]) / 2 if turns else frame["time"]
+    for name, values in _ratings(labels, markers_among(session.events), moments.to_numpy()).items():
+        frame.insert(frame.columns.get_loc("mood"), name, values)
+    frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
+    frame.attrs["model"] = stream.model.fingerprint
+    return frame if turns else frame.drop(columns=["start", "end"])
 
 
-def _columns(rows: Iterable[Estimate], encoders: Sequence[str]) -> dict[str, Any]:
-    figures, texts = [], []
+def _columns(rows: Iterable[Estimate], encoders: Sequence[str], last: Sequence[str]) -> dict[str, np.ndarray]:
+    """Give the rows by column, with the `last` encoders after `mood`, as in a CSV file."""
+    names = ["time", *records.number_names(encoders), "signals", "utc", *records.WORDS, *MEASURES, "reasons"]
+    names += ["mood", *records.encoder_names(last), "start", "end"]
+    cells: list[Any] = []
     for row in rows:
-        figures.append(
-            (row.time, *numbers(row, encoders), row.utc, *map(row.measures.get, MEASURES), row.start, row.end)
-        )
-        signals, reasons = "+".join(row.signals) or None, reasons_text(row) or None
-        texts.append((signals, row.state, row.marker, row.person, reasons, row.mood))
-    leading = ["time", *number_names(encoders)]
-    names = [*leading, "utc", *MEASURES, "start", "end"]
-    found: dict[str, Any] = dict(zip(names, np.array(figures, float).reshape(-1, len(names)).T, strict=True))
-    words = ["signals", *WORDS, "reasons", "mood"]
-    found |= zip(words, np.array(texts, object).reshape(-1, len(words)).T, strict=True)
-    return {
-        name: found[name]
-        for name in (*leading, "signals", "utc", *WORDS, *MEASURES, "reasons", "mood", "start", "end")
-    }
+        cells += [row.time, *records.numbers(row, encoders), "+".join(row.signals) or None, row.utc]
+        cells += [*records.words(row).values(), *map(row.measures.get, MEASURES)]
+        cells += [records.reasons_text(row) or None, row.mood]
+        cells += [*records.encoder_numbers(row, last), row.start, row.end]
+    columns = zip(names, np.array(cells, object).reshape(-1, len(names)).T, strict=True)
+    return {name: values if name in TEXTS else values.astype(float) for name, values in columns}
 
 
 def _ratings(labels: Labels | None, markers: Sequence[Marker], times: np.ndarray) -> dict[str, Any]:
@@ -152,16 +136,11 @@ def _signal_columns(table: Any) -> Iterator[tuple[str, Any]]:
 
 def _indexed_by_time(table: Any, time: Sequence[str]) -> Any:
     """The table with its column of times, if it has one, as its index."""
-    columns = {column_key(str(name)): name for name in table.columns}
-    columns |= {str(number): name for number, name in enumerate(table.columns, 1)}
-    usual = sorted(
-        (name for name in table.columns if is_time(split_unit(str(name))[0])), key=lambda name: name != "time"
-    )
-    choices = [(columns.get(column_key(name)), unit) for name, unit in map(split_time, as_names(time))]
-    for name, unit in [*choices, *((name, "") for name in usual)]:
-        if name is not None:
-            return table.drop(columns=name).set_axis(_seconds(table[name], unit))
-    return table
+    header = list(map(str, table.columns))
+    at, named = find_time(header, [split_unit(name)[0] for name in header], as_names(time))
+    if at is None:
+        return table
+    return table.drop(columns=table.columns[at]).set_axis(_seconds(table.iloc[:, at], split_time(named)[1]))
 
 
 def _seconds(times: Any, unit: str = "") -> np.ndarray:
@@ -207,12 +186,8 @@ def _push(name: str, given: Any, rate: float | None, time: Sequence[str]) -> dic
     if kind_of(signal).unit and (unit := split_unit(name)[1] or split_unit(label)[1]):
         values = conversion(signal, unit, label, remedy)(np.asarray(values, float))
     elif signal == "eda" and np.size(timing) in (1, np.size(values)):
-        times = (
-            np.resize(when["times"], np.size(values))
-            if np.ndim(timing)
-            else np.arange(np.size(values)) / (timing or 1)
-        )
-        refuse_resistance(
-            times, np.asarray(values, float).ravel(), label, label, remedy.replace("UNIT", "kOhm")
-        )
+        levels = np.asarray(values, float).ravel()
+        times = when["times"] if np.ndim(timing) else np.arange(len(levels)) / (timing or 1)
+        in_kilohms = remedy.replace("UNIT", "kOhm")
+        refuse_resistance(np.resize(times, len(levels)), levels, label, label, in_kilohms)
     return {"signal": signal, "values": values, "columns": columns, **when}

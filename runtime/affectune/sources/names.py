@@ -112,3 +112,23 @@ def split_time(given: str) -> tuple[str, str]:
 
 def is_time(key: str) -> bool:
     return bool(TIME.fullmatch(key.replace(" ", "")))
+
+
+def find_column(header: Sequence[str], name: str) -> int | None:
+    """Find the column with this name, or else with this number, counted from 1."""
+    names = [*map(column_key, header), *map(str, range(1, len(header) + 1))]
+    return names.index(column_key(name)) % len(header) if column_key(name) in names else None
+
+
+def find_time(header: Sequence[str], keys: Sequence[str], given: Sequence[str]) -> tuple[int | None, str]:
+    """Find a table's column of times, and the first of the `given` --time options that fits, if one does.
+
+    A number is not meant for a table whose times are in another column.
+    """
+    usual = [at for at, key in enumerate(keys) if is_time(key)]
+    own = usual + [at for at, key in enumerate(keys) if key in STARTS]
+    for option in given:
+        at = find_column(header, name := split_time(option)[0])
+        if at is not None and (not name.isdecimal() or not own or at in own):
+            return at, option
+    return min(usual, key=lambda at: (keys[at] != "time", keys[at] == "date"), default=None), ""

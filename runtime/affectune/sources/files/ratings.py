@@ -18,7 +18,7 @@ from affectune.sources.files.tables import clock
 from affectune.sources.files.tables.cells import UNIX_SECONDS, time_of_day
 from affectune.sources.files.tables.reader import Parser, Table
 from affectune.sources.limits import MAX_RATINGS
-from affectune.sources.names import PERSON, STARTS, listed, split_unit
+from affectune.sources.names import PERSON, STARTS, find_column, listed, split_unit
 
 # The usual names of the column for each role, the best first.
 NAMES = {
@@ -83,7 +83,7 @@ class Sheet:
                 raise table.error(f"has {len(matches)} columns for {role}; keep one")
             found[role] = next(iter(matches), None)
         for axis, name in named:
-            found[axis] = table.column(name)
+            found[axis] = find_column(table.header, name)
             if found[axis] is None:
                 raise table.error(f"has no column {name!r}, only {table.names()}; name one of those")
         self.found = {role: at for role, at in found.items() if at is not None}

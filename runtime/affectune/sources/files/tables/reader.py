@@ -15,7 +15,7 @@ from affectune.sources.files.tables.cells import DAY_ALONE, is_missing, is_value
 from affectune.sources.files.tables.layout import REMARKS, Layout, find_layout
 from affectune.sources.files.tables.workbook import WORKBOOKS, open_workbook
 from affectune.sources.limits import MAX_BLANK_LINES, MAX_COLUMNS, MAX_FILE_BYTES, MAX_LINE_CHARS
-from affectune.sources.names import STARTS, column_key, identify, is_time, listed, split_time, split_unit
+from affectune.sources.names import find_time, identify, is_time, listed, split_time, split_unit
 
 BLOCK_CHARS = 1 << 16
 HEAD_LINES, HEAD_ROWS = 100, 20
@@ -56,10 +56,7 @@ class Table:
         below = {at: unit for at, unit in enumerate(self.layout.units) if not is_missing(unit)}
         self.keys = tuple(key for key, _ in names)
         self.units = [unit or below.get(at, "") for at, (_, unit) in enumerate(names)]
-        self.named_time = next(filter(self._has_time, time), "")
-        usual = [at for at, key in enumerate(self.keys) if is_time(key)]
-        usual.sort(key=lambda at: (self.keys[at] != "time", self.keys[at] == "date"))
-        self.time = self.column(split_time(self.named_time)[0]) if self.named_time else [*usual, None][0]
+        self.time, self.named_time = find_time(self.header, self.keys, time)
 
     def _find_layout(self, expect: Collection[str], time: Sequence[str]) -> Layout:
         named = {split_unit(split_time(given)[0])[0] for given in time}
@@ -77,21 +74,9 @@ class Table:
         except ValueError as error:
             raise AffectuneError(f"{self.path}: {error}") from None
 
-    def _has_time(self, given: str) -> bool:
-        """Tell whether a --time fits. A number is not meant for a table whose times are in another column."""
-        name = split_time(given)[0]
-        own = [at for at, key in enumerate(self.keys) if is_time(key) or key in STARTS]
-        at = self.column(name)
-        return at is not None and (not name.isdecimal() or not own or at in own)
-
     def error(self, problem: str, line: int = 0) -> AffectuneError:
         """Make the error that names this file, and perhaps a line of it."""
         return AffectuneError(f"{self.path}, line {line}: {problem}" if line else f"{self.path} {problem}")
-
-    def column(self, name: str) -> int | None:
-        """Find the column with this name, or else with this number, counted from 1."""
-        names = [*map(column_key, self.header), *map(str, range(1, len(self.header) + 1))]
-        return names.index(column_key(name)) % len(self.header) if column_key(name) in names else None
 
     def name_spans(self) -> None:
         """Name the columns of a list without a header whose rows are a start, an end and a text."""
