@@ -177,7 +177,12 @@ class Bench:
     def __init__(self, *names):
         self.now, self.wall = 0.0, 1.8e9
         feeds = [SimpleNamespace(name=name, signals=()) for name in names]
-        self.hub = Hub(feeds, lambda: self.now, lambda: self.wall + self.now)
+
+        class HandMoved(Hub):
+            _monotonic = staticmethod(lambda: self.now)
+            _wall = staticmethod(lambda: self.wall + self.now)
+
+        self.hub = HandMoved(feeds)
         self.ports = self.hub.ports
         for port in self.ports:
             port.connected(port.name)

@@ -25,7 +25,7 @@ state,marker,person,marker_spans,mood
 
 
 def write(targets, batch, live=False, force=False):
-    with open_sinks([*map(str, targets)], STREAM, live, force) as sinks:
+    with open_sinks([*map(str, targets)], STREAM, live, force=force) as sinks:
         sinks.write(batch)
 
 
@@ -103,7 +103,7 @@ def test_a_file_is_replaced_only_by_force_and_only_once_there_are_rows(tmp_path)
     path.write_text("precious")
     with pytest.raises(AffectuneError, match="--force"):
         write([path], rows(1))
-    with pytest.raises(ZeroDivisionError), open_sinks([str(path)], STREAM, True, True):
+    with pytest.raises(ZeroDivisionError), open_sinks([str(path)], STREAM, True, force=True):
         raise ZeroDivisionError
     assert path.read_text() == "precious"
     write([path], rows(1), force=True)

@@ -43,12 +43,12 @@ def run(job: Job) -> None:
     with Session(replace(job, realtime=job.realtime or bool(pages)), job.sources) as session:
         stream = session.stream
         # Before the sensors, so that a busy port fails at once.
-        outputs = [session.enter_context(open_sinks(pages, stream))] if pages else []
+        outputs = Sinks(session.enter_context(open_sinks(pages, stream)) if pages else ())
         source = session.open()
         refuse_inputs(others, [*source.paths, *stream.model.folder.iterdir()], job.record)
         if others or not pages:
-            sinks = open_sinks(others, stream, source.live, job.force, job.measures, job.commands)
-            outputs.append(session.enter_context(sinks))
+            options = {"force": job.force, "measures": job.measures, "commands": job.commands}
+            outputs += session.enter_context(open_sinks(others, stream, source.live, **options))
         if source.worn:
             stream.keep_baselines(_guest_baselines(job))
         usable = _play(session, outputs)
@@ -63,7 +63,7 @@ def _guest_baselines(job: Job) -> Path | None:
     return home_folder() / f".baselines-{checksum(repr(job.sources).encode())[:12]}.json"
 
 
-def _play(session: Session, outputs: list[Sinks]) -> bool:
+def _play(session: Session, outputs: Sinks) -> bool:
     """Write every row. True if any had a reading."""
     source = session.source
     cameras = sum(name.endswith(FACE) for name in source.signals)
@@ -75,8 +75,7 @@ def _play(session: Session, outputs: list[Sinks]) -> bool:
             straps = source.straps
             session.remember_straps()
         usable = usable or any(row.encoders for row in rows)
-        for output in outputs:
-            output.write(rows)
+        outputs.write(rows)
         notify_systemd(b"WATCHDOG=1")
         if source.live:
             budgets.check()
@@ -87,12 +86,8 @@ def _play(session: Session, outputs: list[Sinks]) -> bool:
 def run_corpus(job: Job) -> None:
     """Run each recording of a corpus, into OUT/PERSON/RECORDING.csv."""
     corpus = Path(job.sources[0])
-    if (
-        len(job.out) != 1
-        or job.out[0] in ("-", "diary")
-        or Path(job.out[0]).suffix in (".csv", ".jsonl")
-        or job.record
-    ):
+    takes_rows = any(out in ("-", "diary") or Path(out).suffix in (".csv", ".jsonl") for out in job.out)
+    if len(job.out) != 1 or takes_rows or job.record:
         raise AffectuneError(f"{corpus} is a corpus; give --out FOLDER for its rows, and no --record")
     folder = Path(job.out[0])
     if folder.resolve().is_relative_to(corpus.resolve()):

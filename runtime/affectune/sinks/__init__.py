@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from affectune.core.errors import AffectuneError
 from affectune.core.files import typed_path
@@ -89,14 +89,7 @@ def file_of(target: str) -> Path | None:
 
 
 @contextmanager
-def open_sinks(
-    targets: Sequence[str],
-    stream: "Stream",
-    live: bool = False,
-    force: bool = False,
-    measures: bool = False,
-    commands: Sequence[str] = (),
-) -> Iterator[Sinks]:
+def open_sinks(targets: Sequence[str], stream: "Stream", live: bool = False, **more: Any) -> Iterator[Sinks]:
     """Open every target; with none, the live view on a terminal and otherwise CSV on standard output.
 
     No file is touched before the first row. The other arguments are the fields of `Delivery`.
@@ -106,7 +99,7 @@ def open_sinks(
     check_targets(targets)
     if stream.turns and (steady := [target for target in targets if output_of(target) in STEADY]):
         raise AffectuneError(f"--out {steady[0]} needs a row every half second; leave out that or --turns")
-    delivery, sinks = Delivery(stream, live, force, measures, commands), Sinks()
+    delivery, sinks = Delivery(stream, live, **more), Sinks()
     with ExitStack() as stack:
         for target in targets:
             output = output_of(target)

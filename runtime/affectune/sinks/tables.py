@@ -8,21 +8,10 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from affectune.core import records
 from affectune.core.errors import AffectuneError
 from affectune.core.files import refuse_overwrite, typed_path, write_all
 from affectune.core.items import MEASURES, Estimate
-from affectune.core.records import (
-    SPANS,
-    WORDS,
-    as_record,
-    encoder_names,
-    encoder_numbers,
-    iso_time,
-    number_names,
-    numbers,
-    reasons_text,
-    words,
-)
 from affectune.core.text import spreadsheet_text
 from affectune.sinks.sink import Delivery
 
@@ -48,8 +37,9 @@ class TableSink:
         self._encoders, self._last = delivery.stream.column_groups
         self._measures = MEASURES if delivery.measures else ()
         self._as_json = target.lower().endswith("jsonl")
-        names = ["time", *number_names(self._encoders), "signals", "utc", *WORDS, *self._measures, SPANS]
-        names += ["mood", *encoder_names(self._last), *(["start", "end", "reasons"] * delivery.stream.turns)]
+        names = ["time", *records.number_names(self._encoders), "signals", "utc", *records.WORDS]
+        names += [*self._measures, records.SPANS, "mood", *records.encoder_names(self._last)]
+        names += ["start", "end", "reasons"] * delivery.stream.turns
         self._header = "" if self._as_json else ",".join(map(_cell, names)) + "\n"
 
     def write(self, rows: Sequence[Estimate]) -> None:
@@ -61,14 +51,16 @@ class TableSink:
 
     def _line(self, row: Estimate) -> str:
         if self._as_json:
-            return json.dumps(as_record(row, bool(self._measures))) + "\n"
-        reading = _decimals(numbers(row, self._encoders))
-        text = ",".join([_cell("+".join(row.signals)), iso_time(row.utc), *map(_cell, words(row).values())])
+            return json.dumps(records.as_record(row, bool(self._measures))) + "\n"
+        reading = _decimals(records.numbers(row, self._encoders))
+        words = ",".join(map(_cell, records.words(row).values()))
+        text = f"{_cell('+'.join(row.signals))},{records.iso_time(row.utc)},{words}"
         spans = _cell(json.dumps(row.marker_spans, ensure_ascii=False)) if row.marker_spans else ""
         measures = _decimals(map(row.measures.get, self._measures))
-        turn = "" if row.start is None else f",{row.start:.2f},{row.end:.2f},{_cell(reasons_text(row))}"
-        last = _decimals(encoder_numbers(row, self._last))
-        return f"{row.time:.1f}{reading},{text}{measures},{spans},{row.mood or ''}{last}{turn}\n"
+        last = _decimals(records.encoder_numbers(row, self._last))
+        if row.start is not None:
+            last += f",{row.start:.2f},{row.end:.2f},{_cell(records.reasons_text(row))}"
+        return f"{row.time:.1f}{reading},{text}{measures},{spans},{row.mood or ''}{last}\n"
 
     def _send(self, data: bytes) -> None:
         write_all(sys.stdout.fileno(), data)

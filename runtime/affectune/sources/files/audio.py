@@ -100,10 +100,8 @@ def decoded_frames(path: File, track: Any) -> Iterator[Any]:
     failure = require("av", "files").FFmpegError
     try:
         for packet in track.container.demux(track):
-            try:
+            with suppress(failure):
                 yield from packet.decode()
-            except failure:
-                continue
     except failure:
         log.warning(DAMAGED, path)
 

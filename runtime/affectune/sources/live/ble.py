@@ -108,14 +108,14 @@ class Strap:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
         # Cancelling lets go of the strap, even in the middle of connecting.
-        with port.interrupted_by(lambda: loop.call_soon_threadsafe(task.cancel)):
-            while port.is_open(math.inf):
-                strap, gone = await self._choose(port), loop.create_future()
-                async with self._bleak.BleakClient(strap.device, lambda _, gone=gone: gone.cancel()) as link:
-                    if link.services.get_characteristic(gatt.HEART_RATE_MEASUREMENT):
-                        return await self._read(link, strap, gone, port)
-                log.warning("%s: %s has no heart-rate service, so it is passed over", self.name, strap.name)
-                self._unsuitable.add(strap.device.address.lower())
+        port.interrupt = lambda: loop.call_soon_threadsafe(task.cancel)
+        while port.is_open(math.inf):
+            strap, gone = await self._choose(port), loop.create_future()
+            async with self._bleak.BleakClient(strap.device, lambda _, gone=gone: gone.cancel()) as link:
+                if link.services.get_characteristic(gatt.HEART_RATE_MEASUREMENT):
+                    return await self._read(link, strap, gone, port)
+            log.warning("%s: %s has no heart-rate service, so it is passed over", self.name, strap.name)
+            self._unsuitable.add(strap.device.address.lower())
 
     async def _choose(self, port: Port) -> Nearby:
         """Find the wearer's strap, and refuse any that could be someone else's.

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -61,20 +61,15 @@ def _size(item: Chunk | Event) -> int:
 class Hub(Source):
     live = True
     utc: float
+    # The clocks, which a subclass may move by hand.
+    _monotonic, _wall = staticmethod(time.monotonic), staticmethod(time.time)
 
-    def __init__(
-        self,
-        sensors: Sequence[Sensor],
-        monotonic: Callable[[], float] = time.monotonic,
-        wall: Callable[[], float] = time.time,
-        people: Sequence[str | None] = (),
-    ) -> None:
-        self._sensors, self._monotonic, self._wall = sensors, monotonic, wall
-        self._zero, self.utc, self._slept = monotonic(), wall(), _slept()
+    def __init__(self, sensors: Sequence[Sensor], people: Sequence[str | None] = ()) -> None:
+        self._sensors = sensors
+        self._zero, self.utc, self._slept = self._monotonic(), self._wall(), _slept()
         # Whose each sensor is, and which sensor gives each signal.
         self._people = people or [None] * len(sensors)
         self._givers: dict[str, int] = {}
-        self._ignored: set[tuple[int, str]] = set()
         self._stop = threading.Event()
         self._lock = threading.Lock()
         # Holds a token whenever the reader has work.
@@ -160,7 +155,7 @@ class Hub(Source):
         self._alarm.put(None)
         holding = [port for port in self.ports if port.was_connected or port.interrupt]
         for port in holding:
-            with suppress(RuntimeError):  # Its event loop has just ended.
+            with suppress(RuntimeError):  # Its event loop has ended.
                 if interrupt := port.interrupt:
                     interrupt()
         deadline = time.monotonic() + CLOSING_SECONDS
@@ -214,11 +209,9 @@ class Hub(Source):
         """A signal belongs to the first sensor that gives it."""
         if (owner := self._givers.setdefault(signal, index)) == index:
             self.signals += () if signal in self.signals else (signal,)
-        elif (index, signal) not in self._ignored:
-            self._ignored.add((index, signal))
-            log.warning(
-                "%s: ignoring its %s, which %s gives", self.ports[index].name, signal, self.ports[owner].name
-            )
+        else:
+            message = f"{self.ports[index].name}: ignoring its {signal}, which {self.ports[owner].name} gives"
+            self.ports[index].ingest.warn_once(f"{signal} twice", message)
         return owner == index
 
     def _completes_a_row(self, chunk: Chunk) -> bool:

@@ -3,8 +3,7 @@
 import math
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -93,6 +92,7 @@ class Port:
         # Set once the first attempt to connect has an outcome.
         self.tried = threading.Event()
         self.strap: str | None = None
+        # For a driver that cannot wait on `stop`: closing the stream calls this, from another thread.
         self.interrupt: Callable[[], object] | None = None
         self._lost: list[str] = []
         self._heard = self._interval = self._offset_noted = 0.0
@@ -141,15 +141,6 @@ class Port:
         if not self._lost:
             self.lost(f"nothing has come for {silence:.0f} s")
         return silence
-
-    @contextmanager
-    def interrupted_by(self, interrupt: Callable[[], object]) -> Iterator[None]:
-        """For a driver that cannot wait on `stop`: closing the stream calls this, from another thread."""
-        self.interrupt = interrupt
-        try:
-            yield
-        finally:
-            self.interrupt = None
 
     def is_open(self, patience: float = SILENCE_SECONDS) -> bool:
         """False once the stream closes. Raises, so as to reconnect, after `patience` seconds of silence."""

@@ -6,7 +6,7 @@ import re
 import struct
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -164,7 +164,7 @@ class SoundFile(GrowingWav):
                 write_all(self.file.fileno(), bytes(min(self.rate, stop - frame) * self.width))
 
 
-class Recorder:
+class Recorder(ExitStack):
     """Each write reaches the operating system at once, and the disk within SYNC_SECONDS.
 
     A row depends only on which samples had come when it was released. So each event, and each `late` line
@@ -172,6 +172,7 @@ class Recorder:
     """
 
     def __init__(self, folder: str | Path) -> None:
+        super().__init__()
         self.folder = Path(folder)
         refuse_used(self.folder)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -185,12 +186,7 @@ class Recorder:
         self._closed = threading.Event()
         # An SD card can take a second to sync, which no row should wait for.
         threading.Thread(target=self._keep_syncing, name="affectune recorder", daemon=True).start()
-
-    def __enter__(self) -> "Recorder":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self.callback(self._finish)
 
     def write(self, item: Item, after: float = 0.0) -> None:
         """`after` is the time of the last row that was released before this item came."""
@@ -224,9 +220,7 @@ class Recorder:
     def write_labels(self, labels: Labels) -> None:
         write_atomic(self.folder / "labels.csv", labels_csv(labels), private=True)
 
-    def close(self) -> None:
-        if self._closed.is_set():
-            return
+    def _finish(self) -> None:
         self._closed.set()
         self._after = max(self._after, self._ticked)
         with suppress(OSError):  # Without its last line, a recording replays as one that was cut off.
