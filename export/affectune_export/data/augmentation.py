@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -50,16 +50,13 @@ def _has_audio(recording: RatedRecording) -> bool:
 def _vary(
     recording: RatedRecording, pieces: Sequence[Audio], keep_pace: bool, seed: list[int], context: Context
 ) -> RatedRecording:
+    items: list[Item] = []
     stretch = 1.0
-
-    def items() -> Iterator[Item]:
-        nonlocal stretch
-        for piece in pieces:
-            samples, stretch = augment_audio(piece.values, piece.rate, np.random.default_rng(seed), keep_pace)
-            sound = Audio(piece.start * stretch, piece.rate, samples)
-            yield from (sound, Tick(sound.end))
-
-    table = extract(items(), context)
+    for piece in pieces:
+        samples, stretch = augment_audio(piece.values, piece.rate, np.random.default_rng(seed), keep_pace)
+        sound = Audio(piece.start * stretch, piece.rate, samples)
+        items += [sound, Tick(sound.end)]
+    table = extract(items, context)
     # The rows go back onto the original clock, where its ratings and clips are.
     return replace(recording, times=table.times / stretch, features=table.features, columns=table.columns)
 
@@ -79,21 +76,15 @@ def augment_audio(
     samples: np.ndarray, rate: float, rng: np.random.Generator, keep_pace: bool = False
 ) -> tuple[np.ndarray, float]:
     """Vary mono sound at random. Also gives its length over the original's, by which label times grow."""
-    sound = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
-    if keep_pace:
-        return elsewhere(sound, rate, rng), 1.0
-    # Playing faster or slower moves pitch, formants and tempo together, by up to two semitones.
-    varied = soxr.resample(sound, rate, rate * 2 ** rng.uniform(-1 / 6, 1 / 6), "LQ")
-    gain = np.float32(10 ** (rng.uniform(-18, 6) / 20))
-    return elsewhere(varied, rate, rng) * gain, len(varied) / len(samples)
-
-
-def elsewhere(samples: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
-    """Play sound through another microphone and with noise, most often, and at times in another room."""
+    sound, gain = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0), 1.0
+    if not keep_pace:
+        # Playing faster or slower moves pitch, formants and tempo together, by up to two semitones.
+        sound = soxr.resample(sound, rate, rate * 2 ** rng.uniform(-1 / 6, 1 / 6), "LQ")
+        gain = 10 ** (rng.uniform(-18, 6) / 20)
     if rng.random() < 0.4:
-        samples = in_room(samples, rate, rng.uniform(0.15, 0.8), rng.uniform(-3, 12), rng)
+        sound = in_room(sound, rate, rng.uniform(0.15, 0.8), rng.uniform(-3, 12), rng)
     if rng.random() < 0.7:
-        samples = through_microphone(samples, rate, rng)
+        sound = through_microphone(sound, rate, rng)
     if rng.random() < 0.75:
-        samples = with_noise(samples, rate, rng.uniform(8, 30), rng.uniform(0, 2), rng)
-    return samples
+        sound = with_noise(sound, rate, rng.uniform(8, 30), rng.uniform(0, 2), rng)
+    return sound * np.float32(gain), len(sound) / len(samples)

@@ -81,6 +81,14 @@ def seen_by(model: Model, corpus: Corpus) -> list[str]:
     return [person for person, own in corpus.items() if any(trained_on(model.manifest, each) for each in own)]
 
 
+def unseen(model: Model, corpus: Corpus) -> Corpus:
+    """Keep the people who may score a model. If there are any, name the others."""
+    seen = seen_by(model, corpus)
+    if 0 < len(seen) < len(corpus):
+        log.warning("Not scored, since the model was trained on them: %s", ", ".join(seen))
+    return {person: own for person, own in corpus.items() if person not in seen}
+
+
 def mark_counters(corpus: Corpus) -> Corpus:
     """Name in each recording's `counters` the columns that count one way in most of the corpus's rows.
 

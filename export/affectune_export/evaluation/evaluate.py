@@ -14,7 +14,7 @@ from affectune.features.extractor import Context
 from affectune.model.folder import Model
 from affectune.sources.files.roles import unread_said_once
 from affectune_export.data import muse
-from affectune_export.data.corpus import Corpus, recordings_in, seen_by
+from affectune_export.data.corpus import Corpus, recordings_in, unseen
 from affectune_export.data.loading import UNREADABLE, load_corpus
 from affectune_export.evaluation.scoring import add_starter, compare, subjects_in
 from affectune_export.evaluation.summary import comparison_report, prediction_files
@@ -138,25 +138,22 @@ def _score_model(given: Evaluation, tasks: Tasks) -> Findings:
     else:
         context = Context({**starter.context.front_ends, **model.context.front_ends})
         corpus = load_corpus(given.corpus, context, lenient=True, **given.reading)
-    unseen = unseen_by(model, corpus)
+    corpus = unseen_by(model, corpus)
     about = f"The model {model.folder.resolve().name} ({model.fingerprint})."
-    subjects = subjects_in(unseen)
+    subjects = subjects_in(corpus)
     results = compare(model, subjects)
     if model.fingerprint != starter.fingerprint:
-        about += add_starter(results, unseen, subjects)
+        about += add_starter(results, corpus, subjects)
     return comparison_report(given.title, about, results, subjects), prediction_files(results, subjects)
 
 
 def unseen_by(model: Model, corpus: Corpus) -> Corpus:
     """Keep the people whom a model was not trained on. Refuse a model that cannot fairly be scored here."""
-    seen = seen_by(model, corpus)
-    if len(seen) == len(corpus):
+    if not (others := unseen(model, corpus)):
         raise AffectuneError(
             f"{model.folder} was trained on all of these people; "
             "give others, or leave out --model to score in folds"
         )
-    if seen:
-        log.warning("Not scored, since the model was trained on them: %s", ", ".join(seen))
     given = {name for recording in recordings_in(corpus) for name in recording.features}
     if not model.blocks.keys() & given:
         raise AffectuneError(
@@ -169,7 +166,7 @@ def unseen_by(model: Model, corpus: Corpus) -> Corpus:
                 f"{model.folder} learnt from a column that only counts time, so its score would mislead; "
                 "train it again, or leave out --model"
             )
-    return {person: recordings for person, recordings in corpus.items() if person not in seen}
+    return others
 
 
 def _run_paper(given: Evaluation, tasks: Tasks) -> Findings:

@@ -17,8 +17,7 @@ from affectune_export.evaluation import published, scoring
 from affectune_export.evaluation.scoring import FULL, Method, Part, Results, Subject
 from affectune_export.evaluation.tasks import Arrays, Tasks
 from affectune_export.training.encoder_training import encoder_part, train_encoder
-from affectune_export.training.settings import Settings
-from affectune_export.training.train import training_sets
+from affectune_export.training.train import Lessons, training_sets
 from affectune_export.writers.model_folder import ModelParts
 
 # One training person in this many stops the generic network early, as 14 of 55 do in the paper.
@@ -31,8 +30,7 @@ Tuned = dict[EncoderAxis, published.Personalised]
 class TrainingFold(NamedTuple):
     """All that a worker needs to train and score one fold."""
 
-    # For each encoder, its settings and the training people's recordings, then their varied copies.
-    lessons: dict[str, tuple[Settings, list[Corpus]]]
+    lessons: Lessons
     start: ModelParts
     training: Corpus
     subjects: dict[str, Subject]
@@ -82,9 +80,8 @@ def run_folds(dealt: Sequence[TrainingFold], search: published.Search | None, ta
     results: Results = {}
     for arrays in done.values():
         for number, (length, method, person) in enumerate(arrays["keys"].tolist()):
-            results.setdefault(length, {}).setdefault(method, {})[person] = scoring.Outcome(
-                *arrays[str(number)]
-            )
+            outcome = scoring.Outcome(*arrays[str(number)])
+            results.setdefault(length, {}).setdefault(method, {})[person] = outcome
     return {
         length: {name: dict(sorted(own.items())) for name, own in methods.items() if sorted(own) == people}
         for length, methods in results.items()

@@ -15,25 +15,15 @@ from affectune.core.items import AXES, TABLE_SUFFIX
 from affectune.head.scores import ccc
 from affectune_export.data import muse
 from affectune_export.data.corpus import recordings_in
-from affectune_export.evaluation.published import (
-    DISTANCE_NAMES,
-    Augmentation,
-    Fitted,
-    Generic,
-    Halves,
-    Network,
-    Run,
-    Search,
-    Shape,
-    late_fusion,
-    ratings_of,
-    train_generic,
-)
+from affectune_export.evaluation import published
+from affectune_export.evaluation.published import Augmentation, Run, Search, Shape
 from affectune_export.evaluation.tasks import Arrays, Tasks, files_mark
 from affectune_export.reports.report import Plot, Report, ResultTable, Section
 
 # The paper puts arousal first.
 ORDER = (1, 0)
+# Stands for all of the people who train the generic model.
+GENERIC = ""
 # Marks a column that was used for selection.
 SELECTED = "*"
 # The methods whose feature sets are fused.
@@ -110,43 +100,42 @@ def _score_shape(target: Target, search: Search, shape: Shape) -> Arrays:
 
 def _train(target: Target, search: Search, shape: Shape, seed: int) -> Arrays:
     torch.set_num_threads(1)
-    everyone, _ = muse.read_partition(target.folder)
-    train, development = (_runs(target, everyone, role) for role in ("train", "devel"))
-    network, score = train_generic(train, development, shape, seed, search)
+    generic = _runs(target)[GENERIC]
+    network, score = published.train_generic(generic["train"], generic["devel"], shape, seed, search)
     return {"score": np.array(score), **{name: value.numpy() for name, value in network.state_dict().items()}}
 
 
 def _personalise(target: Target, search: Search, shape: Shape, trained: Arrays, form: Augmentation) -> Arrays:
     """Tune to every test person. Gives each later part's estimates and ratings, before and after."""
     torch.set_num_threads(1)
-    everyone, parts = muse.read_partition(target.folder)
-    pool = [*_runs(target, everyone, "train"), *_runs(target, everyone, "devel")]
-    network = Network(pool[0].inputs.shape[1], shape)
+    people = _runs(target)
+    generic = people.pop(GENERIC)
+    pool = [*generic["train"], *generic["devel"]]
+    network = published.Network(pool[0].inputs.shape[1], shape)
     network.load_state_dict({name: torch.tensor(trained[name]) for name in network.state_dict()})
-    people = {person: list(own) for person, own in itertools.groupby(parts, lambda entry: entry.person)}
-    halves = {
-        name: Halves(*(_runs(target, own, role) for role in muse.ROLES[:2])) for name, own in people.items()
-    }
-    tuned = Generic(Fitted(network, float(trained["score"])), pool, search).personalise(halves, form)
+    halves = {person: published.Halves(own["train"], own["devel"]) for person, own in people.items()}
+    tuned = published.Generic(network, float(trained["score"]), pool, search).personalise(halves, form)
     arrays = {"rate": np.array(tuned.tuning_rate), "window": np.array(tuned.tuning_window)}
     for role in muse.ROLES[1:]:
-        inputs = {person: [run.inputs for run in _runs(target, own, role)] for person, own in people.items()}
+        inputs = {person: [run.inputs for run in own[role]] for person, own in people.items()}
         before = np.concatenate([network.estimate(own) for own in inputs.values()])
         after = np.concatenate([tuned.networks[person].estimate(own) for person, own in inputs.items()])
-        ratings = ratings_of(_runs(target, parts, role))
+        ratings = published.ratings_of([run for own in people.values() for run in own[role]])
         arrays |= {f"{role} before": np.array([before, ratings]), role: np.array([after, ratings])}
     return arrays
 
 
-def _runs(target: Target, entries: Sequence[muse.PartitionRow], role: str) -> list[Run]:
-    scaled = _scaled(target.folder, target.features, target.mark)
-    found = (scaled[entry.id] for entry in entries if entry.role == role)
-    return [Run(inputs, ratings[:, target.axis]) for inputs, ratings in found]
+def _runs(target: Target) -> dict[str, dict[str, list[Run]]]:
+    """Give an experiment's runs by person, then role."""
+    runs: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for person, role, inputs, ratings in _scaled(target.folder, target.features, target.mark):
+        runs[person][role].append(Run(inputs, ratings[:, target.axis]))
+    return runs
 
 
 @lru_cache(maxsize=1)
-def _scaled(folder: Path, name: str, mark: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Give each entry's inputs and ratings, standardised by the training people. Unusable rows are 0."""
+def _scaled(folder: Path, name: str, mark: str) -> list[tuple[str, str, np.ndarray, np.ndarray]]:
+    """List each entry's person, role, inputs and ratings. The training people set the inputs' scale."""
     everyone, parts = muse.read_partition(folder)
     sets, signal = muse.feature_sets(folder, [name]), name + TABLE_SUFFIX
     recordings = {each.name: each for each in recordings_in(muse.load_people(folder, everyone + parts, sets))}
@@ -159,12 +148,12 @@ def _scaled(folder: Path, name: str, mark: str) -> dict[str, tuple[np.ndarray, n
     mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
     first = recordings[everyone[0].id]
     deviation[(deviation <= 1e-9) | first.counts_time(signal, first.columns[signal])] = np.inf
-    runs = {}
-    for key, recording in recordings.items():
-        rows = recording.features[signal]
+    found = []
+    for entry in everyone + parts:
+        rows, person = recordings[entry.id].features[signal], entry.person if entry in parts else GENERIC
         scaled = (rows.values - mean) / deviation * (rows.quality[:, None] > 0)
-        runs[key] = scaled.astype(np.float32), recording.ratings()
-    return runs
+        found.append((person, entry.role, scaled.astype(np.float32), recordings[entry.id].ratings()))
+    return found
 
 
 def _scores(estimates: Estimates | None) -> list[float]:
@@ -174,7 +163,10 @@ def _scores(estimates: Estimates | None) -> list[float]:
 
 def _fuse(first: Estimates, second: Estimates) -> Estimates:
     weights, parts = [_scores(first)[0], _scores(second)[0]], zip(first, second, strict=True)
-    return [np.array([late_fusion([one, other], weights), ratings]) for (one, ratings), (other, _) in parts]
+    return [
+        np.array([published.late_fusion([one, other], weights), ratings])
+        for (one, ratings), (other, _) in parts
+    ]
 
 
 def _fused(method: Method) -> Method:
@@ -217,7 +209,7 @@ class PaperTables:
         best = {distance: self._best_dwa(distance) for distance in self._search.distances}
         for name, distance in itertools.product(self.generic, best):
             tests = [_scores(best[distance][name].get(axis))[1] for axis in ORDER]
-            row: list[str | float] = [name, DISTANCE_NAMES[distance]]
+            row: list[str | float] = [name, published.DISTANCE_NAMES[distance]]
             for axis, test in zip(ORDER, tests, strict=True):
                 row += [*(_scores(self.tuned[distance, n][name].get(axis))[0] for n in counts), test]
             rows.append([*row, np.mean(tests)])

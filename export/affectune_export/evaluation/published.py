@@ -219,11 +219,10 @@ class Personalised(NamedTuple):
 
 
 class Generic:
-    """A generic network, and the augmentation pool of everyone behind it."""
+    """A generic network, its development score, and the augmentation pool of everyone behind it."""
 
-    def __init__(self, fitted: Fitted, everyone: Runs, search: Search) -> None:
-        self.search = search
-        self.network, self.score = fitted
+    def __init__(self, network: Network, score: float, everyone: Runs, search: Search) -> None:
+        self.network, self.score, self.search = network, score, search
         # By the length of a window.
         self.segments = {length: windows(everyone, length) for length in search.tuning_windows}
         self._pools = {length: _frames(own, length) for length, own in self.segments.items() if own}
@@ -261,7 +260,7 @@ def search_generic(train: Runs, development: Runs, search: Search) -> Generic:
     tried = ((train_generic(train, development, shape, 0, search), shape) for shape in search.shapes())
     first, shape = max(tried, key=lambda pair: pair[0].score)
     others = [train_generic(train, development, shape, seed, search) for seed in range(1, search.seeds)]
-    return Generic(max([first, *others], key=_score), [*train, *development], search)
+    return Generic(*max([first, *others], key=_score), [*train, *development], search)
 
 
 def development_score(networks: Mapping[str, Network], people: Mapping[str, Halves]) -> float:

@@ -188,6 +188,11 @@ def fused(readings: Mapping[str, Reading], test: Sequence[Part], tuner: Tuner) -
     return outcome_of(test, estimates.clip(-1, 1), deviations)
 
 
+def outcome_under(tuner: Tuner, calibration: Sequence[Part], test: Sequence[Part]) -> Outcome:
+    """Read a test as a stream would after this calibration, which may be empty."""
+    return fused(read(tuner, examples_in(tuner, calibration), test), test, tuner)
+
+
 def _constant(calibration: Sequence[Part], test: Sequence[Part]) -> Outcome:
     """Estimate every row as the person's mean rating."""
     ratings = ratings_in(calibration)
@@ -248,7 +253,6 @@ def add_starter(results: Results, corpus: Corpus, subjects: dict[str, Subject]) 
     for length, methods in results.items():
         for person in methods[Method.DEFAULT]:
             calibration, test = subjects[person].calibrations[length], subjects[person].test
-            taught = {Method.STARTER: {}, Method.STARTER_TUNED: examples_in(tuner, calibration)}
-            for name, examples in taught.items():
-                methods.setdefault(name, {})[person] = fused(read(tuner, examples, test), test, tuner)
+            for name, taught in ((Method.STARTER, []), (Method.STARTER_TUNED, calibration)):
+                methods.setdefault(name, {})[person] = outcome_under(tuner, taught, test)
     return ""

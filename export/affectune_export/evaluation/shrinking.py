@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from affectune.board.bench import CALIBRATION_SECONDS, signals
-from affectune.core.errors import log
 from affectune.core.labels import Labels
 from affectune.core.profiles import Profile
 from affectune.features.bank import extract
@@ -17,9 +16,9 @@ from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune.sources.sim import SimulatedWearer
-from affectune_export.data.corpus import Corpus, RatedRecording, seen_by
+from affectune_export.data.corpus import Corpus, RatedRecording, unseen
 from affectune_export.data.splits import split
-from affectune_export.evaluation.scoring import Part, examples_in, fused, ratings_in, read
+from affectune_export.evaluation.scoring import Part, outcome_under, ratings_in
 from affectune_export.wording import counted
 from affectune_export.writers.model_folder import ModelParts
 
@@ -53,12 +52,10 @@ def describe(whole: Model, small: Model) -> list[str]:
 
 def score(whole: Model, small: Model, corpus: Corpus) -> list[str]:
     """Say how accurate both models are. Each person calibrates on two minutes, and is scored on the rest."""
-    tuners, scores, seen = (Tuner(whole), Tuner(small)), [], seen_by(whole, corpus)
-    if len(seen) == len(corpus):
+    if not (corpus := unseen(whole, corpus)):
         return ["The model was trained on all of these people, who cannot score it.", *deviate(whole, small)]
-    if seen:
-        log.warning("Not scored, since the model was trained on them: %s", ", ".join(seen))
-    for recordings in (own for person, own in corpus.items() if person not in seen):
+    tuners, scores = (Tuner(whole), Tuner(small)), []
+    for recordings in corpus.values():
         calibration, test = (list(map(Part, recordings, masks)) for masks in split(recordings))
         ratings, readings = ratings_in(test), [_read(tuner, calibration, test) for tuner in tuners]
         if not np.isnan(readings).all():
@@ -84,9 +81,7 @@ def deviate(whole: Model, small: Model) -> list[str]:
 
 def _read(tuner: Tuner, calibration: Sequence[Part], test: Sequence[Part]) -> list[np.ndarray]:
     """Estimate a test's rows, without and with calibration."""
-    return [
-        fused(read(tuner, own, test), test, tuner).estimates for own in ({}, examples_in(tuner, calibration))
-    ]
+    return [outcome_under(tuner, taught, test).estimates for taught in ([], calibration)]
 
 
 def _simulated(model: Model, start: float, labels: Labels | None) -> Part:

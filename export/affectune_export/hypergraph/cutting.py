@@ -97,14 +97,14 @@ def _personalities(path: Path, people: Sequence[str]) -> tuple[list[str], np.nda
     named = [at for at, key in enumerate(table.keys) if PERSON.fullmatch(key)]
     columns = [at for at, name in enumerate(table.header) if name and at not in named]
     if len(named) != 1 or not columns:
-        raise AffectuneError(f"{path} needs one column `person`, and a column of numbers for each trait")
+        raise table.error("needs one column `person`, and a column of numbers for each trait")
     rows = {}
     for line, cells in table.rows():
         if (person := person_key(cells[named[0]])) in rows:
-            raise AffectuneError(f"{path}, line {line}: {person!r} has a row already; keep one of them")
+            raise table.error(f"{person!r} has a row already; keep one of them", line)
         rows[person] = [table.number(cells[at], line, at) for at in columns]
     if (unscored := {person for person in people if person_key(person) not in rows}) == set(people):
-        raise AffectuneError(f"{path} names nobody in the corpus; name people as their folders are named")
+        raise table.error("names nobody in the corpus; name people as their folders are named")
     if unscored:
         log.warning("%s has no scores for %s", path, ", ".join(sorted(unscored)))
     traits = ["personality." + table.header[at].removeprefix("personality.") for at in columns]

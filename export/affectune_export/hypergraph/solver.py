@@ -137,9 +137,8 @@ def propagate(
 
     operator = LinearOperator((labels.size, labels.size), system, dtype=float)
     guess = labels / (1 + lam) if start is None else start
-    return cg(operator, labels.ravel("F"), guess.ravel("F"), rtol=tolerance)[0].reshape(
-        labels.shape, order="F"
-    )
+    solved, _ = cg(operator, labels.ravel("F"), guess.ravel("F"), rtol=tolerance)
+    return solved.reshape(labels.shape, order="F")
 
 
 def project(point: np.ndarray, total: float, floor: float) -> np.ndarray:

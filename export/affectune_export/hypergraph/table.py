@@ -110,14 +110,14 @@ def _read_rows(table: Table, roles: Mapping[str, int], numeric: Sequence[int]) -
     for line, cells in _trial_rows(table, roles):
         person = person_key(cells[roles["person"]])
         if not 0 < len(person) <= MAX_NAME:
-            raise AffectuneError(f"{table.path}, line {line}: name the person, in 1 to {MAX_NAME} characters")
+            raise table.error(f"name the person, in 1 to {MAX_NAME} characters", line)
         check_size(len(rows) + 1, len(numeric) - len(roles.keys() & AXES))
         rows.append((person, line, np.array([table.number(cells[at], line, at) for at in numeric])))
         trial = "trial" in roles and name_key(cells[roles["trial"]])
         if trial and first_lines.setdefault((person, trial), line) != line:
             repeats.append(line)
     if not rows:
-        raise AffectuneError(f"{table.path} has no rows; add one for each person and trial")
+        raise table.error("has no rows; add one for each person and trial")
     if repeats:
         what = f"{counted(len(repeats), 'row repeats', 'rows repeat')} a person and trial"
         log.warning("%s: %s, first on line %d; each counts as a trial", table.path, what, repeats[0])
@@ -163,12 +163,12 @@ def _columns(table: Table) -> tuple[dict[str, int], dict[str, list[int]]]:
         role = "person" if PERSON.fullmatch(key) else next((own for own in ROLES if key in ROLES[own]), None)
         modality, _, feature = (part.strip() for part in name_key(name).partition("."))
         if role and roles.setdefault(role, at) != at and role != "person":
-            raise AffectuneError(f"{table.path} has two columns for the {role}; keep one, or rename one")
+            raise table.error(f"has two columns for the {role}; keep one, or rename one")
         if not role and modality and feature:
             modalities.setdefault(modality, []).append(at)
     if "person" not in roles or not roles.keys() & AXES:
-        raise AffectuneError(
-            f"{table.path} has the columns {table.names()}; a trial table needs `person`, "
+        raise table.error(
+            f"has the columns {table.names()}; a trial table needs `person`, "
             "`valence` or `arousal`, and features named MODALITY.FEATURE, such as ecg.rate"
         )
     return roles, dict(sorted(modalities.items()))
@@ -180,8 +180,8 @@ def _name_unused(table: Table, unused: Sequence[int], has_features: bool) -> Non
     if numbers and not has_features:
         name = table.header[numbers[0]][:40]
         dotted = re.sub(r"(?<=\w)[_ -]+(?=\w)", ".", name, count=1)
-        raise AffectuneError(
-            f"{table.path} has no usable feature; name each feature's column MODALITY.FEATURE: "
+        raise table.error(
+            "has no usable feature; name each feature's column MODALITY.FEATURE: "
             f"rename {name!r} to {dotted if dotted != name else 'body.' + name!r}, and so on"
         )
     names = listed([table.header[at] for at in unused])

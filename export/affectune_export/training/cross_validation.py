@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 
 from affectune.core.items import ROW_SECONDS
 from affectune.head.examples import Examples
-from affectune.head.head import CONSTANT, LOG_ERROR, POOR_QUALITY, SD_TERMS, fit_head, generic_head
+from affectune.head.head import CONSTANT, LOG_ERROR, POOR_QUALITY, SD_TERMS, Head, fit_head, generic_head
 from affectune.head.prior import Hyperparameters, Prior
 from affectune.head.regression import FULL_SECONDS
 from affectune.head.scores import axis_ccc
@@ -88,29 +88,34 @@ class Episode(NamedTuple):
     test: Examples
 
 
-def _play(
-    episode: Episode, hyperparameters: Hyperparameters, skill: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Calibrate, and give estimates, interval terms and tuned axes. The person's own check needs `skill`."""
-    prior, test = replace(episode.prior, hyperparameters=hyperparameters), episode.test
-    prior = prior if skill is None else replace(prior, skill=skill)
-    head = fit_head(episode.calibration, prior, check=skill is not None)
-    return *head.predict(prior, test.embedding, test.generic, test.quality), head.tuned
+def _under(episodes: Sequence[Episode], **changes: Any) -> list[Episode]:
+    """Change the episodes' priors."""
+    return [episode._replace(prior=replace(episode.prior, **changes)) for episode in episodes]
 
 
-def _scores(episodes: Sequence[Episode], hyperparameters: Hyperparameters | None = None) -> np.ndarray:
-    """Give each episode's CCC on each axis: calibrated with these hyperparameters, or else uncalibrated."""
-    own = (_play(each, hyperparameters)[0] if hyperparameters else each.test.generic for each in episodes)
-    return np.array(list(map(axis_ccc, own, (each.test.ratings for each in episodes))))
+def _play(episode: Episode, head: Head) -> tuple[np.ndarray, np.ndarray]:
+    """Give a head's estimates of an episode's test, and their interval terms."""
+    return head.predict(episode.prior, episode.test.embedding, episode.test.generic, episode.test.quality)
+
+
+def _generic_scores(episodes: Sequence[Episode]) -> np.ndarray:
+    """Give each episode's CCC on each axis, without calibration."""
+    return np.array([axis_ccc(each.test.generic, each.test.ratings) for each in episodes])
+
+
+def _scores(episodes: Sequence[Episode]) -> np.ndarray:
+    """Give the same after calibration, without the person's own check."""
+    estimates = (_play(each, fit_head(each.calibration, each.prior, check=False))[0] for each in episodes)
+    return np.array([axis_ccc(own, each.test.ratings) for own, each in zip(estimates, episodes, strict=True)])
 
 
 def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:
     """Start from the better of a free and a rigid head, and change one setting at a time."""
-    generic = _scores(episodes)
+    generic = _generic_scores(episodes)
 
     @functools.cache
     def merits(hyperparameters: Hyperparameters) -> np.ndarray:
-        gains = np.nan_to_num(_scores(episodes, hyperparameters) - generic)
+        gains = np.nan_to_num(_scores(_under(episodes, hyperparameters=hyperparameters)) - generic)
         return np.minimum(gains, LOSS_WEIGHT * gains).mean(axis=1)
 
     def best_of(rivals: Iterable[Hyperparameters]) -> Hyperparameters:
@@ -125,11 +130,11 @@ def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:
     return best
 
 
-def measure_skill(episodes: Sequence[Episode], hyperparameters: Hyperparameters) -> np.ndarray:
+def measure_skill(episodes: Sequence[Episode]) -> np.ndarray:
     """Give each axis's mean CCC, before and after the longest calibration."""
     longest = max(episode.seconds for episode in episodes)
     full = [episode for episode in episodes if episode.seconds == longest]
-    scores = np.array([_scores(full), _scores(full, hyperparameters)])
+    scores = np.array([_generic_scores(full), _scores(full)])
     return np.nansum(scores, axis=1) / np.maximum(np.isfinite(scores).sum(axis=1), 1)
 
 
@@ -139,17 +144,14 @@ def interval_score(errors: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return 2 * half_width + MISS_COST * np.maximum(np.abs(errors) - half_width, 0)
 
 
-def fit_sd_coefficients(
-    episodes: Sequence[Episode], hyperparameters: Hyperparameters, skill: np.ndarray
-) -> np.ndarray:
+def fit_sd_coefficients(episodes: Sequence[Episode]) -> np.ndarray:
     """Fit the log-linear model of a head's standard deviation, for generic and for tuned axes."""
     cases: list[list[tuple[np.ndarray, np.ndarray]]] = [[], []]
     for episode in episodes:
-        test = episode.test
-        estimates, terms = generic_head().predict(episode.prior, test.embedding, test.generic, test.quality)
-        cases[0].append((terms, estimates - test.ratings))
-        estimates, terms, adapted = _play(episode, hyperparameters, skill)
-        cases[1].append((terms, np.where(adapted, estimates - test.ratings, np.nan)))
+        estimates, terms = _play(episode, generic_head())
+        cases[0].append((terms, estimates - episode.test.ratings))
+        estimates, terms = _play(episode, head := fit_head(episode.calibration, episode.prior))
+        cases[1].append((terms, np.where(head.tuned, estimates - episode.test.ratings, np.nan)))
     sd_coefficients = np.zeros((2, SD_TERMS, 2))
     for tuned, axis in np.ndindex(2, 2):
         terms, errors = (np.concatenate(part)[..., axis] for part in zip(*cases[tuned], strict=True))
@@ -193,8 +195,9 @@ def fit_prior(
         episodes += _episodes(fold, copies, settings, MAX_EPISODES // len(folds))
     hyperparameters = replace(choose_hyperparameters(episodes), zero_spread=settings.zero_spread)
     episodes = [_shuffled(episode, unconfirmed, settings.seed) for episode in episodes]
-    skill = measure_skill(episodes, hyperparameters)
-    coefficients = fit_sd_coefficients(episodes, hyperparameters, skill)
+    episodes = _under(episodes, hyperparameters=hyperparameters)
+    skill = measure_skill(episodes)
+    coefficients = fit_sd_coefficients(_under(episodes, skill=skill))
     prior = first_prior(encoder, copies, list(copies[0]), settings)
     return replace(prior, hyperparameters=hyperparameters, skill=skill, sd_coefficients=coefficients)
 

@@ -31,6 +31,8 @@ from affectune_export.wording import counted
 from affectune_export.writers.model_folder import ModelPart, ModelParts, named_model
 
 MAX_COLUMNS = 4096
+# By encoder: its settings; and the recordings that can teach it, then their varied copies.
+Lessons = dict[str, tuple[Settings, list[Corpus]]]
 
 
 @unread_said_once()
@@ -73,10 +75,8 @@ def train(
     return out
 
 
-def training_sets(
-    corpus: Corpus, given: Mapping[str, Any], start: ModelParts
-) -> dict[str, tuple[Settings, list[Corpus]]]:
-    """Give each encoder its settings, and the recordings that can teach it, then their varied copies."""
+def training_sets(corpus: Corpus, given: Mapping[str, Any], start: ModelParts) -> Lessons:
+    """Give each encoder that a corpus can teach its lesson."""
     stored = {name: part.entry["settings"] for name, part in start.encoders.items()}
     corpora = ", ".join(sorted(set(map(corpus_of, corpus))))
     found = {}

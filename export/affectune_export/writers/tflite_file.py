@@ -23,7 +23,8 @@ class TfliteGraph:
         self.int8 = int8
         self.tensors: list[Any] = []
         self.operators: list[Any] = []
-        self.codes: list[int] = []
+        # Each kind of operator in use, and its place in the file's list of them.
+        self.codes: dict[int, int] = {}
         self.inputs: list[int] = []
         # By convention the first buffer is empty.
         self.buffers = [_make("Buffer")]
@@ -45,10 +46,9 @@ class TfliteGraph:
     def apply(self, operator: str, *inputs: int, shape: Any = None, options: str = "", **fields: Any) -> int:
         """Add an operator. Its result has the shape of its first input, unless one is given."""
         code = getattr(schema.BuiltinOperator, "LOGISTIC" if operator == "Sigmoid" else operator.upper())
-        if code not in self.codes:
-            self.codes.append(code)
+        kind = self.codes.setdefault(code, len(self.codes))
         result = self.tensor(*(shape or self.tensors[inputs[0]].shape))
-        added = _make("Operator", opcodeIndex=self.codes.index(code), inputs=list(inputs), outputs=[result])
+        added = _make("Operator", opcodeIndex=kind, inputs=list(inputs), outputs=[result])
         if options:
             added.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             added.builtinOptions = _make(options, **fields)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from affectune.core.arrays import npz_bytes
 from affectune.core.files import checksum
@@ -40,20 +39,16 @@ def distil(data: Path, batches: int = BATCHES) -> dict[str, ModelPart]:
     speech = cut_speech(corpora, Teacher(), speech_rng)
     others = [file for file in sorted((data / SOUNDS).iterdir()) if file.stem not in HELD_OUT_SOUNDS]
     sounds = cut_sounds(others, sounds_rng)
-    student, heads = train_student(speech, sounds, batches, training_rng)
-    matrix, bias = output_layer(student, heads, speech, sounds, output_rng)
+    learner = train_student(speech, sounds, batches, training_rng)
+    matrix, bias = output_layer(learner, speech, sounds, output_rng)
     # A synthetic voice, so that the model holds nobody's sound.
     known = heard(any_rows(sounds.simulated, 1, output_rng), sounds, output_rng)
-    with torch.no_grad():
-        arrays = {"known_inputs": known.numpy(), "known_vectors": student(known)[0].numpy() @ matrix.T + bias}
+    units = learner.student(known)[0].detach().numpy()
+    arrays = {"known_inputs": known.numpy(), "known_vectors": units @ matrix.T + bias}
     files = {f"{TIMBRE}.npz": npz_bytes(arrays)} | checked_networks(
         TIMBRE,
-        lambda engine, int8: student.export(_GRAPHS[engine](int8), (matrix, bias)),
+        lambda engine, int8: learner.student.export(_GRAPHS[engine](int8), (matrix, bias)),
         lambda engine, content: graph_disagreement(GRAPH_ENGINES[engine](content), arrays),
     )
-    entry = {
-        "version": checksum(files[network_file(TIMBRE, "onnx", "float")])[:16],
-        "widths": WIDTHS,
-        "teacher": CREDIT,
-    }
-    return {TIMBRE: ModelPart(entry, files)}
+    version = checksum(files[network_file(TIMBRE, "onnx", "float")])[:16]
+    return {TIMBRE: ModelPart({"version": version, "widths": WIDTHS, "teacher": CREDIT}, files)}

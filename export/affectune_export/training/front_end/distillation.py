@@ -45,11 +45,12 @@ class Targets(NamedTuple):
     rows: torch.Tensor
 
 
-class Heads(nn.Module):
-    """What is read from the student's units while it learns."""
+class Learner(nn.Module):
+    """The student, and the heads that read its units while it learns."""
 
     def __init__(self, speakers: int) -> None:
         super().__init__()
+        self.student = Student()
         self.steps, self.row = nn.Linear(UNITS, _STEP_TARGETS), nn.Linear(UNITS, _ROW_TARGETS)
         self.speaker, self.speech = Dense(UNITS, WIDTHS[SPEAKER]), nn.Linear(UNITS, 1)
         self.speakers = nn.Parameter(torch.randn(speakers, WIDTHS[SPEAKER]) * 0.1)
@@ -76,53 +77,51 @@ def targets_of(speech: Speech) -> Targets:
     return Targets(both[..., :_STEP_TARGETS].contiguous(), both[..., _STEP_TARGETS:].contiguous())
 
 
-def train_student(
-    speech: Speech, sounds: Sounds, batches: int, rng: np.random.Generator
-) -> tuple[Student, Heads]:
+def train_student(speech: Speech, sounds: Sounds, batches: int, rng: np.random.Generator) -> Learner:
     """Train the student and its heads for so many batches."""
     targets = targets_of(speech)
     torch.manual_seed(int(rng.integers(2**31)))
-    student, heads = Student(), Heads(int(speech.speaker.max()) + 2)
-    matrices = [layer.linear.weight for layer in student.children() if isinstance(layer, Dense)]
+    learner = Learner(int(speech.speaker.max()) + 2)
+    matrices = [layer.linear.weight for layer in learner.student.children() if isinstance(layer, Dense)]
     momenta = {matrix: torch.zeros_like(matrix) for matrix in matrices}
-    others = [each for each in (*student.parameters(), *heads.parameters()) if each not in momenta]
+    others = [each for each in learner.parameters() if each not in momenta]
     adam = torch.optim.AdamW(others, _ADAM_RATE, fused=True)
     for batch in progress(range(batches), "distilling"):
         pace = min((batch + 1) / _WARMUP_STEPS, 1, 1.5 * (1 - batch / batches))
-        _losses(student, heads, speech, targets, sounds, rng).sum().backward()
+        _losses(learner, speech, targets, sounds, rng).sum().backward()
         for matrix, momentum in momenta.items():
             _muon_step(matrix, momentum, pace * _MUON_RATE)
         adam.param_groups[0]["lr"] = pace * _ADAM_RATE
         adam.step()
         adam.zero_grad()
-    return student.eval(), heads.eval()
+    return learner.eval()
 
 
 def _losses(
-    student: Student, heads: Heads, speech: Speech, targets: Targets, sounds: Sounds, rng: np.random.Generator
+    learner: Learner, speech: Speech, targets: Targets, sounds: Sounds, rng: np.random.Generator
 ) -> torch.Tensor:
     chosen = rng.integers(len(speech.dry), size=_SPEECH)
     power, first, _ = speech_rows(speech, chosen, rng)
     others = (sounds.simulated, _SIMULATED), (sounds.recorded, _RECORDED), (sounds.synthetic, _SYNTHETIC)
     power = np.concatenate([power, *(any_rows(pieces, count, rng) for pieces, count in others)])
-    means, units, gate = student(heard(power, sounds, rng))
+    means, units, gate = learner.student(heard(power, sounds, rng))
 
     active, steps, rows = (crop(whole, chosen, first, STEPS) for whole in (speech.active, *targets))
     voices = _SPEECH + _SIMULATED
     weights = torch.ones(len(power))
     weights[:_SPEECH] = (active.mean(1) / FULL_SHARE).clamp(max=1) ** 2
-    step_errors = mse_loss(heads.steps(units[:_SPEECH]), steps, reduction="none").mean(2)
-    row_errors = mse_loss(heads.row(means[:_SPEECH]), weighted_mean(rows, active), reduction="none").mean(1)
+    step_errors = mse_loss(learner.steps(units[:_SPEECH]), steps, reduction="none").mean(2)
+    row_errors = mse_loss(learner.row(means[:_SPEECH]), weighted_mean(rows, active), reduction="none").mean(1)
 
-    speakers = torch.cat([speech.speaker[chosen], torch.full([_SIMULATED], len(heads.speakers) - 1)])
-    cosines = normalize(heads.speaker(means[:voices, None])[:, 0]) @ normalize(heads.speakers).T
-    logits = _SHARPNESS * (cosines - _MARGIN * one_hot(speakers, len(heads.speakers)))
+    speakers = torch.cat([speech.speaker[chosen], torch.full([_SIMULATED], len(learner.speakers) - 1)])
+    cosines = normalize(learner.speaker(means[:voices, None])[:, 0]) @ normalize(learner.speakers).T
+    logits = _SHARPNESS * (cosines - _MARGIN * one_hot(speakers, len(learner.speakers)))
     is_speech = (torch.arange(len(power)) < voices).float()
     losses = (
         _STEP_WEIGHT * (step_errors * active).sum() / active.sum(),
         _ROW_WEIGHT * (row_errors * weights[:_SPEECH]).mean(),
         _SPEAKER_WEIGHT * (cross_entropy(logits, speakers, reduction="none") * weights[:voices]).mean(),
-        _SPEECH_WEIGHT * logistic_loss(heads.speech(means)[:, 0], is_speech, weights * (3 - 2 * is_speech)),
+        _SPEECH_WEIGHT * logistic_loss(learner.speech(means)[:, 0], is_speech, weights * (3 - 2 * is_speech)),
         _GATE_WEIGHT * logistic_loss(gate[:_SPEECH], active),
     )
     return torch.stack(losses)
@@ -134,9 +133,8 @@ class Sample(NamedTuple):
     units: torch.Tensor
     # How far the room, the noise and the microphone moved them.
     shifts: torch.Tensor
-    speaker: torch.Tensor
-    utterance: torch.Tensor
-    corpus: torch.Tensor
+    # The piece of speech that each row is from.
+    piece: torch.Tensor
 
 
 @torch.no_grad()
@@ -147,26 +145,22 @@ def _sample(student: Student, speech: Speech, sounds: Sounds, rng: np.random.Gen
         full = (crop(speech.active, chosen, first, STEPS).mean(1) >= FULL_SHARE).numpy()
         units, kept = student(heard(power[full], sounds, rng))[0], chosen[full]
         clean = student(torch.from_numpy(log_mel(crop(speech.dry, kept, starts[full], FRAMES).numpy())))[0]
-        origins = speech.speaker[kept], speech.utterance[kept], speech.corpus[kept]
-        parts.append((units, units - clean, *origins))
+        parts.append((units, units - clean, torch.from_numpy(kept)))
     return Sample(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def output_layer(
-    student: Student, heads: Heads, speech: Speech, sounds: Sounds, rng: np.random.Generator
-) -> Pair:
+def output_layer(learner: Learner, speech: Speech, sounds: Sounds, rng: np.random.Generator) -> Pair:
     """Make the student's last layer: speech, speaker, timbre and reliability, side by side."""
-    sample = _sample(student, speech, sounds, rng)
-    is_speech = heads.speech.weight.detach().numpy(), heads.speech.bias.detach().numpy()
-    speaker = heads.speaker.folded()
-    matrices, biases = zip(is_speech, speaker, _timbre(sample), _reliability(sample, speaker), strict=True)
-    return np.vstack(matrices), np.hstack(biases)
+    sample, speaker = _sample(learner.student, speech, sounds, rng), learner.speaker.folded()
+    is_speech = learner.speech.weight.detach().numpy(), learner.speech.bias.detach().numpy()
+    layers = is_speech, speaker, _timbre(sample, speech), _reliability(sample, speech, speaker)
+    return np.vstack([matrix for matrix, _ in layers]), np.hstack([bias for _, bias in layers])
 
 
-def _timbre(sample: Sample) -> Pair:
+def _timbre(sample: Sample, speech: Speech) -> Pair:
     """Find what changes between a person's utterances, and not with the words, conditions or corpus."""
-    groupings = sample.utterance, sample.speaker, sample.corpus
-    utterance, speaker, corpus = (group_means(sample.units, groups) for groups in groupings)
+    groupings = speech.utterance, speech.speaker, speech.corpus
+    utterance, speaker, corpus = (group_means(sample.units, groups[sample.piece]) for groups in groupings)
     wanted = (utterance - speaker + _SPEAKER_SHARE * (speaker - corpus)).T.cov()
     unwanted = (sample.units - utterance).T.cov() + _CORPUS_WEIGHT * corpus.T.cov()
     unwanted += _SHIFT_WEIGHT * sample.shifts.T @ sample.shifts / len(sample.shifts)
@@ -174,10 +168,10 @@ def _timbre(sample: Sample) -> Pair:
     return _centred(directions / (sample.units @ directions).std(0), sample)
 
 
-def _reliability(sample: Sample, speaker: Pair) -> Pair:
+def _reliability(sample: Sample, speech: Speech, speaker: Pair) -> Pair:
     """Fit a ridge regression for how much nearer than usual a row's vector lies to its speaker's mean."""
     vectors = normalize(linear(sample.units, *map(torch.from_numpy, speaker)))
-    cosines = (vectors * normalize(group_means(vectors, sample.speaker))).sum(1, keepdim=True)
+    cosines = (vectors * normalize(group_means(vectors, speech.speaker[sample.piece]))).sum(1, keepdim=True)
     covariance = sample.units.T.cov() + _RIDGE * torch.eye(sample.units.shape[1])
     moment = sample.units.T @ (cosines - cosines.mean()) / len(cosines)
     return _centred(torch.linalg.solve(covariance, moment), sample)
