@@ -80,23 +80,12 @@ class Search:
         return list(itertools.product(self.distances, self.neighbours))
 
 
-# Every value among the best models of the official baseline (github.com/EIHW/MuSe-2023).
-PAPER_SEARCH = Search(
-    widths=(32, 64, 128, 256),
-    layers=(1, 2, 4),
-    learning_rates=(0.001, 0.002, 0.005),
-    windows=(50, 100, 200),
-    dropouts=(0.0, 0.5),
-    directions=(1, 2),
-    tuning_windows=(10, 20),
-    tuning_rates=(0.001, 0.002, 0.005, 0.01),
-    seeds=5,
-)
-
-
 def read_search(path: str | Path | None, defaults: Search) -> Search:
     """Change the defaults by a TOML file, if one is given."""
     return dataclasses.replace(defaults, **checked(Search, read_toml(Path(path)), path)) if path else defaults
+
+
+PAPER_SEARCH = read_search(Path(__file__).with_name("paper_search.toml"), Search())
 
 
 class Run(NamedTuple):

@@ -3,12 +3,14 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from affectune.core.items import ROW_SECONDS
+from affectune.core.settings import read_toml
 from affectune.head.examples import Examples
 from affectune.head.head import CONSTANT, LOG_ERROR, POOR_QUALITY, SD_TERMS, Head, fit_head, generic_head
 from affectune.head.prior import Hyperparameters, Prior
@@ -24,36 +26,8 @@ from affectune_export.training.settings import Settings
 LENGTHS = (15.0, 30.0, 60.0, 120.0)
 MAX_TEST_ROWS = 300
 MAX_EPISODES = 96
-# A free head, as speech wants, and a nearly rigid one, as slow body signals want.
-FREE = Hyperparameters(
-    noise_seconds=0.5, least_seconds=2.5, check_allowance=0.7, neighbours=24, pool_share=0.3
-)
-RIGID = Hyperparameters(
-    offset_variance=0.01,
-    gain_variance=0.0,
-    linear_variance=0.0,
-    rbf_variance=0.05,
-    noise_seconds=60.0,
-    scale_matching=0.25,
-    mean_decay=0.1,
-    inflation=1.0,
-    check_allowance=0.7,
-    pool_weight=0.0,
-)
-CHOICES: dict[str, Sequence[Any]] = {
-    "rbf_variance": (0.05, 0.5, 2.0, 10.0),
-    "noise_seconds": (0.5, 3.0, 60.0),
-    "offset_variance": (0.01, 0.1, 0.3, 1.5),
-    "gain_variance": (0.0, 1.0),
-    "linear_variance": (0.0, 0.3, 2.0),
-    "scale_matching": (0.0, 0.25, 1.0),
-    "mean_decay": (0.1, 0.5),
-    "inflation": (1.0, 1.2, 1.4),
-    "length_scale": (0.6, 0.85, 1.2),
-    "pool_weight": (0.0, 0.03, 0.1, 0.3),
-    "pool_share": (0.0, 0.3),
-    "neighbours": (8, 24),
-}
+SEARCH = read_toml(Path(__file__).with_name("head_search.toml"))
+FREE, RIGID = Hyperparameters(**SEARCH["free"]), Hyperparameters(**SEARCH["rigid"])
 # A change must gain this much, and so many standard errors, to be more than luck.
 LEAST_GAIN, LEAST_STANDARD_ERRORS = 0.004, 2.5
 # Falling below the generic model counts so many times over.
@@ -122,7 +96,7 @@ def choose_hyperparameters(episodes: Sequence[Episode]) -> Hyperparameters:
         return max(rivals, key=lambda rival: merits(rival).mean())
 
     best = best_of((FREE, RIGID))
-    for name, values in CHOICES.items():
+    for name, values in SEARCH["choices"].items():
         rival = best_of(replace(best, **{name: value}) for value in values)
         lead = merits(rival) - merits(best)
         if lead.mean() > max(LEAST_GAIN, LEAST_STANDARD_ERRORS * lead.std() / np.sqrt(len(lead))):

@@ -7,7 +7,7 @@ from typing import Any
 
 from affectune.core.errors import AffectuneError
 from affectune.core.files import typed_path
-from affectune.core.kinds import BODY, VOICE
+from affectune.core.kinds import VOICE
 from affectune.core.settings import checked, number, numbers_by_name, read_toml
 
 
@@ -56,28 +56,7 @@ class Settings:
 
 
 # Where an encoder's best differs from the defaults above.
-PRESETS: dict[str, dict[str, Any]] = {
-    VOICE: {
-        "batch_windows": 128,
-        "steps": 400,
-        "patience": 200,
-        "weight_decay": 3.0,
-        "dropout": 0.0,
-        "shift": 0.1,
-        "balance": 0.25,
-        "neutral_penalty": 0.5,
-        "strangeness": 1.0,
-    },
-    BODY: {
-        "dropout": 0.0,
-        "steps": 200,
-        "weight_decay": 0.1,
-        "signal_dropout": 0.4,
-        "neutral_penalty": 1.0,
-        "block_dropout": 0.4,
-        "heart_swapping": 0.6,
-    },
-}
+PRESETS = read_toml(Path(__file__).with_name("presets.toml"))
 # And where it does for a network that starts from another model's.
 FINE_TUNING = {"learning_rate": 0.003}
 
