@@ -64,6 +64,8 @@ def test_an_install_runs_the_main_job(origin, tmp_path):
     assert all(
         (target / "affectune" / name).is_file() for name in (*texts, "sources/face/blendshape_points.txt")
     )
+    data = [path for kind in ("toml", "html", "css") for path in (PROJECT / "export").rglob(f"*.{kind}")]
+    assert data and all((target / path.relative_to(PROJECT / "export")).is_file() for path in data)
     notice = (target / "affectune/starter/NOTICE").read_text()
     assert notice == (PROJECT / "tools/starter_notice.txt").read_text() and "Open Database License" in notice
     assert all(pool.name in notice for pool in target.glob("affectune/starter/*.pool.npz"))

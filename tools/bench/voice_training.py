@@ -11,9 +11,8 @@ import torch
 import affectune
 from affectune.core.kinds import VOICE
 from affectune.model.folder import Model
-from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
+from affectune_export.data.corpus import Corpus, corpus_of, only, others, recordings_in
 from affectune_export.data.loading import load_corpora
-from affectune_export.data.splits import others
 from affectune_export.evaluation.folds import Published
 from affectune_export.evaluation.published import Search
 from affectune_export.evaluation.scoring import subjects_in, try_all

@@ -1,7 +1,7 @@
-"""A corpus as features and ratings, and which of its columns only count time."""
+"""A corpus as features and ratings, who in it is held out, and which of its columns only count time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from affectune.core.errors import log
+from affectune.core.errors import AffectuneError, log
 from affectune.core.items import TABLE_SUFFIX
 from affectune.core.labels import Labels
 from affectune.features.table import FeatureTable
 from affectune.model.encoder import Encoder
 from affectune.model.folder import Model
 from affectune.model.signatures import signatures, trained_on
+from affectune.sources.files.tables.reader import Table
 
 # In fewer rows than this, a feature may well move one way.
 LEAST_ROWS = 20
@@ -25,6 +26,8 @@ ONE_WAY, MOVING = 0.85, 0.3
 # The longest lag is this part of a recording.
 LONGEST_LAG = 1 / 8
 MOST_CHARACTERS = 400
+# A start and an end, in seconds.
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,30 @@ class RatedRecording(FeatureTable):
             return np.full((len(self.times), 2), np.nan)
         return self.labels.settled().at(self.times, encoder)
 
+    def clips(self) -> dict[str, list[Span]]:
+        """Read the spans of its `clips.csv`, by their `use`."""
+        clips: dict[str, list[Span]] = {}
+        if (self.path / "clips.csv").is_file():
+            table = Table(self.path / "clips.csv", expect=("start", "end"))
+            if {"start", "end", "use"} <= set(table.keys):
+                start, end, use = map(table.keys.index, ("start", "end", "use"))
+                for line, cells in table.rows():
+                    span = table.number(cells[start], line, start), table.number(cells[end], line, end)
+                    clips.setdefault(cells[use].lower(), []).append(span)
+        return clips
+
+    def inside(self, spans: Iterable[Span]) -> np.ndarray:
+        """Mark the rows inside any of these spans."""
+        inside = np.zeros(len(self.times), bool)
+        for start, end in spans:
+            inside |= (self.times > start) & (self.times <= end)
+        return inside
+
+    def in_clips(self) -> np.ndarray:
+        """Mark the rows inside a clip, if there are clips: ratings between them linger from the last one."""
+        spans = [span for own in self.clips().values() for span in own]
+        return self.inside(spans) if spans else np.ones(len(self.times), bool)
+
     def inputs(self, encoder: Encoder) -> tuple[np.ndarray, np.ndarray]:
         """Give an encoder's scaled inputs at each row, and which rows are usable."""
         inputs, quality = encoder.inputs(len(self.times), self.features, self.columns)
@@ -74,6 +101,21 @@ def recordings_in(*corpora: Corpus) -> list[RatedRecording]:
 def only(corpus: Corpus, people: Iterable[str]) -> Corpus:
     """Keep these people of a corpus."""
     return {person: corpus[person] for person in people if person in corpus}
+
+
+def folds(people: Sequence[str], count: int) -> list[list[str]]:
+    """Deal the people in turn into at most `count` folds."""
+    return [list(people[first::count]) for first in range(min(count, len(people)))]
+
+
+def others(corpus: Corpus, held_out: Sequence[str]) -> list[str]:
+    """List the people who may train while these are held out: none who shares a recording with them."""
+    unseen = {mark for person in held_out for each in corpus.get(person, ()) for mark in each.signatures}
+    sharing = {person for person, own in corpus.items() for each in own if unseen & each.signatures}
+    found = [person for person in corpus if person not in held_out and person not in sharing]
+    if not found:
+        raise AffectuneError("the same recordings are there under several names; remove the copies")
+    return found
 
 
 def seen_by(model: Model, corpus: Corpus) -> list[str]:

@@ -18,10 +18,10 @@ from affectune_export.data.corpus import Corpus, recordings_in, unseen
 from affectune_export.data.loading import UNREADABLE, load_corpus
 from affectune_export.evaluation.scoring import add_starter, compare, subjects_in
 from affectune_export.evaluation.summary import comparison_report, prediction_files
-from affectune_export.evaluation.tasks import Tasks, cluster_at, files_mark
 from affectune_export.reports.report import Report, Section, noted, report_paths
 from affectune_export.training.inputs import blind_to_counters
 from affectune_export.training.settings import read_settings
+from affectune_export.workers import Tasks, cluster_at, files_mark
 from affectune_export.writers.model_folder import named_model
 
 FOLDS = 5

@@ -11,13 +11,12 @@ import numpy as np
 from affectune.core.errors import AffectuneError
 from affectune.model.encoder import Encoder, runs
 from affectune.model.folder import Model
-from affectune_export.data.corpus import Corpus, only
-from affectune_export.data.splits import folds, in_clips, others
+from affectune_export.data.corpus import Corpus, folds, only, others
 from affectune_export.evaluation import published, scoring
 from affectune_export.evaluation.scoring import FULL, Method, Part, Results, Subject
-from affectune_export.evaluation.tasks import Arrays, Tasks
 from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.train import Lessons, training_sets
+from affectune_export.workers import Arrays, Tasks
 from affectune_export.writers.model_folder import ModelParts
 
 # One training person in this many stops the generic network early, as 14 of 55 do in the paper.
@@ -94,7 +93,7 @@ class Published:
     def __init__(self, encoders: Mapping[str, Encoder], training: Corpus, search: published.Search) -> None:
         self._encoders = encoders
         self.generics: dict[EncoderAxis, published.Generic] = {}
-        rated = {person: [Part(each, in_clips(each)) for each in own] for person, own in training.items()}
+        rated = {person: [Part(each, each.in_clips()) for each in own] for person, own in training.items()}
         for name, axis in itertools.product(encoders, range(2)):
             people = {person: _runs(encoders[name], parts, axis) for person, parts in rated.items()}
             people = {person: own for person, own in people.items() if own}

@@ -17,8 +17,8 @@ from affectune_export.data import muse
 from affectune_export.data.corpus import recordings_in
 from affectune_export.evaluation import published
 from affectune_export.evaluation.published import Augmentation, Run, Search, Shape
-from affectune_export.evaluation.tasks import Arrays, Tasks, files_mark
 from affectune_export.reports.report import Plot, Report, ResultTable, Section
+from affectune_export.workers import Arrays, Tasks, files_mark
 
 # The paper puts arousal first.
 ORDER = (1, 0)

@@ -11,7 +11,6 @@ from affectune.core.items import TABLE_SUFFIX
 from affectune.sources.files.tables.reader import Table
 from affectune.sources.names import PERSON
 from affectune_export.data.corpus import Corpus, RatedRecording, recordings_in
-from affectune_export.data.splits import read_clips
 from affectune_export.hypergraph.table import TrialTable, person_key
 from affectune_export.hypergraph.trials import Trials, check_size
 
@@ -70,7 +69,7 @@ def _modality(block: str) -> str:
 
 def _spans(recording: RatedRecording, seconds: float | None) -> list[tuple[float, float]]:
     if seconds is None:
-        if clips := sorted(span for spans in read_clips(recording).values() for span in spans):
+        if clips := sorted(span for spans in recording.clips().values() for span in spans):
             return clips
         if recording.labels:
             start, end = recording.labels.start, recording.labels.end

@@ -1,11 +1,10 @@
 """Reading one recording of a report, and keeping what the page and the table need of each person in it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,36 +21,13 @@ from affectune.running.conditions import markers_among
 from affectune.running.session import Options, Session
 from affectune.sources.files.study import split_ratings
 from affectune.sources.playback import stop_at
-from affectune_export.reports.conditions import ConditionMeans, condition_means
 from affectune_export.reports.entries import Entry
-from affectune_export.reports.recording_part import recording_parts
-from affectune_export.reports.report import Part, noted, without_folders
+from affectune_export.reports.page import Summary, described
+from affectune_export.reports.report import noted, without_folders
 from affectune_export.reports.timeline import AllRows, Timeline, cells_of, gather, read_saved
 
 # A process opens the model once for all of its recordings.
 open_model = lru_cache(maxsize=1)(Options.open_model)
-
-
-class Summary(NamedTuple):
-    """What a report keeps of one person in one recording."""
-
-    person: str
-    recording: str
-    # Whose head gave the reading, where "" is the generic model; and the page's words for that.
-    head: str = ""
-    read_by: str = "unreadable"
-    inputs: Sequence[Path] = ()
-    seconds: float = 0.0
-    # The share of that time which has a reading.
-    usable: float = 0.0
-    # The Unix seconds of its start, if known.
-    utc: float | None = None
-    signals: Sequence[str] = ()
-    lines: Sequence[ConditionMeans] = ()
-    parts: Sequence[Part] = ()
-    notes: Sequence[str] = ()
-    # Why it could not be read.
-    failure: str = ""
 
 
 def summarise(entry: Entry, options: Options, bins: int) -> list[Summary]:
@@ -64,30 +40,7 @@ def summarise(entry: Entry, options: Options, bins: int) -> list[Summary]:
             return [Summary(entry.person, entry.recording, failure=failure)]
     if len(found) == 1 and not (entry.provisional and found[0][0].person):
         found = [(summary._replace(person=entry.person), timeline) for summary, timeline in found]
-    return [_completed(summary, timeline, list(notes), bins) for summary, timeline in found]
-
-
-def _completed(summary: Summary, timeline: Timeline, notes: list[str], bins: int) -> Summary:
-    person, lines = summary.person or f"a guest in {summary.recording}", condition_means(timeline)
-    if outside := [line.condition for line in lines if not line.seconds]:
-        notes.append(f"No row falls in {', '.join(outside[:10])}; check the times of the conditions.")
-    if not timeline.usable.any():
-        notes.append("No signal was usable, so there is no reading.")
-        summary = summary._replace(head="", read_by="nothing was read")
-    return summary._replace(
-        person=person,
-        seconds=timeline.seconds.sum(),
-        usable=np.average(timeline.usable, weights=timeline.seconds),
-        utc=timeline.utc and timeline.utc + timeline.start,
-        signals=list(timeline.shares("signals")),
-        lines=lines,
-        parts=recording_parts(timeline, lines, heading(person, summary.recording), bins),
-        notes=notes,
-    )
-
-
-def heading(person: str, recording: str) -> str:
-    return person if recording == person else f"{person}, {recording}"
+    return [described(summary, timeline, list(notes), bins) for summary, timeline in found]
 
 
 def _read_saved(entry: Entry, options: Options) -> Iterator[tuple[Summary, Timeline]]:

@@ -24,10 +24,8 @@ FORMAT_VERSION = 2
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#999999")
 TIME = re.compile(r"[\d:]+")
-HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">"""
-STYLE, CHART_STYLE = (Path(__file__).with_name(name).read_text() for name in ("style.css", "chart.css"))
+HERE = Path(__file__).parent
+PAGE, STYLE, CHART_STYLE = ((HERE / name).read_text() for name in ("page.html", "style.css", "chart.css"))
 
 
 @dataclass(frozen=True)
@@ -166,11 +164,10 @@ class Report:
 
     def html(self, style: str = "") -> str:
         """Give the page, with `style` as further CSS for its charts. It runs no script and loads nothing."""
-        lines = [HEAD, f"<title>{escape(self.title)}</title><style>{STYLE}</style>"]
-        lines.append(f"<h1>{escape(self.title)}</h1>")
+        lines = []
         for section in self.sections:
             lines += [f"<h2>{escape(section.title)}</h2>", *(_html(part, style) for part in section.parts)]
-        return "\n".join([*lines, "</html>\n"])
+        return PAGE.format(title=escape(self.title), style=STYLE, sections="\n".join(lines))
 
     def save(self, paths: tuple[Path, Path]) -> None:
         """Write to the paths from `report_paths`."""

@@ -17,8 +17,7 @@ from affectune.model.engines import ENGINES
 from affectune.model.files import network_file
 from affectune.model.folder import Model, disagreement
 from affectune.model.signatures import known_signatures, trained_on
-from affectune_export.data.corpus import Corpus, corpus_of, only, recordings_in
-from affectune_export.data.splits import folds, others
+from affectune_export.data.corpus import Corpus, corpus_of, folds, only, others, recordings_in
 from affectune_export.training import inputs
 from affectune_export.training.cross_validation import Fold, fit_prior
 from affectune_export.training.inputs import Stretch, stretches

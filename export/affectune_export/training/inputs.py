@@ -11,7 +11,6 @@ from affectune.core.errors import AffectuneError
 from affectune.features.catalogue import encoder_of, extractor_of
 from affectune.model.encoder import Encoder, positions, runs
 from affectune_export.data.corpus import RatedRecording, corpus_of
-from affectune_export.data.splits import in_clips
 from affectune_export.training.settings import Settings
 from affectune_export.writers.weights import Weights
 
@@ -79,7 +78,7 @@ def stretches(encoder: Encoder, recordings: Iterable[RatedRecording]) -> list[St
     for recording in recordings:
         inputs, usable = recording.inputs(encoder)
         ratings = recording.ratings(encoder.name).astype(np.float32)
-        ratings[~in_clips(recording)] = np.nan
+        ratings[~recording.in_clips()] = np.nan
         inputs, ratings = inputs[usable], ratings[usable]
         found += [Stretch(inputs[run], ratings[run]) for run in runs(recording.times[usable])]
     return [stretch for stretch in found if not np.isnan(stretch.ratings).all()]

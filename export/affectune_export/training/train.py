@@ -24,7 +24,6 @@ from affectune.sources.files.roles import unread_said_once
 from affectune_export.data.augmentation import varied
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, recordings_in
 from affectune_export.data.loading import load_corpora
-from affectune_export.data.splits import in_clips
 from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.settings import Settings, settings_for, voice_settings
 from affectune_export.wording import counted
@@ -113,7 +112,7 @@ def encoders_in(corpus: Corpus) -> list[str]:
 
 
 def _teaches(recording: RatedRecording, encoder: str) -> bool:
-    rated = ~np.isnan(recording.ratings(encoder)).all(axis=1) & in_clips(recording)
+    rated = ~np.isnan(recording.ratings(encoder)).all(axis=1) & recording.in_clips()
     own = (rows for block, rows in recording.features.items() if encoder_of(block) == encoder)
     return any(rows.quality[rated].any() for rows in own)
 

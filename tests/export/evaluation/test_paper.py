@@ -5,8 +5,8 @@ from affectune.core.errors import AffectuneError
 from affectune.head.scores import ccc
 from affectune_export.evaluation.paper import run_experiments
 from affectune_export.evaluation.published import Search
-from affectune_export.evaluation.tasks import Tasks
 from affectune_export.reports.report import ResultTable
+from affectune_export.workers import Tasks
 from helpers.corpora import feeling, write_muse
 
 SEARCH = Search((8,), (1,), (0.03,), tuning_rates=(0.03,), distances=("dot",), neighbours=(1, 2), epochs=3)

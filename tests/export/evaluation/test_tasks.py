@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import affectune_export.workers
 from affectune.core.errors import AffectuneError
-from affectune_export.evaluation import tasks
 from affectune_export.evaluation.evaluate import evaluate
-from affectune_export.evaluation.tasks import Tasks, cluster_at, files_mark
+from affectune_export.workers import Tasks, cluster_at, files_mark
 from helpers import rigs
 from helpers.corpora import TINY_SEARCH, TINY_SETTINGS, write_muse, write_recording
 
@@ -73,7 +73,7 @@ def on_a_cluster(folder):
         with pytest.raises(AffectuneError, match="the cluster was lost"), cluster_at(ADDRESS) as executor:
             threading.Timer(1, client.shutdown).start()
             Tasks(executor, Path(), Path("store")).run(time.sleep, {"a": (60,)}, "")
-    tasks.CONNECT_SECONDS = 1
+    affectune_export.workers.CONNECT_SECONDS = 1
     with pytest.raises(AffectuneError, match="no Dask scheduler answers"):
         evaluate("muse", "nowhere", cluster=ADDRESS)
 
