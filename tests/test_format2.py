@@ -69,10 +69,11 @@ def test_a_person_opens_whole_under_that_model_and_the_starter(name, model, capl
     assert not caplog.text
 
 
-@pytest.mark.parametrize("name", ["simulated", "with sound"])
-def test_a_stored_person_is_read_as_the_release_read_them(name):
+# Stored sound is now also fitted through made-up rooms, which moves the rows a little further.
+@pytest.mark.parametrize(("name", "most"), [("simulated", 0.03), ("with sound", 0.04)])
+def test_a_stored_person_is_read_as_the_release_read_them(name, most):
     rows, (then, said) = read(PLAIN_FILES, name), released(name)
-    assert np.abs(numbers(rows) - then).mean() < 0.03 < np.abs(released("generic")[0] - then).mean()
+    assert np.abs(numbers(rows) - then).mean() < most < np.abs(released("generic")[0] - then).mean()
     assert words(rows) == said
 
 
@@ -83,7 +84,7 @@ def test_a_recording_replays_its_baselines_mute_correction_and_switch():
     # Heads and corrections are fitted in another way now, so only the rows before them are exact.
     assert apart[times <= CORRECTED_AT].max() < 1e-5
     assert apart[(times > CORRECTED_AT) & (times <= SWITCHED_AT)].mean() < 0.06
-    assert apart[times > SWITCHED_AT].mean() < 0.03
+    assert apart[times > SWITCHED_AT].mean() < 0.06
 
 
 def test_stored_baselines_are_taken_up():

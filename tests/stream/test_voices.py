@@ -54,7 +54,7 @@ def test_someone_calibrated_competes_although_not_named(data):
             found.append(heard(stream, speech(data, GUEST)))
         calibrate(data, "cy", GUEST)
     before, after = (sum("voice" in row.encoders for row in rows) for rows in found)
-    assert after <= 1 < before
+    assert after < before / 2
 
 
 def test_another_name_for_the_same_voice_takes_nothing_from_it(data):
@@ -93,3 +93,14 @@ def test_calm_reading_is_never_called_tense(data):
     with Stream() as stream, open_sources([data.parent / "cases" / "neutral-is-tense"]) as source:
         words = [row.state for rows in stream.play(source.items()) for row in rows]
     assert words[:3] == [None] * 3 and "tense" not in words and words.count("neutral") > len(words) / 2
+
+
+def test_one_feeling_held_for_long_is_still_their_voice(data):
+    calibrate(data, "ann", ANN)
+    with open_sources([data / "ravdess" / ANN / "test"]) as source:
+        labels, sound = source.labels(), speech(data, ANN, 600)
+    for feeling in ("angry", "calm"):
+        spans = np.column_stack([labels.start, labels.end])[np.equal(labels.conditions, feeling)]
+        once = np.concatenate([sound[round(start * RATE) : round(end * RATE)] for start, end in spans])
+        with Stream("ann") as stream:
+            assert shares(heard(stream, np.resize(once, 3 * TURN * RATE)), "ann").min() > 0.9

@@ -39,8 +39,8 @@ GROUPS = {
 }
 # These time other software, or reach inside this checkout, so `--against` leaves them out.
 THIS_CHECKOUT_ONLY = ("ablations", "verdict", "voice_training", "diary", "face", "camera", "rivals")
-# And so it does these, which need several people in one run.
-THIS_CHECKOUT_ONLY += ("streaming.household", "commands.options")
+# And so it does these, which need its training code, or several people in one run.
+THIS_CHECKOUT_ONLY += ("whose_voice.other_sounds", "streaming.household", "commands.options")
 
 
 def chosen(word: str) -> Iterator[str]:

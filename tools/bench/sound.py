@@ -10,7 +10,7 @@ WHITE, PINK = f"white noise, {SNR_DB} dB SNR", f"pink noise, {SNR_DB} dB SNR"
 MICROPHONE, TELEPHONE, ROOM = "small microphone", "telephone band", "reverberant room"
 # The room's echoes fall by 60 dB in this long, and are as strong as the direct sound.
 ROOM_SECONDS = 0.6
-# As a home is: its echoes and noise, heard through the small microphone.
+# As a home is: its echoes and noise.
 NOISY_ROOM, NOISY_ROOM_SECONDS, NOISY_ROOM_DIRECT_DB, NOISY_ROOM_SNR_DB = "noisy room", 0.4, 2, 20
 
 
@@ -31,9 +31,10 @@ def changed(sound: np.ndarray, rate: float, level: float) -> dict[str, np.ndarra
     >>> [round(-20 * np.log10(sounds[name].std()).item(), 1) for name in (WHITE, PINK)]
     [15.0, 15.0]
     """
-    white = np.random.default_rng(len(sound)).standard_normal(len(sound))
+    rng = np.random.default_rng(len(sound))
+    white = rng.standard_normal(len(sound))
     noise_level = level * 10 ** (-SNR_DB / 20)
-    echoing = in_room(sound, rate, NOISY_ROOM_SECONDS, NOISY_ROOM_DIRECT_DB, np.random.default_rng(0))
+    echoing = in_room(sound, rate, NOISY_ROOM_SECONDS, NOISY_ROOM_DIRECT_DB, rng)
     hum = level * 10 ** (-NOISY_ROOM_SNR_DB / 20) * pink(white, rate)
     telephone = signal.butter(4, [300, 3400], "bandpass", fs=rate, output="sos")
     return {
@@ -44,7 +45,8 @@ def changed(sound: np.ndarray, rate: float, level: float) -> dict[str, np.ndarra
         MICROPHONE: _small_microphone(sound, rate),
         TELEPHONE: signal.sosfilt(telephone, sound),
         ROOM: in_room(sound, rate, ROOM_SECONDS, 0, np.random.default_rng(len(sound))),
-        NOISY_ROOM: _small_microphone(echoing + hum, rate),
+        NOISY_ROOM: echoing + hum,
+        f"{NOISY_ROOM}, {MICROPHONE}": _small_microphone(echoing + hum, rate),
     }
 
 

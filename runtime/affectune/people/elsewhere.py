@@ -13,7 +13,7 @@ from affectune.features.bank import extract
 from affectune.features.extractor import Context
 from affectune.features.table import FeatureTable
 from affectune.features.voice.audio import RATE, SoundTimeline
-from affectune.features.voice.rooms import in_room, through_microphone, with_noise
+from affectune.features.voice.rooms import OCTAVES, coloured, in_room, through_microphone, with_noise
 
 # Only so much is copied, from the first rating on: two minutes of ratings, and the pauses between them.
 COPIED_SECONDS = 240
@@ -29,7 +29,8 @@ def heard_elsewhere(recording: Path, context: Context) -> Iterator[tuple[Feature
         start = max(int(labels.start.min()), 0)
         end = min(labels.end.max() + 1, start + COPIED_SECONDS)
         sound, rng = _sound(source.items(), start, end), np.random.default_rng(0)
-        for place in (_far_away, _on_another_microphone, _in_hiss) if sound.any() else ():
+        places = _far_away, _on_another_microphone, _in_hiss, _on_the_telephone, _on_a_small_microphone
+        for place in places if sound.any() else ():
             yield extract([Audio(start, RATE, place(sound, rng)), Tick(end)], context), labels
 
 
@@ -45,6 +46,16 @@ def _on_another_microphone(sound: np.ndarray, rng: np.random.Generator) -> np.nd
 
 def _in_hiss(sound: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return with_noise(sound, RATE, snr_db=12, slope=0, rng=rng)
+
+
+def _on_the_telephone(sound: np.ndarray, _: np.random.Generator) -> np.ndarray:
+    return coloured(sound, RATE, decibels=2 * OCTAVES, low=350, high=4000)
+
+
+def _on_a_small_microphone(sound: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    echoing = in_room(sound, RATE, decay_seconds=0.45, direct_db=0, rng=rng)
+    thin = coloured(echoing, RATE, decibels=3 * OCTAVES, low=300, high=5000)
+    return with_noise(thin, RATE, snr_db=22, slope=0.5, rng=rng)
 
 
 def _sound(items: Iterable[Item], start: float, end: float) -> np.ndarray:

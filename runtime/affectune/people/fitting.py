@@ -31,7 +31,7 @@ from affectune.people.recordings import read_pieces, read_recording
 from affectune.people.store import CORRECTION, DOUBTED_FILE, LABELS_FILE, Person
 
 # Raise this whenever the same ratings would give another head, so that cached ones are fitted again.
-FITTING_VERSION = 7
+FITTING_VERSION = 8
 # Only the newest corrections are fitted: so many fill a head's rows, and a fit must not grow slower for ever.
 MAX_CORRECTIONS = 48
 # So much of a recording is compared with those that the model was trained on.

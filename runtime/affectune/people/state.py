@@ -22,7 +22,7 @@ PLANE_WORDS = {
 AROUSAL_WORDS = {"calm": (-0.25,), "activated": (0.45,)}
 # In log likelihood times seconds: what the first word needs, what another needs to take over, and the most
 # that a second can give.
-FIRST_EVIDENCE, ENOUGH_EVIDENCE, MOST_A_SECOND = 1.0, 2.5, 0.5
+FIRST_EVIDENCE, ENOUGH_EVIDENCE, MOST_A_SECOND = 0.5, 2.5, 0.5
 # After this long without a reading, the last word counts for nothing.
 FORGET_SECONDS = 30.0
 

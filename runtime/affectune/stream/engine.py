@@ -17,7 +17,8 @@ from affectune.core.kinds import BODY_SIGNALS
 from affectune.core.text import name_key
 from affectune.features.bank import RowClock
 from affectune.features.catalogue import TIMBRE
-from affectune.features.voice.speaker import VOICEPRINT, Voiceprints
+from affectune.features.voice.speaker import Voiceprints
+from affectune.features.voice.voiceprint import VOICEPRINT
 from affectune.model.folder import Model
 from affectune.people.baselines import load_baselines
 from affectune.people.calibration import CalibrationDraft

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from affectune.core.errors import AffectuneError
 from affectune.core.text import name_key
-from affectune.features.voice.speaker import VOICEPRINT, Voiceprints
+from affectune.features.voice.speaker import Voiceprints
+from affectune.features.voice.voiceprint import VOICEPRINT
 from affectune.people import baselines
 from affectune.people.corrections import Correction
 from affectune.people.fitting import Tuner

@@ -9,7 +9,8 @@ from affectune.features.catalogue import EMBEDDING, SPEAKER, TIMBRE
 from affectune.features.extractor import Context, Extractor, Rated, Rows
 from affectune.features.voice.hearing import Heard
 from affectune.features.voice.measures import COLUMNS, PHRASE, SUMS_SHAPE, USUAL, WEIGHT, columns_of
-from affectune.features.voice.speaker import Whose, voiceprint
+from affectune.features.voice.speaker import Whose
+from affectune.features.voice.voiceprint import voiceprint
 
 
 class Voice(Extractor):

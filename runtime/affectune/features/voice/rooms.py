@@ -4,6 +4,8 @@ import numpy as np
 
 # The taps of a microphone's or a noise's filter, and the samples that are convolved at once.
 _TAPS, _BLOCK = 512, 1 << 15
+# About 1 kHz.
+OCTAVES = np.arange(-4, 4)
 
 
 def in_room(
@@ -19,12 +21,15 @@ def in_room(
 
 def through_microphone(samples: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
     """Filter by a random response: a low cut, a high cut, a tilt and bumps of a few decibels."""
+    decibels = rng.normal(0, 3, len(OCTAVES)) + rng.uniform(-2, 2) * OCTAVES
+    return coloured(samples, rate, decibels, rng.uniform(40, 300), rng.uniform(3400, 12_000))
+
+
+def coloured(samples: np.ndarray, rate: float, decibels: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Filter by a response with these decibels at the OCTAVES, and cuts at `low` and `high` hertz."""
     hertz = np.maximum(np.fft.rfftfreq(_TAPS, 1 / rate), 20)
-    octaves = np.log2(hertz / 1000)
-    bumps = np.interp(octaves, np.arange(-4, 4), rng.normal(0, 3, 8))
-    gain = 10 ** ((bumps + rng.uniform(-2, 2) * octaves) / 20)
-    gain /= np.sqrt(1 + (rng.uniform(40, 300) / hertz) ** 4)
-    gain /= np.sqrt(1 + (hertz / rng.uniform(3400, 12_000)) ** 8)
+    gain = 10 ** (np.interp(np.log2(hertz / 1000), OCTAVES, decibels) / 20)
+    gain /= np.sqrt((1 + (low / hertz) ** 4) * (1 + (hertz / high) ** 8))
     return _convolve(samples, np.fft.fftshift(np.fft.irfft(gain)) * np.hanning(_TAPS), lead=_TAPS // 2)
 
 

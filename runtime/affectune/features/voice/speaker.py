@@ -7,68 +7,39 @@ that it has said. See Adams and MacKay, "Bayesian online changepoint detection" 
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
-from affectune.core.items import ROW_SECONDS
-from affectune.core.kinds import VOICE
-from affectune.features.catalogue import SPEAKER, TIMBRE
-from affectune.features.extractor import Rated
 from affectune.features.voice.hearing import Heard, Voiced
 from affectune.features.voice.measures import noise_share
+from affectune.features.voice.voiceprint import NOISE, ODDS, VARIANCES, VOICEPRINT
 
-# For each room in which a person was heard, the real one first: their mean vector, the seconds behind it,
-# and the noise's share of their speech's power.
-VOICEPRINT, VOICEPRINT_SECONDS, VOICEPRINT_NOISE = "voiceprint", "voiceprint_seconds", "voiceprint_noise"
-# Seconds are those of voiced sound, about half of speech. With fewer than this there is no voiceprint.
-_FEWEST_SECONDS = 1.5
-# Variances, summed over a vector: of a run's point about the voiceprint, for its owner and for a guest; of
-# a voiceprint from one second; and of a row of one second about its run's point.
-_OWN_VARIANCE, _GUEST_VARIANCE, _PRINT_VARIANCE, _ROW_VARIANCE = 0.029, 0.84, 0.175, 0.56
+# Variances, summed over a vector: of a run's point about a voiceprint's, for its owner and for a guest;
+# and of a row of one second about its run's point.
+_OWN_VARIANCE, _GUEST_VARIANCE, _ROW_VARIANCE = 0.018, 0.4, 0.66
 # A row's variance falls with its reliability, and by this power of its voiced seconds.
-_RELIABILITY_GAIN, _SECONDS_POWER = 2.4, 0.24
+_RELIABILITY_GAIN, _SECONDS_POWER = 2.3, 0.25
 # More noise than at calibration adds this variance, times the squared logarithm of the ratio. The noise is
 # averaged over so many voiced seconds, and any share below the last counts as quiet.
-_NOISE_VARIANCE, _NOISE_SECONDS, _QUIET = 0.014, 1.5, 0.004
+_NOISE_VARIANCE, _NOISE_SECONDS, _QUIET = 0.02, 1.5, 0.004
 # A vector's numbers are not independent, so it counts as only so many dimensions.
-_DIMENSIONS = 22
+_DIMENSIONS = 34
 # The rate at which a new run starts: for each row, and for each second of pause.
-_RUNS_A_ROW, _RUNS_A_SECOND = 0.022, 0.33
+_RUNS_A_ROW, _RUNS_A_SECOND = 0.02, 0.23
 # A new run goes by who has lately spoken. That fades to 1/e in such a pause; the prior counts as such speech.
-_FORGETTING_SECONDS, _PRIOR_SECONDS = 5.0, 0.7
-# Prior odds: of a guest against the person whom they resemble, and of a made-up room against the real one.
-_GUEST_ODDS, _ROOM_ODDS = 13.0, 0.3
+_FORGETTING_SECONDS, _PRIOR_SECONDS = 4.6, 1.0
+# The prior odds of a guest against the person whom they resemble.
+_GUEST_ODDS = 10.0
 # A row is read if it is likelier someone's than not. From this probability on it teaches their usual voice.
 _SURE = 0.9
 # Voiceprints nearer than this, squared, are one voice under two names.
-_SAME_VOICE = 0.06
+_SAME_VOICE = 0.04
 _KEPT_RUNS = 32
 # Each person's traits, by name.
 Voiceprints = Mapping[str, Mapping[str, np.ndarray]]
-
-
-def voiceprint(calibrations: Sequence[Rated]) -> dict[str, np.ndarray]:
-    """Average the speaker's vectors of rated rows, since others may speak between them."""
-    rooms = defaultdict(list)
-    for times, features, labels, room in calibrations:
-        # Without its timbre, a speaker's vector is another front end's.
-        if labels and TIMBRE in features and SPEAKER in features:
-            rated = np.isfinite(labels.at(times, VOICE)).any(axis=1)
-            seconds = features[SPEAKER].quality * rated * ROW_SECONDS
-            rooms[room].append((features[SPEAKER].values, seconds, 1 - features[TIMBRE].quality))
-    prints = []
-    for room in sorted(rooms):
-        vectors, seconds, noise = map(np.concatenate, zip(*rooms[room], strict=True))
-        if seconds.sum() >= _FEWEST_SECONDS:
-            prints.append((seconds @ vectors / seconds.sum(), seconds.sum(), np.median(noise[seconds > 0])))
-        elif not room:
-            return {}
-    names = VOICEPRINT, VOICEPRINT_SECONDS, VOICEPRINT_NOISE
-    return dict(zip(names, map(np.array, zip(*prints, strict=True)), strict=False))
 
 
 class Whose(Enum):
@@ -150,22 +121,20 @@ class Turns:
 
 def _alike(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> bool:
     apart = first[VOICEPRINT][0] - second[VOICEPRINT][0]
-    doubt = _PRINT_VARIANCE / first[VOICEPRINT_SECONDS][0] + _PRINT_VARIANCE / second[VOICEPRINT_SECONDS][0]
-    return apart @ apart < _SAME_VOICE + doubt
+    return apart @ apart < _SAME_VOICE + first[VARIANCES][0] + second[VARIANCES][0]
 
 
 def _starts(voiceprints: Sequence[Mapping[str, np.ndarray]]) -> tuple[Runs, np.ndarray]:
-    """Give the ways in which a run can start: as each person in each room, or as a guest who sounds so.
+    """Give the ways in which a run can start: at each point of a voiceprint, as its owner or as a guest.
 
     With them comes the logarithm of the noise in which that person calibrated.
     """
     starts, noises = [], []
     for person, traits in enumerate(voiceprints):
-        for room, point in enumerate(traits[VOICEPRINT]):
-            doubt, odds = _PRINT_VARIANCE / traits[VOICEPRINT_SECONDS][room], _ROOM_ODDS if room else 1.0
-            starts.append((point, _OWN_VARIANCE + doubt, person, odds))
-            starts.append((point, _GUEST_VARIANCE + doubt, len(voiceprints), odds * _GUEST_ODDS))
-            noises += [math.log(traits[VOICEPRINT_NOISE][0] + _QUIET)] * 2
+        for point, variance, odds in zip(traits[VOICEPRINT], traits[VARIANCES], traits[ODDS], strict=True):
+            starts.append((point, _OWN_VARIANCE + variance, person, odds))
+            starts.append((point, _GUEST_VARIANCE + variance, len(voiceprints), odds * _GUEST_ODDS))
+            noises += [math.log(traits[NOISE] + _QUIET)] * 2
     runs = Runs(*map(np.array, zip(*starts, strict=True)))
     return runs._replace(probabilities=runs.probabilities / runs.probabilities.sum()), np.array(noises)
 
