@@ -1,4 +1,4 @@
-"""A corpus as features and ratings, who in it is held out, and which of its columns only count time."""
+"""A corpus as features and ratings: which people and rows are held out, and which columns only count time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from textwrap import shorten
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.items import TABLE_SUFFIX
+from affectune.core.items import ROW_SECONDS, TABLE_SUFFIX
 from affectune.core.labels import Labels
 from affectune.features.table import FeatureTable
+from affectune.head.examples import Examples, chain
+from affectune.head.regression import FULL_SECONDS
 from affectune.model.encoder import Encoder
 from affectune.model.folder import Model
 from affectune.model.signatures import signatures, trained_on
@@ -172,3 +174,49 @@ def dropped(counters: frozenset[tuple[str, str]]) -> str:
     """Name the counters in a sentence."""
     names = ", ".join(f"`{column}` of {block}" for block, column in sorted(counters))
     return f"Dropped, as columns that only count time: {shorten(names, MOST_CHARACTERS)}."
+
+
+class Split(NamedTuple):
+    """For each of a person's recordings, masks of the rows that calibrate and of those that are scored."""
+
+    calibration: list[np.ndarray]
+    test: list[np.ndarray]
+
+
+def split(
+    recordings: Sequence[RatedRecording], seconds: float = FULL_SECONDS, reserve: float = FULL_SECONDS
+) -> Split:
+    """Split off `seconds` of ratings to calibrate. An unmarked test follows the first `reserve` seconds."""
+    rated = [~np.isnan(recording.ratings()).all(axis=1) for recording in recordings]
+    named = [recording.name.lower() for recording in recordings]
+    if "calibration" in named and "test" in named:
+        offered = [rows & (name == "calibration") for rows, name in zip(rated, named, strict=True)]
+        tested = [rows & (name == "test") for rows, name in zip(rated, named, strict=True)]
+        return Split(_first(offered, seconds), tested)
+
+    clips = [recording.clips() for recording in recordings]
+    count = sum(len(own.get("calibration", ())) for own in clips)
+    if count and any("test" in own for own in clips):
+        calibration, test = [], []
+        for recording, rows, own in zip(recordings, rated, clips, strict=True):
+            ends = [(max(start, end - seconds / count), end) for start, end in own.get("calibration", ())]
+            calibration.append(rows & recording.inside(ends))
+            test.append(rows & recording.inside(own.get("test", ())))
+        return Split(calibration, test)
+
+    reserved = _first(rated, max(seconds, reserve))
+    return Split(_first(rated, seconds), [rows & ~used for rows, used in zip(rated, reserved, strict=True)])
+
+
+def rows_of(
+    recordings: Sequence[RatedRecording], embedded: Sequence[Examples], masks: Sequence[np.ndarray]
+) -> Examples:
+    """Gather the usable, rated rows that one side of a split picks."""
+    chosen = zip(recordings, embedded, masks, strict=True)
+    return chain([rows.select(np.isin(rows.times, own.times[mask])).rated() for own, rows, mask in chosen])
+
+
+def _first(masks: list[np.ndarray], seconds: float) -> list[np.ndarray]:
+    joined = np.concatenate(masks)
+    ends = np.cumsum([len(rows) for rows in masks])
+    return np.split(joined & (joined.cumsum() <= seconds / ROW_SECONDS), ends[:-1])

@@ -15,8 +15,7 @@ from affectune.model.encoder import Encoder
 from affectune.model.folder import Model
 from affectune.model.pipeline import Pipeline, Reading, fuse
 from affectune.people.fitting import ExamplesByEncoder, Tuner
-from affectune_export.data.corpus import Corpus, RatedRecording, recordings_in, seen_by
-from affectune_export.data.splits import split
+from affectune_export.data.corpus import Corpus, RatedRecording, recordings_in, seen_by, split
 
 LENGTHS = {f"{seconds:g} s": seconds for seconds in (15.0, 30.0, 60.0, FULL_SECONDS)}
 FULL = f"{FULL_SECONDS:g} s"

@@ -16,8 +16,7 @@ from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune.sources.sim import SimulatedWearer
-from affectune_export.data.corpus import Corpus, RatedRecording, unseen
-from affectune_export.data.splits import split
+from affectune_export.data.corpus import Corpus, RatedRecording, split, unseen
 from affectune_export.evaluation.scoring import Part, outcome_under, ratings_in
 from affectune_export.wording import counted
 from affectune_export.writers.model_folder import ModelParts

@@ -17,8 +17,7 @@ from affectune.head.prior import Hyperparameters, Prior
 from affectune.head.regression import FULL_SECONDS
 from affectune.head.scores import axis_ccc
 from affectune.model.encoder import Encoder
-from affectune_export.data.corpus import Corpus
-from affectune_export.data.splits import rows_of, split
+from affectune_export.data.corpus import Corpus, rows_of, split
 from affectune_export.progress import progress
 from affectune_export.training.priors import embedded, first_prior
 from affectune_export.training.settings import Settings

@@ -18,8 +18,7 @@ from affectune.head.pool import Pool
 from affectune.head.prior import Hyperparameters, Prior
 from affectune.model.encoder import Encoder
 from affectune.model.pipeline import embed
-from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of
-from affectune_export.data.splits import rows_of, split
+from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, rows_of, split
 from affectune_export.training.settings import Settings
 
 MAX_DIMENSIONS = 52

@@ -12,8 +12,8 @@ from affectune.head.scores import ccc
 from affectune.model.engines import ENGINES
 from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
+from affectune_export.data.corpus import split
 from affectune_export.data.loading import load_recording
-from affectune_export.data.splits import split
 from affectune_export.training import encoder_training
 from affectune_export.training.network import Ensemble, ccc_loss
 from affectune_export.training.settings import Settings, read_settings
