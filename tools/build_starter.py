@@ -23,9 +23,8 @@ from affectune.model.files import refuse_target
 from affectune.model.folder import STARTER
 from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.data.loading import load_corpora, load_recording
-from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.front_end.build import LEARNERS, READ_ALOUD, distil, readers
-from affectune_export.training.train import context_of, training_sets
+from affectune_export.training.train import context_of, encoder_part, train_encoder, training_sets
 from affectune_export.writers.model_folder import ModelPart, ModelParts
 from tools.starter_face import face_part
 

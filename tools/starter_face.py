@@ -20,8 +20,8 @@ from affectune.sources.face.landmarker import Landmarker
 from affectune.sources.face.tracker import Tracker
 from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.training.cross_validation import FREE
-from affectune_export.training.encoder_training import encoder_part, train_encoder
 from affectune_export.training.settings import Settings
+from affectune_export.training.train import encoder_part, train_encoder
 from affectune_export.writers.model_folder import ModelPart
 
 SIDE, ACROSS, GREY = 48, 50, (128, 128, 128)

@@ -17,10 +17,16 @@ from affectune_export.evaluation.folds import Published
 from affectune_export.evaluation.published import Search
 from affectune_export.evaluation.scoring import subjects_in, try_all
 from affectune_export.training.cross_validation import Fold, fit_prior
-from affectune_export.training.encoder_training import Trained, encoder_part, train_encoder
 from affectune_export.training.network import Ensemble, with_network
 from affectune_export.training.settings import Settings
-from affectune_export.training.train import context_of, starting_point, training_sets
+from affectune_export.training.train import (
+    Trained,
+    context_of,
+    encoder_part,
+    starting_point,
+    train_encoder,
+    training_sets,
+)
 from tools.bench.ablations import against_default
 from tools.bench.readings import AXES, RATED, before_and_after, ccc, load, score
 from tools.bench.suites import Bench, Row, means, suite

@@ -14,8 +14,7 @@ from affectune.model.folder import Model
 from affectune_export.data.corpus import Corpus, folds, only, others
 from affectune_export.evaluation import published, scoring
 from affectune_export.evaluation.scoring import FULL, Method, Part, Results, Subject
-from affectune_export.training.encoder_training import encoder_part, train_encoder
-from affectune_export.training.train import Lessons, training_sets
+from affectune_export.training.train import Lessons, encoder_part, train_encoder, training_sets
 from affectune_export.workers import Arrays, Tasks
 from affectune_export.writers.model_folder import ModelParts
 

@@ -14,11 +14,11 @@ from affectune.model.files import MANIFEST
 from affectune.model.folder import Model
 from affectune_export.data.corpus import split
 from affectune_export.data.loading import load_recording
-from affectune_export.training import encoder_training
 from affectune_export.training.network import Ensemble, ccc_loss
 from affectune_export.training.settings import Settings, read_settings
-from affectune_export.training.train import train
+from affectune_export.training.train import WRITERS, train
 from affectune_export.writers.onnx_file import from_onnx, to_onnx
+from affectune_export.writers.tflite_file import to_tflite
 from helpers.corpora import TINY_SETTINGS, write_recording
 
 TINY = {"steps": 25, "folds": 2, "members": 2, "width": 4, "batch_windows": 32}
@@ -39,7 +39,7 @@ def test_every_export_follows_torch_from_any_state_over_any_length(columns, memb
     inputs, state = (
         random.normal(0, 0.5, shape).astype(np.float32) for shape in ((rows, columns), network.state_shape)
     )
-    for engine, write in encoder_training.WRITERS.items():
+    for engine, write in WRITERS.items():
         for int8, tolerance in ((False, 1e-5), (True, 0.03)):
             results = ENGINES[engine](write(network.weights(), int8))(inputs, state)
             for result, expected in zip(results, network.run(inputs, state), strict=True):
@@ -91,11 +91,9 @@ def test_a_seed_repeats_and_the_pool_can_be_left_out(corpus, tmp_path):
 
 def test_a_file_that_disagrees_with_torch_is_never_written(corpus, tmp_path, monkeypatch):
     def wrong(weights, int8):
-        return encoder_training.to_tflite(
-            weights._replace(output=(-weights.output[0], weights.output[1])), int8
-        )
+        return to_tflite(weights._replace(output=(-weights.output[0], weights.output[1])), int8)
 
-    monkeypatch.setitem(encoder_training.WRITERS, "tflite", wrong)
+    monkeypatch.setitem(WRITERS, "tflite", wrong)
     with pytest.raises(AffectuneError, match="differs from torch"):
         train([corpus], tmp_path / "model", TINY)
     assert not (tmp_path / "model").exists()
