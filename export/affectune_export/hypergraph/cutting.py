@@ -11,8 +11,7 @@ from affectune.core.items import TABLE_SUFFIX
 from affectune.sources.files.tables.reader import Table
 from affectune.sources.names import PERSON
 from affectune_export.data.corpus import Corpus, RatedRecording, recordings_in
-from affectune_export.hypergraph.table import TrialTable, person_key
-from affectune_export.hypergraph.trials import Trials, check_size
+from affectune_export.hypergraph.trials import Trials, TrialTable, check_size, person_key
 
 WINDOW_SECONDS = 30.0
 # Ratings that come at a steady pace faster than this are a trace, not one for each trial.

@@ -15,7 +15,7 @@ from affectune_export.hypergraph.baselines import RIVALS, later, learned, tuned
 from affectune_export.hypergraph.learner import HypergraphLearner, LearnerSettings
 from affectune_export.hypergraph.protocol import HALF, HELD_OUT, SPLITS, Methods, Scores, TrialSplit
 from affectune_export.hypergraph.study import Study, group_means
-from affectune_export.hypergraph.table import TrialTable
+from affectune_export.hypergraph.trials import TrialTable
 from affectune_export.progress import progress
 from affectune_export.reports.report import Plot, Report, ResultTable, Section
 from affectune_export.wording import counted

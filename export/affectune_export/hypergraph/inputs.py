@@ -10,8 +10,7 @@ from scipy.io import loadmat
 
 from affectune.core.errors import AffectuneError, log
 from affectune.sources.files.study import PERSONALITY_FILE
-from affectune_export.hypergraph.table import TrialTable, read_trial_table
-from affectune_export.hypergraph.trials import Trials, varies
+from affectune_export.hypergraph.trials import Trials, TrialTable, read_trial_table, varies
 
 # ASCERTAIN's.
 MODALITIES = ("ECG", "GSR", "EEG", "EMO")
