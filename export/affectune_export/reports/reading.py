@@ -1,10 +1,13 @@
-"""Reading one recording of a report, and keeping what the page and the table need of each person in it."""
+"""Which recordings the sources of a report are, and whose; and reading each of them."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +22,125 @@ from affectune.people.recordings import read_recording
 from affectune.people.store import CALIBRATION, Person
 from affectune.running.conditions import markers_among
 from affectune.running.session import Options, Session
+from affectune.sources.files import study
+from affectune.sources.files.discover import discover, own_files
+from affectune.sources.files.ratings import participant_key
+from affectune.sources.files.roles import LABELS, role
 from affectune.sources.files.study import split_ratings
+from affectune.sources.files.whose import bare_name, is_known, person_at, person_name
+from affectune.sources.names import listed
 from affectune.sources.playback import stop_at
-from affectune_export.reports.entries import Entry
+from affectune.sources.source import parse_spec, split_owner
+from affectune.stream.engine import as_people
 from affectune_export.reports.page import Summary, described
 from affectune_export.reports.report import noted, without_folders
-from affectune_export.reports.timeline import AllRows, Timeline, cells_of, gather, read_saved
+from affectune_export.reports.timeline import AllRows, Timeline, cells_of, gather, is_saved_rows, read_saved
 
 # A process opens the model once for all of its recordings.
 open_model = lru_cache(maxsize=1)(Options.open_model)
+
+
+class Entry(NamedTuple):
+    """One recording to read."""
+
+    person: str
+    recording: str
+    # What `open_sources` takes; with `saved`, a file of rows and perhaps its ratings.
+    specs: list[str | Path]
+    saved: bool = False
+    # Whether the person is only a file's name, which gives way to a name in the rows.
+    provisional: bool = False
+
+
+def list_entries(
+    sources: Sequence[str | Path], sheet: Path | None, options: Options, people: str | None
+) -> list[Entry]:
+    """List the recordings. Sources are one, unless they are a study or saved rows, or repeat a signal.
+
+    `sheet` has the ratings, and `people` is the option --people.
+    """
+    for spec in (parse_spec(source) for source in sources if isinstance(source, str)):
+        if spec and not (spec.kind == "sim" and spec.number("seconds", 0) and len(sources) == 1):
+            raise AffectuneError(f"{spec} is live; save it with `affectune record`, and report on that")
+    paths = [Path(os.path.abspath(source)) for source in sources]  # noqa: PTH100 (a link keeps its own name)
+    top, heads = Path(os.path.commonpath(paths)), as_people(options.person)
+    named = study.named_in(top, sheet) | set(map(participant_key, heads))
+    tables = [file for path in paths for file in _saved_rows(path) or [path]]
+    if saved := any(map(is_saved_rows, tables)):
+        places = {path: [path] for path in tables}
+    elif len(paths) == 1 and study.is_corpus(top):
+        places = study.list_places(top := Path(sources[0]), named, unreadable=True)
+    elif all(path.exists() for path in paths) and _are_separate(paths, options, named):
+        places = {path: study.recordings_of(path) or [path] for path in paths}
+    else:
+        return [_one_recording(sources, sheet, named)]
+    gathered = study.by_person(places, _people(places, top, named, heads, people))
+    is_study = len(paths) == 1 and not saved and (len(gathered) > 1 or not sheet)
+    found = study.list_study(top, sheet, gathered) if is_study else study.with_ratings(gathered, sheet)
+    entries = []
+    for person, name, path, specs in found:
+        only_a_file = saved and top in (path, path.parent) and not (people or is_known(person, named))
+        entries.append(Entry(person, path.stem if saved else name, specs, saved, only_a_file))
+    return entries
+
+
+def _one_recording(sources: Sequence[str | Path], sheet: Path | None, named: Collection[str]) -> Entry:
+    given = str(split_owner(sources[0])[0])
+    is_named = "=" in given and not (Path(given).exists() or parse_spec(given))
+    path = Path(os.path.abspath(given.partition("=")[2] if is_named else given))  # noqa: PTH100
+    # Loose files are named by their folder.
+    place = path.parent if not path.is_dir() and (is_named or len(sources) > 1) else path
+    specs = [*sources, f"{LABELS}={sheet}"] if sheet else list(sources)
+    known = is_known(person := person_at(place, named), named)
+    return Entry(person if known else person_name(place), place.name, specs, provisional=True)
+
+
+def _people(
+    places: study.Places, top: Path, named: Collection[str], heads: Sequence[str], people: str | None
+) -> list[str]:
+    """Name each place's person by the rule of `whose`, or as --people says. Ask if it cannot be known."""
+    # Sources that lie apart go by their folders, unless their own names are different people's.
+    own = {bare_name(place, named) for place in places}
+    telling = len(own) == len(places) and all(is_known(name, named) for name in own)
+    by_folder = not telling and any(top not in (place, place.parent) for place in places)
+    holders = [place.parent if by_folder else place for place in places]
+    if people == "each":
+        return list(map(person_name, holders))
+    names = [person_at(top if people == "one" else holder, named) for holder in holders]
+    unknown = {name for name in names if not is_known(name, named)}
+    if heads and unknown and len(set(names)) == 1:
+        return [heads[0]] * len(places)
+    # A head may be meant as one person's, or for all. Or some names tell occasions, and others do not.
+    flat = not by_folder and all(paths == [place] for place, paths in places.items())
+    mixed = len({bool(bare_name(holder, named)) for holder in holders}) > 1
+    if len(unknown) > 1 and (mixed or (flat and len(heads) == 1 and unknown == set(names))):
+        question = f"are {listed(list(map(person_name, holders)))} different people, or one person's"
+        raise AffectuneError(f"{question}? Give --people each, or --people one")
+    return names
+
+
+def _saved_rows(path: Path) -> list[Path]:
+    """Find a folder's files of rows, also as OUT/PERSON/RECORDING.csv, with the empty ones of failed runs."""
+    tables = filter(Path.is_file, [*sorted(path.glob("*.csv")), *sorted(path.glob("*/*.csv"))])
+    rows = [file for file in tables if is_saved_rows(file) or not file.stat().st_size]
+    # Rows that were only saved beside their signals do not count.
+    beside = (file for folder in {file.parent for file in rows} for file in own_files(folder))
+    return [] if any(file not in rows and role(file) != LABELS for file in beside) else rows
+
+
+def _are_separate(paths: Sequence[Path], options: Options, named: Collection[str]) -> bool:
+    if len({name for path in paths if is_known(name := bare_name(path, named), named)}) > 1:
+        return True
+    heard: set[str] = set()
+    for path in paths if len(paths) > 1 else ():
+        with suppress(AffectuneError):
+            if study.recordings_of(path) not in ([], [path]):
+                return True
+            signals = set(discover([path], options.rate, options.time).used)
+            if heard & signals:
+                return True
+            heard |= signals
+    return False
 
 
 def summarise(entry: Entry, options: Options, bins: int) -> list[Summary]:

@@ -24,9 +24,8 @@ from affectune.sources.names import as_names
 from affectune.stream.engine import as_people
 from affectune_export.reports.charts import condition_colours, local
 from affectune_export.reports.conditions import QUANTITIES
-from affectune_export.reports.entries import Entry, list_entries
 from affectune_export.reports.page import Summary, heading, study_sections
-from affectune_export.reports.reading import open_model, summarise
+from affectune_export.reports.reading import Entry, list_entries, open_model, summarise
 from affectune_export.reports.report import Chart, Report, Section, noted
 from affectune_export.workers import run_jobs
 
