@@ -23,9 +23,9 @@ from affectune.model.files import refuse_target
 from affectune.model.folder import STARTER
 from affectune_export.data.corpus import Corpus, RatedRecording
 from affectune_export.data.loading import load_corpora, load_recording
-from affectune_export.training.front_end.build import LEARNERS, READ_ALOUD, distil, readers
 from affectune_export.training.train import context_of, encoder_part, train_encoder, training_sets
 from affectune_export.writers.model_folder import ModelPart, ModelParts
+from tools.front_end.starter import LEARNERS, READ_ALOUD, front_end, readers
 from tools.starter_face import face_part
 
 FRONT_END = "front-end"
@@ -77,7 +77,7 @@ def main() -> None:
     parts = set(args.parts or PARTS)
     basis = dataclasses.replace(ModelParts.read(STARTER), notice=NOTICE.read_bytes())
     if FRONT_END in parts:
-        basis = dataclasses.replace(basis, front_ends=distil(args.data))
+        basis = dataclasses.replace(basis, front_ends=front_end(args.data))
         parts.add(VOICE)
     corpora = ((name, load(args.data, context_of(basis))) for name, load in CORPORA.items() if name in parts)
     encoders = {name: trained(name, corpus, basis) for name, corpus in corpora}

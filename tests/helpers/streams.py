@@ -53,3 +53,11 @@ def calibrate(name="ann", seconds=60, start=100, seed=0, features_only=True, **o
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def melody(seconds):
+    """A sliding, wavering instrument: without the front end it passes for speech."""
+    time = np.arange(seconds * 16_000) / 16_000
+    notes = np.random.default_rng(0).integers(0, 12, 2 * seconds)[(2 * time).astype(int)]
+    phase = 2 * np.pi * np.cumsum(330 * 2 ** ((notes + 0.6 * np.sin(2 * np.pi * 4 * time)) / 12)) / 16_000
+    return 0.1 * sum(np.sin(n * phase) / n for n in range(1, 10)) * np.exp(-10 * (time % 0.5))

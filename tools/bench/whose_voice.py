@@ -75,8 +75,8 @@ def turns(bench: Bench, person: Path) -> Figures:
 @suite
 def other_sounds(bench: Bench) -> Iterator[Row]:
     """Rows read in noise and music that the front end did not train on."""
-    from affectune_export.training.front_end.build import HELD_OUT_SOUNDS
-    from affectune_export.training.front_end.material import TRAINED_SHARE
+    from tools.front_end.pieces import TRAINED_SHARE
+    from tools.front_end.starter import HELD_OUT_SOUNDS
 
     groups = defaultdict(list)
     for file in sorted((bench.data / "sounds").iterdir()):

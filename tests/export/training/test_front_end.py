@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -5,12 +8,11 @@ import torch
 
 from affectune.core.items import Audio, Tick
 from affectune.features.bank import extract
-from affectune.model.folder import TOLERANCE, Model
+from affectune.model.folder import Model
 from affectune.sources.sim import SimulatedWearer
-from affectune_export.training.front_end import build, distillation, material
 from affectune_export.training.front_end.distillation import discriminants, group_means
-from affectune_export.training.front_end.synthetic import synthetic_sound
-from affectune_export.writers.model_folder import ModelParts
+from helpers.manual import PROJECT
+from helpers.streams import melody
 
 RATE = 16_000
 
@@ -21,27 +23,19 @@ def voice(seed, seconds=24):
     )
 
 
-def test_a_short_distillation_from_the_real_teacher_gives_a_front_end_that_knows_speech(
-    tmp_path, monkeypatch
-):
+def test_a_short_distillation_from_the_real_teacher_gives_a_front_end_that_knows_speech(tmp_path):
     rng = np.random.default_rng(0)
-    for seed, corpus in enumerate([*build.ACTED, build.READ_ALOUD]):
+    for seed, corpus in enumerate(["emodb", "cremad", "banglaser", "librispeech"]):
         (folder := tmp_path / corpus / "p01" / "reading").mkdir(parents=True)
         soundfile.write(folder / "audio.wav", voice(seed), RATE)
     (tmp_path / "emodb/p01/reading/labels.csv").write_text("start,end,valence,arousal\n0,3,0,0\n4,9,0,0\n")
     (tmp_path / "sounds").mkdir()
     soundfile.write(tmp_path / "sounds" / "hiss.wav", rng.normal(0, 0.1, 4 * RATE), RATE)
-    monkeypatch.setattr(material, "_SYNTHETIC_PIECES", 60)
-    monkeypatch.setattr(material, "_WEARERS", 1)
-    monkeypatch.setattr(distillation, "_SPEECH", 32)
-    # A student that has hardly learnt is more easily upset by rounding.
-    monkeypatch.setitem(TOLERANCE, "int8", 0.1)
 
-    ModelParts(build.distil(tmp_path, batches=60)).write(tmp_path / "model")
+    command = [sys.executable, "-m", "tools.front_end.starter", tmp_path, tmp_path / "model", "60"]
+    subprocess.run(command, cwd=PROJECT, check=True)
 
-    other = np.concatenate(
-        [each / np.abs(each).max() for each in (synthetic_sound(RATE, rng) for _ in range(20))]
-    )
+    other = melody(20)
     for engine in ("onnx", "tflite"):
         context = Model(tmp_path / "model", engine).context
         read = [

@@ -21,6 +21,7 @@ from affectune.features.voice.speaker import Turns
 from affectune.model.folder import Model
 from affectune.sources.files.ratings import read_labels
 from affectune.sources.sim import SimulatedWearer
+from helpers.streams import melody
 
 RATE = 16_000
 
@@ -34,14 +35,6 @@ def simulated(seconds, seed=100):
     return np.concatenate(
         [item.values for item in SimulatedWearer(seed).items(seconds) if isinstance(item, Audio)]
     )
-
-
-def melody(seconds):
-    """A sliding, wavering instrument: without the front end it passes for speech."""
-    time = np.arange(seconds * RATE) / RATE
-    notes = np.random.default_rng(0).integers(0, 12, 2 * seconds)[(2 * time).astype(int)]
-    phase = 2 * np.pi * np.cumsum(330 * 2 ** ((notes + 0.6 * np.sin(2 * np.pi * 4 * time)) / 12)) / RATE
-    return 0.1 * sum(np.sin(n * phase) / n for n in range(1, 10)) * np.exp(-10 * (time % 0.5))
 
 
 def table_of(context, *sounds, edges=()):

@@ -25,7 +25,7 @@ _SECOND_VARIANCE, _FEELING_VARIANCE = 0.23, 0.07
 _ROOM_ODDS, _FEELING_ODDS = 0.3, 0.5
 
 
-class Speech(NamedTuple):
+class RatedSpeech(NamedTuple):
     """The rated rows of speech that were heard in one room."""
 
     vectors: np.ndarray
@@ -52,7 +52,7 @@ def voiceprint(calibrations: Sequence[Rated]) -> dict[str, np.ndarray]:
     }
 
 
-def _rated_speech(calibrations: Sequence[Rated]) -> Iterator[tuple[int, Speech]]:
+def _rated_speech(calibrations: Sequence[Rated]) -> Iterator[tuple[int, RatedSpeech]]:
     rooms = defaultdict(list)
     for times, features, labels, room in calibrations:
         # Without its timbre, a speaker's vector is another front end's.
@@ -62,4 +62,4 @@ def _rated_speech(calibrations: Sequence[Rated]) -> Iterator[tuple[int, Speech]]
             rated = np.isfinite(ratings).any(axis=1) & (seconds > 0)
             rooms[room].append([each[rated] for each in (features[SPEAKER].values, seconds, feelings, noise)])
     for room in sorted(rooms):
-        yield room, Speech(*map(np.concatenate, zip(*rooms[room], strict=True)))
+        yield room, RatedSpeech(*map(np.concatenate, zip(*rooms[room], strict=True)))
