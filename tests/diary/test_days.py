@@ -11,8 +11,7 @@ from datetime import date
 import pytest
 from playwright.sync_api import sync_playwright
 
-from affectune.diary.summary import trace
-from affectune.diary.view import recent
+from affectune.diary.days import recent, trace
 from affectune.people.store import Person
 from helpers.diaries import keep, stretch, unix
 from helpers.rigs import CHROMIUM_FLAGS

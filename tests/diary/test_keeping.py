@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from affectune import AffectuneError
 from affectune.core.items import Event
 from affectune.diary import store
-from affectune.diary.summary import read_days, total, trace
+from affectune.diary.days import read_days, total, trace
 from affectune.people.archive import export_person, import_person
 from affectune.people.store import Person, people_folder
 from affectune.sources.live import hub

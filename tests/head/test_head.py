@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from affectune.head.examples import Examples, chain, once_each
 from affectune.head.head import SD_TERMS, fit_head, generic_head
-from affectune.head.pool import Pool
-from affectune.head.prior import Hyperparameters, Prior
+from affectune.head.prior import Hyperparameters, Pool, Prior
 from affectune.head.regression import MAX_OWN_ROWS, covariance_of, solve, training_set
 from affectune.head.scores import ccc, independent_ratings, mean_ccc
 from affectune.head.verdict import Verdict

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectune.head.examples import Examples
-from affectune.head.pool import RATING_SHARPNESS, Pool
+from affectune.head.prior import RATING_SHARPNESS, Pool
 
 
 def pool_of(points, regions=5, seed=0):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 
 from affectune import Stream
-from affectune.diary.summary import read_days, total
+from affectune.diary.days import read_days, total
 from affectune.people.store import Person
 from affectune.sinks import open_sinks
 from helpers.readings import row

@@ -12,7 +12,7 @@ from affectune.features.extractor import Rows
 from affectune.features.table import FeatureTable
 from affectune.model.pipeline import Reading
 from affectune.people import corrections, fitting
-from affectune.people.accuracy import Score, accuracy_of
+from affectune.people.corrections import Score, accuracy_of
 from affectune.people.recent import Recent
 from affectune.people.store import Person
 from helpers.streams import calibrate, numbers, push, read, signals

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 
-from affectune.people.mood import Mood
+from affectune.people.state import Mood
 from helpers.streams import read, signals
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from affectune.diary import store, summary, view
+from affectune.diary import store
+from affectune.diary.days import recent, trace
 from affectune.people.store import Person
 from tools.bench.costs import AFFECTUNE, CPU, PEAK, cost, cpu_seconds
 from tools.bench.suites import Bench, Row, suite
@@ -36,6 +37,6 @@ def days(_bench: Bench) -> Iterator[Row]:
         spent, now = cost(*AFFECTUNE, *words, repeat=3), time.time()
         figures = {"MB on disk": (folder / store.FILE).stat().st_size / 1e6}
         figures |= {"report, CPU s": spent[CPU], PEAK: spent[PEAK]}
-        figures["the page's weeks, s"] = cpu_seconds(lambda at=folder: view.recent(at))
-        figures["its day, s"] = cpu_seconds(lambda at=folder, now=now: summary.trace(at, now - DAY, now, 360))
+        figures["the page's weeks, s"] = cpu_seconds(lambda at=folder: recent(at))
+        figures["its day, s"] = cpu_seconds(lambda at=folder, now=now: trace(at, now - DAY, now, 360))
         yield name, figures

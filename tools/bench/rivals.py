@@ -15,7 +15,7 @@ import opensmile
 import pandas
 import torch
 
-from affectune.head.pool import MAX_QUERIES, Pool
+from affectune.head.prior import MAX_QUERIES, Pool
 from affectune.model.folder import Model
 from affectune.people.fitting import Tuner
 from affectune_export.data.loading import load_corpora

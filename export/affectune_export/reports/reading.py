@@ -20,7 +20,7 @@ from affectune.model.signatures import signatures
 from affectune.people.corrections import RATED_SECONDS
 from affectune.people.recordings import read_recording
 from affectune.people.store import CALIBRATION, Person
-from affectune.running.conditions import markers_among
+from affectune.running.frame import markers_among
 from affectune.running.session import Options, Session
 from affectune.sources.files import study
 from affectune.sources.files.discover import discover, own_files

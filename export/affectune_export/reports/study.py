@@ -11,12 +11,12 @@ import numpy as np
 from affectune import __version__
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import refuse_overwrite, write_atomic
+from affectune.core.kinds import parse_scale
 from affectune.core.records import DECIMALS
 from affectune.core.text import csv_bytes, printable
-from affectune.core.units import parse_scale
 from affectune.model.folder import STARTER
 from affectune.people.store import Person
-from affectune.running.conditions import spelt_alike
+from affectune.running.frame import spelt_alike
 from affectune.running.session import Options
 from affectune.sources.files.roles import UNREAD_IN
 from affectune.sources.files.study import SHEET_NAMES

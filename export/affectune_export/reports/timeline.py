@@ -18,7 +18,7 @@ from affectune.core.kinds import kind_of
 from affectune.core.labels import Labels
 from affectune.core.records import SPANS, number_names
 from affectune.core.text import spreadsheet_text
-from affectune.running.conditions import Marker, conditions_of
+from affectune.running.frame import Marker, conditions_of
 from affectune.sources.files.tables.cells import parse_unix
 from affectune.sources.files.tables.reader import Table
 from affectune.sources.recording.journal import LONGEST_SECONDS

@@ -14,8 +14,7 @@ from scipy.linalg import eigh
 
 from affectune.head.examples import Examples, chain
 from affectune.head.head import SD_TERMS
-from affectune.head.pool import Pool
-from affectune.head.prior import Hyperparameters, Prior
+from affectune.head.prior import Hyperparameters, Pool, Prior
 from affectune.model.encoder import Encoder
 from affectune.model.pipeline import embed
 from affectune_export.data.corpus import Corpus, RatedRecording, corpus_of, rows_of, split

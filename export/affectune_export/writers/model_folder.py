@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from affectune.core.arrays import npz_bytes
 from affectune.core.errors import AffectuneError
 from affectune.core.profiles import Profile
-from affectune.head.pool import Pool
+from affectune.head.prior import Pool
 from affectune.model.engines import ENGINES
 from affectune.model.files import FORMAT_VERSION, ModelFiles, network_file, seal
 from affectune.model.folder import TOLERANCE, Model

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from affectune.core.units import NUMBER, parse_scale, parse_span
+from affectune.core.kinds import NUMBER, parse_scale, parse_span
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path, readable=False)

@@ -44,7 +44,7 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
     """A person's recordings, and how well they are read."""
     from affectune.core.profiles import load_profile
     from affectune.model.folder import Model
-    from affectune.people.accuracy import accuracy_of, stored_scores
+    from affectune.people.corrections import accuracy_of, stored_scores
     from affectune.people.fitting import Tuner
 
     person = Person(name)
@@ -74,17 +74,17 @@ def show(name: str, model: Path | None, engine: str | None, device: str | None) 
 @force_option("a file")
 def report(name: str, out: Path, table: Path | None, since: datetime | None, force: bool) -> None:
     """Write a page on the days and weeks of a person's diary."""
-    from affectune.diary import summary, view
+    from affectune.diary.days import days_csv, days_page, read_days
 
     person = _with_diary(name)
     if out.suffix.lower() not in (".html", ".htm") or (table and table.suffix.lower() != ".csv"):
         raise AffectuneError("--out is a page and --table a table; end their names in .html and .csv")
     for path in filter(None, (out, table)):
         refuse_overwrite(path, force)
-    days = summary.read_days(person.folder, since.date() if since else None)
-    write_atomic(out, view.report(person.name, days).encode(), private=True)
+    days = read_days(person.folder, since.date() if since else None)
+    write_atomic(out, days_page(person.name, days).encode(), private=True)
     if table:
-        write_atomic(table, summary.days_csv(days), private=True)
+        write_atomic(table, days_csv(days), private=True)
     log.info("Wrote %s, on %d day%s.", out, len(days), "s" * (len(days) != 1))
 
 

@@ -13,8 +13,7 @@ from affectune.core.profiles import CPU, Profile
 from affectune.features.catalogue import Version, signals_behind, version_of
 from affectune.features.extractor import Context, FrontEnd
 from affectune.features.table import AnyTable
-from affectune.head.pool import Pool
-from affectune.head.prior import ARRAYS, Hyperparameters, Prior
+from affectune.head.prior import ARRAYS, Hyperparameters, Pool, Prior
 from affectune.model.encoder import Encoder
 from affectune.model.engines import ENGINES, GRAPH_ENGINES, Graph, Network
 from affectune.model.files import ModelFiles, network_file

@@ -26,8 +26,7 @@ from affectune.head.verdict import Verdict
 from affectune.model.folder import Model
 from affectune.model.pipeline import embed
 from affectune.model.signatures import trained_on
-from affectune.people.elsewhere import heard_elsewhere
-from affectune.people.recordings import read_pieces, read_recording
+from affectune.people.recordings import heard_elsewhere, read_pieces, read_recording
 from affectune.people.store import CORRECTION, DOUBTED_FILE, LABELS_FILE, Person
 
 # Raise this whenever the same ratings would give another head, so that cached ones are fitted again.

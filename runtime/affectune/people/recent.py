@@ -47,21 +47,26 @@ class Recent:
     def __init__(self) -> None:
         self._joined: deque[FeatureTable] = deque()
         self._loose: list[FeatureTable] = []
-        self.rows = np.empty(0, ROW)
+        # Rows wait as tuples, since adding each to an array of records would cost a twentieth of its time.
+        self._waiting: list[tuple] = []
+        self._rows = np.empty(0, ROW)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Each row of the last ten minutes, as a ROW."""
+        if self._waiting:
+            rows, self._waiting = np.concatenate([self._rows, np.array(self._waiting, ROW)]), []
+            self._rows = rows[rows["time"] > rows["time"][-1] - MEMORY_SECONDS]
+        return self._rows
 
     def add(self, table: FeatureTable, fused: Reading) -> None:
-        rows, since = np.zeros(len(table.times), ROW), table.times[-1] - MEMORY_SECONDS
-        rows["time"], rows["reading"], rows["sd"] = table.times, fused.estimates, fused.deviations
-        if voice := table.features.get(VOICE):
-            rows["heard"][voice.quality > 0] = HELD
-            rows["heard"][(voice.quality > 0) & (table.features.get(SPEAKER, voice).quality > 0)] = SPEECH
-            rows["heard"][[reason == ANOTHER_VOICE for reason in voice.reasons]] = OTHER
-        self.rows = np.concatenate([self.rows[self.rows["time"].searchsorted(since, "right") :], rows])
+        readings = fused.estimates.tolist(), fused.deviations.tolist()
+        self._waiting += zip(table.times.tolist(), _heard(table), *readings, strict=True)
         self._loose.append(table)
         if table.times[-1] - self._loose[0].times[0] >= JOINED_SECONDS:
             self._joined.append(join(self._loose))
-            self._loose = []
-            while self._joined[0].times[-1] < since - CONTEXT_SECONDS:
+            self._loose, oldest = [], self.rows["time"][0] - CONTEXT_SECONDS
+            while self._joined[0].times[-1] < oldest - ROW_SECONDS:
                 self._joined.popleft()
 
     def features(self, end: float) -> FeatureTable:
@@ -106,6 +111,16 @@ class Recent:
             raise AffectuneError("nothing of theirs was read then; only the last ten minutes can be rated")
         start = max(min(time - MOMENT_SECONDS / 2, nearest.end - MOMENT_SECONDS), nearest.start)
         return Moment(start, min(start + MOMENT_SECONDS, nearest.end), nearest.spoken)
+
+
+def _heard(table: FeatureTable) -> list[int]:
+    if not (voice := table.features.get(VOICE)):
+        return [NOTHING] * len(table.times)
+    rows = zip(voice.reasons, voice.quality, table.features.get(SPEAKER, voice).quality, strict=True)
+    return [
+        (SPEECH if voiced else HELD) if usable else OTHER if reason == ANOTHER_VOICE else NOTHING
+        for reason, usable, voiced in rows
+    ]
 
 
 def _is_scrap(turn: Moment, others: np.ndarray) -> bool:

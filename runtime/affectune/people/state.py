@@ -1,10 +1,11 @@
-"""A steady word for the reading.
+"""Words for the reading: a steady `state`, and a slow `mood`, the state that has lately lasted longest.
 
-Each other word gathers evidence against the present one, row by row, and takes over once it has enough:
+Each other word gathers evidence against the present state, row by row, and takes over once it has enough:
 a cumulative-sum test (Page, Biometrika 41, 1954). A wide interval gives little evidence, so it is slower.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,12 @@ AROUSAL_WORDS = {"calm": (-0.25,), "activated": (0.45,)}
 FIRST_EVIDENCE, ENOUGH_EVIDENCE, MOST_A_SECOND = 0.5, 2.5, 0.5
 # After this long without a reading, the last word counts for nothing.
 FORGET_SECONDS = 30.0
+# The time constant with which the seconds spent in a state fade.
+FADING_SECONDS = 360.0
+# A state becomes the mood with so many of those seconds, and so many times the present mood's.
+ENOUGH_SECONDS, LEAD = 30.0, 1.5
+# The mood ends when its own have faded to this: a quarter to half an hour after it was last read.
+FADED_SECONDS = 2.5
 
 
 class Chooser:
@@ -80,3 +87,23 @@ class State:
         if not all(valence_read):
             self._arousal.hear(time, (arousal,), (arousal_sd,))
         return self._plane.word_at(time) or self._arousal.word_at(time)
+
+
+class Mood:
+    def __init__(self) -> None:
+        self._seconds: dict[str | None, float] = defaultdict(float)
+        self._word: str | None = None
+        self._time = 0.0
+
+    def follow(self, time: float, state: str | None) -> str | None:
+        """The mood after a row with this state, or with none."""
+        left, self._time = math.exp((self._time - time) / FADING_SECONDS), time
+        for word in self._seconds:
+            self._seconds[word] *= left
+        if self._seconds[self._word] < FADED_SECONDS:
+            self._word = None
+        if state:
+            self._seconds[state] += ROW_SECONDS
+            if self._seconds[state] >= max(ENOUGH_SECONDS, LEAD * self._seconds[self._word]):
+                self._word = state
+        return self._word

@@ -9,20 +9,22 @@ from affectune.features.bank import Extractors
 from affectune.features.table import FeatureTable
 from affectune.head.head import Head
 from affectune.model.pipeline import Pipeline, row_fields
-from affectune.people.accuracy import Accuracy, accuracy_of, score_of, stored_scores
 from affectune.people.corrections import (
     RATED_SECONDS,
+    Accuracy,
     Correction,
+    accuracy_of,
     checked_rating,
     rated_labels,
     rated_times,
+    score_of,
     store_correction,
+    stored_scores,
     with_fresh_ratings,
 )
 from affectune.people.fitting import MAX_CORRECTIONS, Tuner, fitted_recordings
-from affectune.people.mood import Mood
 from affectune.people.recent import LAST, Recent
-from affectune.people.state import State
+from affectune.people.state import Mood, State
 from affectune.people.store import CORRECTION, Person
 
 

@@ -1,20 +1,19 @@
-"""`affectune.read`: a whole recording's rows as a pandas DataFrame, from files, arrays or pandas tables."""
+"""`affectune.read`: a whole recording's rows as a pandas DataFrame, with what the person was doing."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from affectune.core import records
 from affectune.core.errors import AffectuneError, log, require
 from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
-from affectune.core.kinds import kind_of
+from affectune.core.kinds import SECONDS, kind_of
 from affectune.core.labels import Labels
-from affectune.core.units import SECONDS
+from affectune.core.text import name_key
 from affectune.model.folder import Model
-from affectune.running.conditions import Marker, conditions_of, markers_among
 from affectune.running.session import Options, Session, rest_of
 from affectune.sources.files.tables.cells import CLOCK, UNIX_SECONDS, parse_clock, parse_unix
 from affectune.sources.ingest import conversion, refuse_resistance
@@ -26,6 +25,44 @@ if TYPE_CHECKING:
 
 Sources = str | Path | Sequence[str | Path]
 TEXTS = ("signals", *records.WORDS, "reasons", "mood")
+
+
+class Marker(NamedTuple):
+    time: float
+    label: str
+    # Without one, it lasts until the next marker.
+    duration: float | None = None
+
+
+def markers_among(events: Iterable[Event]) -> list[Marker]:
+    return [
+        Marker(event.time, str(event.data.get("label", "")), event.data.get("duration"))
+        for event in events
+        if event.kind == "marker"
+    ]
+
+
+def spelt_alike(names: Iterable[str]) -> tuple[str, ...]:
+    """Spell each name as it first comes, so that `Rest` is `rest`."""
+    spellings: dict[str, str] = {}
+    return tuple(spellings.setdefault(name_key(name), name) for name in names)
+
+
+def conditions_of(labels: Labels | None, markers: Sequence[Marker], end: float) -> Labels | None:
+    """Give the conditions that the labels name, or else that the markers open. `end` is in seconds."""
+    if labels and labels.conditions:
+        return replace(labels, conditions=spelt_alike(labels.conditions))
+    if not markers:
+        return None
+    markers = sorted(markers, key=lambda marker: marker.time)
+    starts = [marker.time for marker in markers]
+    ends = [
+        marker.time + marker.duration if marker.duration else following
+        for marker, following in zip(markers, [*starts[1:], end], strict=True)
+    ]
+    unrated = np.full((len(markers), 2), np.nan)
+    names = spelt_alike(marker.label for marker in markers)
+    return Labels(np.array(starts), np.array(ends), unrated, conditions=names)
 
 
 def read(
@@ -110,7 +147,7 @@ def pushes(source: Any, rate: float | None, time: Sequence[str]) -> tuple[list[d
     `source` is a Series, a DataFrame with a column for each signal, or {signal: values or (values, timing)}.
     """
     if hasattr(source, "columns"):
-        named = list(_signal_columns(_indexed_by_time(source, time)))
+        named = list(_signal_columns(_indexed_by_time(source, time, required=True)))
     else:
         named = [(source.name, source)] if hasattr(source, "iloc") else list(source.items())
     found = [_push(str(name), given, rate, time) for name, given in named]
@@ -134,10 +171,12 @@ def _signal_columns(table: Any) -> Iterator[tuple[str, Any]]:
     yield from [("acc", table.iloc[:, axes])] if axes else []
 
 
-def _indexed_by_time(table: Any, time: Sequence[str]) -> Any:
-    """The table with its column of times, if it has one, as its index."""
+def _indexed_by_time(table: Any, time: Sequence[str], required: bool = False) -> Any:
+    """Make the table's column of times its index. If `required`, a column that `time` names must be there."""
     header = list(map(str, table.columns))
     at, named = find_time(header, [split_unit(name)[0] for name in header], as_names(time))
+    if required and time and not named:
+        raise AffectuneError(f"the table has no column {time!r} to give its times; it has {listed(header)}")
     if at is None:
         return table
     return table.drop(columns=table.columns[at]).set_axis(_seconds(table.iloc[:, at], split_time(named)[1]))

@@ -12,8 +12,7 @@ import numpy as np
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import Samples
-from affectune.core.kinds import kind_of
-from affectune.core.units import CELSIUS, FAHRENHEIT, MICROSIEMENS, OHMS, clean_unit
+from affectune.core.kinds import CELSIUS, FAHRENHEIT, MICROSIEMENS, OHMS, clean_unit, kind_of
 from affectune.sources.limits import MAX_BODY_RATE, MAX_COLUMNS
 from affectune.sources.stamps import Spacer, place_beats
 

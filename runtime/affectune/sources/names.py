@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from affectune.core.kinds import BODY_SIGNALS, KINDS
-from affectune.core.units import SECONDS, UNITS, clean_unit
+from affectune.core.kinds import BODY_SIGNALS, KINDS, SECONDS, UNITS, clean_unit
 
 # After other names than a temperature's or an acceleration's, these letters are no units: `ppg_g`, `lead_c`.
 LETTERS = {"c": "temp|skt", "f": "temp|skt", "g": "acc|^a?[xyz]$", "gs": "acc"}

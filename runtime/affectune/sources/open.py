@@ -59,7 +59,7 @@ def open_sources(
         source = simulated = Simulated(sensors[0])
         realtime = realtime or simulated.seconds == math.inf
     elif alone == "audio=-" and not sensors[0].person:
-        from affectune.sources.live.raw_sound import RawSound
+        from affectune.sources.live.mic import RawSound
 
         source = RawSound(sensors[0])
     elif alone == "-" and not sensors[0].person:

@@ -13,8 +13,7 @@ from affectune.core.kinds import FACE, KINDS, kind_of
 from affectune.core.profiles import load_profile
 from affectune.core.text import checked_name
 from affectune.model.folder import Model
-from affectune.people.accuracy import Accuracy
-from affectune.people.corrections import Correction
+from affectune.people.corrections import Accuracy, Correction
 from affectune.people.recent import Moment
 from affectune.people.store import Person
 from affectune.people.wearer import Wearer

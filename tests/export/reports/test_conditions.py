@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from affectune.core.items import Estimate
 from affectune.core.labels import Labels
-from affectune.running.conditions import Marker
+from affectune.running.frame import Marker
 from affectune_export.reports.charts import timeline_chart
 from affectune_export.reports.conditions import (
     QUANTITIES,

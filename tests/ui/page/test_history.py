@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from affectune.diary import store
 from affectune.people.store import Person
 from affectune.stream.stream import Stream
-from affectune.ui.page.history import STEPS, ShownRun
+from affectune.ui.page.state import STEPS, ShownRun
 from helpers.diaries import keep, keeping, stretch
 from helpers.readings import empty_row, row, serve
 from helpers.streams import calibrate

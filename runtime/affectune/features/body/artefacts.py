@@ -3,8 +3,7 @@
 import math
 
 from affectune.features.body.baselines import Averages
-from affectune.features.body.cycles import LEAST_LINE, LINE_HERTZ
-from affectune.features.body.peaks import Peaks
+from affectune.features.body.peaks import LEAST_LINE, LINE_HERTZ, Peaks
 
 MEAN_SECONDS = 20.0
 # The log odds of an artefact. They are a logistic regression's, fitted to seated wrists, cyclists whose wave

@@ -14,10 +14,9 @@ import numpy as np
 from affectune.core.errors import AffectuneError
 from affectune.core.items import Samples
 from affectune.features.body.artefacts import KnownRate, MotionArtefact
-from affectune.features.body.cycles import breath_peaks, pulse_peaks
 from affectune.features.body.extractor import NOISY, STARTING
 from affectune.features.body.inbox import Inbox
-from affectune.features.body.peaks import NO_PEAKS, Peaks, qrs_peaks
+from affectune.features.body.peaks import NO_PEAKS, Peaks, breath_peaks, pulse_peaks, qrs_peaks
 
 # A longer hole in the samples starts a new window.
 MAX_GAP_SECONDS = 1.0

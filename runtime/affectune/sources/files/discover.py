@@ -9,8 +9,7 @@ from pathlib import Path
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import TABLE_SUFFIX, owned_name
-from affectune.core.kinds import FACE, KINDS
-from affectune.core.units import clean_unit
+from affectune.core.kinds import FACE, KINDS, clean_unit
 from affectune.sources.files import roles
 from affectune.sources.files.alignment import set_start
 from affectune.sources.files.channels import MARKERS, VIDEO, Channel, marker_channel
@@ -62,7 +61,7 @@ def _sound_channel(path: File, part: str = "") -> Channel:
 def _face_channel(path: File) -> Channel:
     from affectune.core.face import COLUMNS
     from affectune.sources.face.landmarker import Landmarker
-    from affectune.sources.face.video import read_video
+    from affectune.sources.face.tracker import read_video
     from affectune.sources.files.audio import creation_time
 
     read = partial(read_video, path, Landmarker())

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import AXES
+from affectune.core.kinds import parse_scale, parse_span
 from affectune.core.labels import Labels
-from affectune.core.units import parse_scale, parse_span
 from affectune.sources.files.devices import export_format, named_format
 from affectune.sources.files.discover import Found, exports_below, own_files
 from affectune.sources.files.paths import File, on_disk, visible

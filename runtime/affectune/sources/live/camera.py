@@ -15,8 +15,7 @@ from affectune.core.errors import AffectuneError, require
 from affectune.core.face import COLUMNS
 from affectune.core.kinds import FACE
 from affectune.sources.face.landmarker import Landmarker
-from affectune.sources.face.tracker import Tracker
-from affectune.sources.face.video import FORMATS, looks, open_video
+from affectune.sources.face.tracker import FORMATS, Tracker, looks, open_video
 from affectune.sources.live.port import SILENCE_SECONDS, Port
 from affectune.sources.source import Spec
 

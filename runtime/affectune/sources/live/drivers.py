@@ -13,7 +13,7 @@ from affectune.sources.source import Spec
 
 # The sensors that need nothing but what was typed: each kind's module and class.
 PLAIN = {"mic": "mic:Microphone", "camera": "camera:Camera", "lsl": "lsl:LslStream"}
-PLAIN |= {"serial": "serial:SerialBoard", "audio=-": "raw_sound:RawSound"}
+PLAIN |= {"serial": "serial:SerialBoard", "audio=-": "mic:RawSound"}
 
 
 def driver_of(kind: str) -> ModuleType:

@@ -5,8 +5,7 @@ from functools import cache
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log
-from affectune.core.kinds import kind_of
-from affectune.core.units import clean_unit
+from affectune.core.kinds import clean_unit, kind_of
 from affectune.sources.ingest import Conversion, conversion
 from affectune.sources.source import Spec
 

@@ -18,7 +18,7 @@ from urllib.parse import parse_qsl
 
 from affectune.core.errors import AffectuneError, log
 from affectune.core.files import checksum, home_folder, write_atomic
-from affectune.diary.view import STYLE as DIARY_STYLE
+from affectune.diary.days import STYLE as DIARY_STYLE
 from affectune.head.verdict import Verdict
 from affectune.sources.source import Source
 from affectune.stream.calibration import Calibration

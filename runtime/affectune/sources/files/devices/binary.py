@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from affectune.core.errors import AffectuneError, log, require
-from affectune.core.units import clean_unit
+from affectune.core.kinds import clean_unit
 from affectune.sources.files.channels import Channel, Reading, in_blocks, join_axes, marker_channel
 from affectune.sources.files.paths import File, check_file, open_bytes, reading, seekable
 from affectune.sources.files.tables.cells import DATE, is_local, is_unix, parse_unix

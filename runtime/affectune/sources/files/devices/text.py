@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from affectune.core.errors import AffectuneError
-from affectune.core.units import SECONDS, clean_unit
+from affectune.core.kinds import SECONDS, clean_unit
 from affectune.sources.files.channels import Channel, Reading, join_axes, marker_channel
 from affectune.sources.files.paths import File, first_lines, open_text, reading, visible
 from affectune.sources.files.tables.cells import DATE, is_local, parse_unix

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectune.core.errors import AffectuneError
-from affectune.core.units import SECONDS
+from affectune.core.kinds import SECONDS
 from affectune.sources.files.tables import cells
 from affectune.sources.files.tables.cells import CLOCK, DATE, DAY_ALONE, DAY_SECONDS, is_missing
 from affectune.sources.files.tables.reader import HEAD_ROWS, Parser, Table

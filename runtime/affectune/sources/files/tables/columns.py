@@ -9,9 +9,8 @@ import numpy as np
 
 from affectune.core.errors import log
 from affectune.core.items import TABLE_SUFFIX
-from affectune.core.kinds import FACE, KINDS
+from affectune.core.kinds import FACE, KINDS, SECONDS
 from affectune.core.text import name_key
-from affectune.core.units import SECONDS
 from affectune.sources.files.channels import Channel, Mark, Reading, marker_channel
 from affectune.sources.files.tables.cells import DAY_SECONDS, NUMBER, UNIX_SECONDS, is_missing
 from affectune.sources.files.tables.clock import TimeColumn, past_midnight, time_column, time_option

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from affectune.core.units import UNITS, clean_unit
+from affectune.core.kinds import UNITS, clean_unit
 from affectune.sources.files.tables.cells import NUMBER, ONE_GROUP, is_missing, is_value
 from affectune.sources.limits import MAX_COLUMNS
 from affectune.sources.names import split_unit
