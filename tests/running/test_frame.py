@@ -122,3 +122,5 @@ def test_a_table_keeps_its_units_and_dates_as_its_file_does(tmp_path, name, time
 def test_a_tables_time_column_may_be_named():
     table = pd.DataFrame({"Zeit": SECONDS * 1000, "eda": 4 + SECONDS / 50})
     assert affectune.read(table, time="Zeit:ms").time.iloc[-1] == pytest.approx(40, abs=0.5)
+    with pytest.raises(AffectuneError, match="no column 'Ziet:ms'"):
+        affectune.read(table, rate=4, time="Ziet:ms")

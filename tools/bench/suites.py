@@ -47,6 +47,11 @@ def suite(function: Callable[[Bench], Iterable[Row]]) -> Callable:
     return function
 
 
+def move_home(person: Path) -> None:
+    """Calibrate and read in this person's own home from now on, since everyone in one competes for a turn."""
+    os.environ["AFFECTUNE_HOME"] = str(Path(f"home of {person.parent.name} {person.name}").resolve())
+
+
 def each_person(corpus: str) -> Callable:
     """Register a function of (bench, a person's folder) that yields their figures. Its rows are the means."""
 
@@ -55,8 +60,7 @@ def each_person(corpus: str) -> Callable:
         def everyone(bench: Bench) -> Iterator[Row]:
             found = {}
             for person in bench.people(corpus):
-                # Everyone calibrated in one home would compete for a turn.
-                os.environ["AFFECTUNE_HOME"] = str(Path(f"home of {person.name}").resolve())
+                move_home(person)
                 found[person] = dict(figures(bench, person))
             return means(found)
 

@@ -12,7 +12,7 @@ from pandas import DataFrame, Series, read_csv
 import affectune
 from tools.bench.readings import AXES, before_and_after, calibrated, first_seconds, load, score, scored_rows
 from tools.bench.sound import RATE, changed, speech_level
-from tools.bench.suites import Bench, Figures, Row, each_person, suite
+from tools.bench.suites import Bench, Figures, Row, each_person, move_home, suite
 
 # Seconds of ratings. No RAVDESS person has the last, which therefore stands for all.
 LENGTHS = (15, 30, 120)
@@ -23,6 +23,7 @@ USUAL_SECONDS, ADULT_AGE = 20, 18
 
 def read_test(person: Path, seconds: float = LENGTHS[-1], **options: Any) -> DataFrame:
     """Give the scored rows of `test`, after so many seconds of the ratings in `calibration`, or none."""
+    move_home(person)
     signals, labels = load(person / "calibration")
     name = calibrated(signals, first_seconds(labels, seconds), **options) if seconds else None
     return scored_rows(*load(person / "test"), name, **options)
