@@ -104,3 +104,14 @@ def test_one_feeling_held_for_long_is_still_their_voice(data):
         once = np.concatenate([sound[round(start * RATE) : round(end * RATE)] for start, end in spans])
         with Stream("ann") as stream:
             assert shares(heard(stream, np.resize(once, 3 * TURN * RATE)), "ann").min() > 0.9
+
+
+def test_many_calibrated_people_do_not_drown_out_the_one_who_is_named(data):
+    for number in range(1, 9):
+        calibrate(data, f"p0{number}", f"p0{number}")
+    rng, read = np.random.default_rng(0), []
+    for name in (f"p0{number}" for number in range(1, 9)):
+        far = with_noise(in_room(speech(data, name), RATE, 0.4, 2, rng), RATE, 20, 1, rng)
+        with Stream(name) as stream:
+            read.append(shares(heard(stream, far.astype(np.float32)), name))
+    assert np.mean(read) > 0.85

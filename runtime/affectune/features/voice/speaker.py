@@ -38,8 +38,9 @@ _SURE = 0.9
 # Voiceprints nearer than this, squared, are one voice under two names.
 _SAME_VOICE = 0.04
 _KEPT_RUNS = 32
-# Each person's traits, by name.
-Voiceprints = Mapping[str, Mapping[str, np.ndarray]]
+# What a person's calibrations show of them; and each person's, by name.
+Traits = Mapping[str, np.ndarray]
+Voiceprints = Mapping[str, Traits]
 
 
 class Whose(Enum):
@@ -88,7 +89,7 @@ class Turns:
             return
         own = [voiceprints[name] for name in self._people]
         rivals = [each for each in voiceprints.values() if not any(_alike(each, other) for other in own)]
-        self._starts, self._calibration_noise = _starts(own + rivals)
+        self._starts, self._calibration_noise = _starts(own, rivals)
         # Each speaker's probability before any sound, and their voiced seconds of late.
         self._prior = np.bincount(self._starts.speakers, self._starts.probabilities)
         self._spoken = np.zeros(len(self._prior))
@@ -119,19 +120,21 @@ class Turns:
         )
 
 
-def _alike(first: Mapping[str, np.ndarray], second: Mapping[str, np.ndarray]) -> bool:
+def _alike(first: Traits, second: Traits) -> bool:
     apart = first[VOICEPRINT][0] - second[VOICEPRINT][0]
     return apart @ apart < _SAME_VOICE + first[VARIANCES][0] + second[VARIANCES][0]
 
 
-def _starts(voiceprints: Sequence[Mapping[str, np.ndarray]]) -> tuple[Runs, np.ndarray]:
+def _starts(named: Sequence[Traits], rivals: Sequence[Traits]) -> tuple[Runs, np.ndarray]:
     """Give the ways in which a run can start: at each point of a voiceprint, as its owner or as a guest.
 
-    With them comes the logarithm of the noise in which that person calibrated.
+    With them comes the logarithm of the noise in which that person calibrated. All rivals together are as
+    likely as one who is named, or a study's many participants would drown them out.
     """
-    starts, noises = [], []
+    starts, noises, voiceprints = [], [], [*named, *rivals]
     for person, traits in enumerate(voiceprints):
-        for point, variance, odds in zip(traits[VOICEPRINT], traits[VARIANCES], traits[ODDS], strict=True):
+        priors = traits[ODDS] / (1 if person < len(named) else len(rivals))
+        for point, variance, odds in zip(traits[VOICEPRINT], traits[VARIANCES], priors, strict=True):
             starts.append((point, _OWN_VARIANCE + variance, person, odds))
             starts.append((point, _GUEST_VARIANCE + variance, len(voiceprints), odds * _GUEST_ODDS))
             noises += [math.log(traits[NOISE] + _QUIET)] * 2
