@@ -357,3 +357,11 @@ def test_someone_of_whom_only_a_diary_is_left_is_listed_and_shown(quick_cli):
     quick_cli("people", "delete", "ann")
     assert quick_cli("people", "list").stdout == "bob\t1 recording\n"
     assert "not calibrated" in quick_cli("people", "show", "ann", fails=True).stderr
+
+
+def test_merging_an_older_export_does_not_bring_back_what_was_forgotten(tmp_path):
+    keep(marked(stretch(NOON, 0, 60), "breakfast") + marked(stretch(NOON, HOUR, 60), "quarrel"))
+    export_person(Person("ann"), tmp_path / "ann.zip")
+    store.forget(Person("ann").folder, NOON + HOUR - 60, NOON + 2 * HOUR)
+    import_person(tmp_path / "ann.zip", "ann", merge=True)
+    assert seconds_by_day() == {"2026-03-02": 60} and b"quarrel" not in file().read_bytes()

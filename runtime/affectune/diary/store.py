@@ -125,7 +125,8 @@ def _keep(diary: sqlite3.Connection, table: str, entry: Sequence[Any]) -> None:
 def merged(folder: Path, other: Path) -> Iterator[None]:
     """Add the diary in `folder` to that in `other`, which is to replace it. No run changes it meanwhile.
 
-    A ValueError if `other` is damaged, which must not spoil a sound one.
+    What `folder` has forgotten is erased from `other`. A ValueError if `other` is damaged, which must not
+    spoil a sound one.
     """
     with opened(folder, writing=True) as own:
         with opened(other, writing=True, create=(folder / FILE).exists()) as diary:
@@ -134,6 +135,9 @@ def merged(folder: Path, other: Path) -> Iterator[None]:
                 unsound = f"SELECT 1 FROM {table} WHERE ({SOUND[table]}) IS NOT 1"
                 if not whole or diary.execute(unsound).fetchone():
                     raise ValueError("its diary is damaged")
+            for stretch in forgotten(own):
+                _erase(diary, *stretch)
+            for table in TABLES:
                 for entry in own.execute(f"SELECT * FROM {table}"):
                     _keep(diary, table, entry)
         yield
@@ -141,19 +145,22 @@ def merged(folder: Path, other: Path) -> Iterator[None]:
 
 def forget(folder: Path, since: float, until: float) -> int:
     """Erase every entry that touches a stretch of Unix time, leaving no trace in the file. Gives how many."""
-    stretch, erased = {"since": since, "until": until}, 0
     with opened(folder, writing=True) as diary:
-        for table in ("minutes", "notes"):
-            found = f"SELECT run, start {WITHIN.format(table)}"
-            erased += diary.execute(f"DELETE FROM {table} WHERE (run, start) IN ({found})", stretch).rowcount
-        diary.execute(
-            "DELETE FROM runs WHERE run NOT IN (SELECT run FROM minutes UNION SELECT run FROM notes)"
-        )
-        # For a run that still holds some of the stretch in its memory.
+        erased = _erase(diary, since, until)
+        # For a merge, and for a run that still holds some of the stretch in its memory.
         diary.execute("REPLACE INTO forgotten VALUES (?, ?)", (since, min(until, time.time())))
         diary.commit()
         # Deleting overwrites an entry, but not the copies that were left when its page was split.
         diary.execute("VACUUM")
+    return erased
+
+
+def _erase(diary: sqlite3.Connection, since: float, until: float) -> int:
+    stretch, erased = {"since": since, "until": until}, 0
+    for table in ("minutes", "notes"):
+        found = f"SELECT run, start {WITHIN.format(table)}"
+        erased += diary.execute(f"DELETE FROM {table} WHERE (run, start) IN ({found})", stretch).rowcount
+    diary.execute("DELETE FROM runs WHERE run NOT IN (SELECT run FROM minutes UNION SELECT run FROM notes)")
     return erased
 
 
