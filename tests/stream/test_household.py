@@ -187,3 +187,18 @@ def test_raw_sound_on_standard_input_reads_as_its_file(cli, tmp_path):
     assert piped.stdout == stored.stdout and json.loads(piped.stdout.splitlines()[-1])["valence"]
     assert "rate=16000" in rows("audio=-", "a.raw", fails=True).stderr
     assert "sound file" in rows("audio=-,rate=16000", "a.wav", fails=True).stderr
+
+
+@pytest.mark.parametrize("rated", [("ann", "bob"), ("ann",), ("bob",)])
+def test_ratings_in_an_owners_folder_are_nobody_elses(interview, quick_cli, rated):
+    ratings = {name: {"ann": 0.9, "bob": -0.9}[name] for name in rated}
+    for name in ("ann", "bob"):
+        (interview / name).mkdir()
+        (interview / f"{name}.csv").rename(interview / name / "eda.csv")
+    for name, valence in ratings.items():
+        (interview / name / "labels.csv").write_text(f"start,end,valence,arousal\n0,20,{valence},0\n")
+    sources = [f"{interview / name},person={name}" for name in ("ann", "bob")]
+    assert affectune.read(sources).groupby("person").rated_valence.median().dropna().to_dict() == ratings
+    quick_cli("report", *sources, "--out", interview / "a.html", "--table", interview / "a.csv")
+    table = csv.DictReader((interview / "a.csv").read_text().splitlines())
+    assert {row["person"]: float(row["rated_valence"]) for row in table if row["rated_valence"]} == ratings

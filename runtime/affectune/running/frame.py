@@ -9,7 +9,7 @@ import numpy as np
 
 from affectune.core import records
 from affectune.core.errors import AffectuneError, log, require
-from affectune.core.items import AXES, MEASURES, TABLE_SUFFIX, Estimate, Event
+from affectune.core.items import MEASURES, TABLE_SUFFIX, Estimate, Event
 from affectune.core.kinds import SECONDS, kind_of
 from affectune.core.labels import Labels
 from affectune.core.text import name_key
@@ -96,10 +96,10 @@ def read(
     in_memory = isinstance(source, Mapping | pandas.DataFrame | pandas.Series)
     sources = [] if in_memory else [source] if isinstance(source, str | Path) else list(source)
     with Session(replace(options, speakers=speakers, turns=turns), sources) as session:
-        stream, labels = session.stream, None
+        stream = session.stream
         if in_memory:
             session.name_speakers()
-            stream.rest(rest_of(rest, labels))
+            stream.rest(rest_of(rest, None))
             arrays, start = pushes(source, rate, time)
             stream.feed(Event(0.0, "start", {"utc": start}))
             for arguments in arrays:
@@ -108,11 +108,13 @@ def read(
         elif session.open().live and seconds is None:
             raise AffectuneError("a live source never ends; give seconds=, or use a Stream")
         else:
-            rows, labels = (row for rows in session.rows(seconds) for row in rows), session.source.labels()
+            rows = (row for rows in session.rows(seconds) for row in rows)
         frame = pandas.DataFrame(_columns(rows, *stream.column_groups))
         stream.require_rest()
+        people = list(filter(None, stream.people)) if len(stream.people) > 1 else [""]
+        labels = {name: None if in_memory else session.source.labels(name) for name in people}
     moments = (frame["start"] + frame["end"]) / 2 if turns else frame["time"]
-    for name, values in _ratings(labels, markers_among(session.events), moments.to_numpy()).items():
+    for name, values in _ratings(labels, markers_among(session.events), moments, frame["person"]).items():
         frame.insert(frame.columns.get_loc("mood"), name, values)
     frame["utc"] = pandas.to_datetime(frame["utc"].round(3), unit="s", utc=True).dt.round("ms")
     frame.attrs["model"] = stream.model.fingerprint
@@ -133,12 +135,15 @@ def _columns(rows: Iterable[Estimate], encoders: Sequence[str], last: Sequence[s
     return {name: values if name in TEXTS else values.astype(float) for name, values in columns}
 
 
-def _ratings(labels: Labels | None, markers: Sequence[Marker], times: np.ndarray) -> dict[str, Any]:
-    labels = labels or Labels(np.empty(0), np.empty(0), np.empty(0))
-    conditions = (conditions_of(labels, markers, times.max(initial=0)) or labels).conditions_at(times)
+def _ratings(labels: Mapping[str, Labels | None], markers: Sequence[Marker], times: Any, people: Any) -> dict:
+    """Give each row's condition and ratings: its person's, or those under the empty name."""
+    conditions, ratings = np.full(len(times), "", object), np.full((len(times), 2), np.nan)
+    for name, given in labels.items():
+        rows, own = (people == name).to_numpy() | (not name), given or Labels(*np.empty((3, 0)))
+        named = conditions_of(own, markers, times.max()) or own
+        conditions[rows], ratings[rows] = named.conditions_at(times[rows]), own.at(times[rows])
     conditions[conditions == ""] = None
-    rated = {f"rated_{axis}": values for axis, values in zip(AXES, labels.at(times).T, strict=True)}
-    return {"condition": conditions, **rated}
+    return {"condition": conditions, "rated_valence": ratings[:, 0], "rated_arousal": ratings[:, 1]}
 
 
 def pushes(source: Any, rate: float | None, time: Sequence[str]) -> tuple[list[dict[str, Any]], float | None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from affectune.core.errors import AffectuneError, log
 from affectune.core.items import TABLE_SUFFIX, owned_name
 from affectune.core.kinds import FACE, KINDS, clean_unit
+from affectune.core.text import name_key
 from affectune.sources.files import roles
 from affectune.sources.files.alignment import set_start
 from affectune.sources.files.channels import MARKERS, VIDEO, Channel, marker_channel
@@ -109,19 +110,22 @@ class Found:
     labels: File | None = None
     # Unix seconds from which the ratings count, if their folder has a date.
     labels_start: float | None = None
+    # The same two for the sources of each owner, by their `name_key`. These ratings are nobody else's.
+    owned_labels: dict[str, tuple[File, float | None]] = field(default_factory=dict)
     # The start that each recorder's folder states, if it does.
     starts: list[float | None] = field(default_factory=list)
 
     def unread(self) -> list[File]:
         """List what lies in the folders and was not opened."""
-        read = {*self.opened, self.labels}
+        read = {*self.opened, self.labels, *(file for file, _ in self.owned_labels.values())}
         return [path for path in dict.fromkeys(self.entries) if path not in read and not roles.is_ours(path)]
 
     def offers(self, spec: str | Path) -> list[Channel]:
         """List every channel of one source: a folder, a zip, a file or SIGNAL[:UNIT]=FILE[:CHANNEL]."""
         spec, person = split_owner(spec)
         text, start = (str(spec), "") if Path(spec).exists() else roles.split_start(str(spec))
-        path, channels = Path(text), []
+        path, channels, shared = Path(text), [], (self.labels, self.labels_start)
+        self.labels = None if person else self.labels
         if re.match(r"[\w.-]+(:[^=]*)?=", text) and not path.exists():
             channels = self._named(text)
         elif path.is_dir() or is_zip(path):
@@ -133,6 +137,10 @@ class Found:
             channels = [*self._contents([path], Journal()), *self._channels(path, "audio", Journal())]
         else:
             channels = self._file(path, _journal(path.parent))
+        if person:
+            if self.labels:
+                self.owned_labels.setdefault(name_key(person), (self.labels, self.labels_start))
+            self.labels, self.labels_start = shared
         for channel in (*channels, *self.failed):
             if not channel.source:
                 channel.source, channel.person = str(spec), person

@@ -9,6 +9,7 @@ from affectune.core.errors import AffectuneError, log
 from affectune.core.items import Audio, Chunk, Event, Item, Samples, owned_name
 from affectune.core.kinds import BODY_SIGNALS, FACE, KINDS
 from affectune.core.labels import Labels
+from affectune.core.text import name_key
 from affectune.sources.files.alignment import Alignment
 from affectune.sources.files.channels import VIDEO, Channel, first_time, samples, span_error
 from affectune.sources.files.discover import NAMED, PRESUMED, Found, discover
@@ -79,6 +80,7 @@ class Recording(Source):
         self.signals = tuple(self.channels)
         self.markers = [marker for channel in found.markers if channels for marker in self._markers(channel)]
         files = [*found.opened, *filter(None, [found.labels, ratings.sheet])]
+        files += [file for file, _ in found.owned_labels.values()]
         self.paths = tuple(sorted({on_disk(path) for path in files if path.is_file()}))
 
     def _check_channels(self) -> None:
@@ -106,8 +108,13 @@ class Recording(Source):
         log.warning("going on without %s: %s", channel.signal or channel.path.name, error)
 
     def labels(self, person: str = "") -> Labels | None:
-        start = None if self._ratings.sheet else self._found.labels_start
-        if (labels := self._ratings.read(start or self.utc, self._found.labels, self._place, person)) is None:
+        owned, shared = self._found.owned_labels, (self._found.labels, self._found.labels_start)
+        owners = {name_key(channel.person) for channel in self._firsts if channel.person}
+        if owned and not person and len(owners) > 1:
+            log.warning("several people are in this recording, so their own ratings are left out")
+        file, start = owned.get(name_key(person) or (min(owners) if len(owners) == 1 else ""), shared)
+        start = None if self._ratings.sheet else start
+        if (labels := self._ratings.read(start or self.utc, file, self._place, person)) is None:
             return None
         shift = start - self.utc if start and self.utc else 0.0
         # Ratings that reach the signals' first time are on their clock.
