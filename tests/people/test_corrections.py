@@ -85,13 +85,14 @@ def test_a_correction_never_rates_another_voice(heard, rated):
 
 
 def having_heard(heard):
-    """Rows of my voice (m), of another (x), of silence (.), and of silence in which a strap is read (b)."""
+    """Rows of my voice (m; beyond doubt, M), of another (x), of silence (.), and of a strap alone (b)."""
+    sure, heard = [row == "M" for row in heard], heard.lower()
     recent, kinds = Recent(), np.array(list(heard))
     reasons = [{"m": "", "x": ANOTHER_VOICE}.get(row, "no speech") for row in heard]
     rows = Rows(np.zeros((len(heard), 1)), (kinds == "m") * 1.0, ["audio"] * len(heard), reasons)
     read = np.where(np.isin(kinds, ["m", "b"]), 0.1, np.nan)[:, None].repeat(2, axis=1)
     table = FeatureTable(np.arange(1, len(heard) + 1) / 2, {"voice": rows}, {"voice": ("loudness",)})
-    recent.add(table, Reading(read, read, read))
+    recent.add(table, Reading(read, read, read), sure)
     return recent
 
 
@@ -114,6 +115,11 @@ def test_scraps_of_a_guests_speech_that_pass_for_mine_are_not_my_last_turn():
     assert having_heard("mmm" + "." * 20 + "xxxxmmmmmmmmxxxxxxmmm..").moment_at("last", 24) == (0, 1.5, True)
 
 
+def test_a_short_turn_that_is_surely_mine_is_my_last_even_beside_another_voice():
+    assert having_heard("mmm" + "." * 20 + "xxxx...mMM..").moment_at("last", 18) == (15, 16.5, True)
+    assert having_heard("xMMM..").moments() == [(0.5, 2, True)]
+
+
 def talk(stream, *parts):
     """Speak and keep quiet in turn, for so many seconds each."""
     speech, rate = signals()["audio"]
@@ -129,7 +135,7 @@ def test_with_a_microphone_alone_a_plain_rating_is_of_the_talk_that_has_ended(an
         assert stream.rate(-0.5, 0.5) and stream.last_correction().moment == last
         assert (last.start, last.end) == pytest.approx((11, 19), abs=1.5)
         assert stream.rate(0.5, 0.5, at=3) and stream.last_correction().moment == first
-        with pytest.raises(AffectuneError, match="nothing of theirs was read then"):
+        with pytest.raises(AffectuneError, match="nothing surely theirs was read then"):
             stream.rate(0.5, 0.5, at=50)
     stored = {path.name for path in ann.folder.glob("correction-*/*")}
     assert stored == {"features.npz", "labels.csv", "score.json"}

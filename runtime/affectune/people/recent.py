@@ -1,6 +1,7 @@
 """A person's last ten minutes, as features and readings and never as sound, so that they can be rated."""
 
 from collections import deque
+from collections.abc import Sequence
 from numbers import Real
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ CONTEXT_SECONDS = 120.0
 JOINED_SECONDS = 30.0
 # Speech this shortly before another voice is recognised may be the start of that voice's turn.
 UNDECIDED_SECONDS = 2.0
-# A like voice passes for the person now and then, so a turn this short and this near another is not offered.
+# A like voice passes for the person now and then, so a doubtful turn this short and this near another
+# is not offered.
 SCRAP_SECONDS = 4.0
 # A turn outlasts a pause this long.
 PAUSE_SECONDS = 2.0
@@ -30,7 +32,7 @@ PAUSE_SECONDS = 2.0
 MOMENT_SECONDS = 30.0
 # What the microphone gave a row. A voice's reading is held for a while after it stops.
 NOTHING, SPEECH, HELD, OTHER = range(4)
-ROW = np.dtype([("time", "f8"), ("heard", "u1"), ("reading", "f4", 2), ("sd", "f4", 2)])
+ROW = np.dtype([("time", "f8"), ("heard", "u1"), ("sure", "?"), ("reading", "f4", 2), ("sd", "f4", 2)])
 
 
 class Moment(NamedTuple):
@@ -59,9 +61,10 @@ class Recent:
             self._rows = rows[rows["time"] > rows["time"][-1] - MEMORY_SECONDS]
         return self._rows
 
-    def add(self, table: FeatureTable, fused: Reading) -> None:
+    def add(self, table: FeatureTable, fused: Reading, sure: Sequence[bool]) -> None:
+        """Add the next rows. `sure` tells, for each, whether its voice is the person's beyond doubt."""
         readings = fused.estimates.tolist(), fused.deviations.tolist()
-        self._waiting += zip(table.times.tolist(), _heard(table), *readings, strict=True)
+        self._waiting += zip(table.times.tolist(), _heard(table), sure, *readings, strict=True)
         self._loose.append(table)
         if table.times[-1] - self._loose[0].times[0] >= JOINED_SECONDS:
             self._joined.append(join(self._loose))
@@ -86,7 +89,7 @@ class Recent:
     def moments(self) -> list[Moment]:
         """List what can be rated afterwards, in the order of its end."""
         times, heard = self.rows["time"], self.rows["heard"]
-        turns = [turn for turn in self.turns() if not _is_scrap(turn, times[heard == OTHER])]
+        turns = [turn for turn in self.turns() if not self._is_scrap(turn)]
         silent = np.isfinite(self.rows["reading"]).any(axis=1) & np.isin(heard, [NOTHING, OTHER])
         for turn in turns:
             silent &= (times <= turn.start) | (times > turn.end)
@@ -108,9 +111,17 @@ class Recent:
 
         nearest = min(moments, key=distance, default=None)
         if not (nearest and distance(nearest)[0] <= UNDECIDED_SECONDS + ROW_SECONDS):
-            raise AffectuneError("nothing of theirs was read then; only the last ten minutes can be rated")
+            raise AffectuneError(
+                "nothing surely theirs was read then; only the last ten minutes can be rated"
+            )
         start = max(min(time - MOMENT_SECONDS / 2, nearest.end - MOMENT_SECONDS), nearest.start)
         return Moment(start, min(start + MOMENT_SECONDS, nearest.end), nearest.spoken)
+
+    def _is_scrap(self, turn: Moment) -> bool:
+        before, after = turn.start - self.rows["time"], self.rows["time"] - turn.end
+        near = self.rows["heard"][(before < SCRAP_SECONDS) & (after <= SCRAP_SECONDS)]
+        sure = self.rows["sure"][(before < 0) & (after <= 0)].any()
+        return turn.end - turn.start < SCRAP_SECONDS and OTHER in near and not sure
 
 
 def _heard(table: FeatureTable) -> list[int]:
@@ -121,11 +132,6 @@ def _heard(table: FeatureTable) -> list[int]:
         (SPEECH if voiced else HELD) if usable else OTHER if reason == ANOTHER_VOICE else NOTHING
         for reason, usable, voiced in rows
     ]
-
-
-def _is_scrap(turn: Moment, others: np.ndarray) -> bool:
-    beside_another = (others > turn.start - SCRAP_SECONDS) & (others <= turn.end + SCRAP_SECONDS)
-    return turn.end - turn.start < SCRAP_SECONDS and bool(beside_another.any())
 
 
 def _moments(times: np.ndarray, breaks: np.ndarray, spoken: bool) -> list[Moment]:

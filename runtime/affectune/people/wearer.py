@@ -1,6 +1,6 @@
 """One person's running state: everything between their samples and their rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -104,11 +104,14 @@ class Wearer:
             return False
         return not self.person.recordings()
 
-    def rows(self, table: FeatureTable) -> list[dict[str, Any]]:
-        """Read the next rows of the person's features. Gives the fields of each row's `Estimate`."""
+    def rows(self, table: FeatureTable, sure: Sequence[bool]) -> list[dict[str, Any]]:
+        """Read the next rows of the person's features. Gives the fields of each row's `Estimate`.
+
+        `sure` tells, for each row, whether its voice is theirs beyond doubt.
+        """
         self._pipeline.heads = self.heads
         step = self._pipeline.step(table)
-        self.recent.add(table, step.fused)
+        self.recent.add(table, step.fused, sure)
         if fresh := self.corrections[self._first_fresh :]:
             step.fused.estimates[:] = with_fresh_ratings(step.fused.estimates, table.times, fresh)
         rows = row_fields(step, self._tuner.model.blocks)

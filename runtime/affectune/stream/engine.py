@@ -17,7 +17,7 @@ from affectune.core.kinds import BODY_SIGNALS
 from affectune.core.text import name_key
 from affectune.features.bank import RowClock
 from affectune.features.catalogue import TIMBRE
-from affectune.features.voice.speaker import Voiceprints
+from affectune.features.voice.speaker import Voiceprints, Whose
 from affectune.features.voice.voiceprint import VOICEPRINT
 from affectune.model.folder import Model
 from affectune.people.baselines import load_baselines
@@ -234,7 +234,8 @@ class Engine:
             table = self.mutes.blank(wearer.extractors.table(times, sounds[-1]))
             if self.draft:
                 self.draft.keep(table, self.clock.time)
-            by_person.append(wearer.rows(table))
+            sure = [whose is Whose.SURELY_OWN for _, whose in sounds[-1][-len(times) :]]
+            by_person.append(wearer.rows(table, sure or [False] * len(times)))
         estimates = []
         for number, row_time in enumerate(times.tolist()):
             utc, markers = None if self._utc is None else self._utc + row_time, self.markers.until(row_time)
