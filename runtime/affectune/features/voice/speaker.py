@@ -28,11 +28,11 @@ _NOISE_VARIANCE, _NOISE_SECONDS, _QUIET = 0.02, 1.5, 0.004
 # A vector's numbers are not independent, so it counts as only so many dimensions.
 _DIMENSIONS = 34
 # The rate at which a new run starts: for each row, and for each second of pause.
-_RUNS_A_ROW, _RUNS_A_SECOND = 0.02, 0.23
+_RUNS_A_ROW, _RUNS_A_SECOND = 0.02, 0.3
 # A new run goes by who has lately spoken. That fades to 1/e in such a pause; the prior counts as such speech.
 _FORGETTING_SECONDS, _PRIOR_SECONDS = 4.6, 1.0
-# The prior odds of a guest against the person whom they resemble.
-_GUEST_ODDS = 10.0
+# Prior odds: of a guest against the person whom they resemble, and of one who resembles nobody against all.
+_GUEST_ODDS, _STRANGER_ODDS = 10.0, 0.1
 # A row is read if it is likelier someone's than not. From this probability on it teaches their usual voice.
 _SURE = 0.9
 # Voiceprints nearer than this, squared, are one voice under two names.
@@ -115,9 +115,8 @@ class Turns:
         points, variances, speakers, probabilities = self._starts
         favour = (_PRIOR_SECONDS + self._spoken / self._prior) / (_PRIOR_SECONDS + self._spoken.sum())
         noisier = np.maximum(math.log(self._noise + _QUIET) - self._calibration_noise, 0)
-        return Runs(
-            points, variances + _NOISE_VARIANCE * noisier**2, speakers, probabilities * favour[speakers]
-        )
+        vaguer = variances + _NOISE_VARIANCE * noisier**2
+        return Runs(points, vaguer, speakers, probabilities * favour[speakers])
 
 
 def _alike(first: Traits, second: Traits) -> bool:
@@ -131,15 +130,16 @@ def _starts(named: Sequence[Traits], rivals: Sequence[Traits]) -> tuple[Runs, np
     With them comes the logarithm of the noise in which that person calibrated. All rivals together are as
     likely as one who is named, or a study's many participants would drown them out.
     """
-    starts, noises, voiceprints = [], [], [*named, *rivals]
-    for person, traits in enumerate(voiceprints):
-        priors = traits[ODDS] / (1 if person < len(named) else len(rivals))
+    starts, guest = [], len(named) + len(rivals)
+    for person, traits in enumerate([*named, *rivals]):
+        priors, noise = traits[ODDS] / (1 if person < len(named) else len(rivals)), traits[NOISE]
         for point, variance, odds in zip(traits[VOICEPRINT], traits[VARIANCES], priors, strict=True):
-            starts.append((point, _OWN_VARIANCE + variance, person, odds))
-            starts.append((point, _GUEST_VARIANCE + variance, len(voiceprints), odds * _GUEST_ODDS))
-            noises += [math.log(traits[NOISE] + _QUIET)] * 2
-    runs = Runs(*map(np.array, zip(*starts, strict=True)))
-    return runs._replace(probabilities=runs.probabilities / runs.probabilities.sum()), np.array(noises)
+            starts.append((point, _OWN_VARIANCE + variance, person, odds, noise))
+            starts.append((point, _GUEST_VARIANCE + variance, guest, odds * _GUEST_ODDS, noise))
+    stranger_odds = _STRANGER_ODDS * sum(start[-2] for start in starts)
+    starts.append((np.zeros_like(point), _GUEST_VARIANCE, guest, stranger_odds, noise))
+    points, variances, speakers, odds, noises = map(np.array, zip(*starts, strict=True))
+    return Runs(points, variances, speakers, odds / odds.sum()), np.log(noises + _QUIET)
 
 
 def _after(runs: Runs, new_runs: Runs, voiced: Voiced) -> Runs:
@@ -149,9 +149,8 @@ def _after(runs: Runs, new_runs: Runs, voiced: Voiced) -> Runs:
     probabilities[: len(runs.points)] *= goes_on
     probabilities[len(runs.points) :] *= 1 - goes_on
 
-    scatter = (
-        _ROW_VARIANCE * math.exp(-_RELIABILITY_GAIN * voiced.reliability) / voiced.seconds**_SECONDS_POWER
-    )
+    clearness = math.exp(_RELIABILITY_GAIN * voiced.reliability) * voiced.seconds**_SECONDS_POWER
+    scatter = _ROW_VARIANCE / clearness
     errors, spreads = voiced.speaker - points, variances + scatter
     probabilities *= np.exp(-_DIMENSIONS / 2 * (np.log(spreads) + (errors**2).sum(axis=1) / spreads))
 
