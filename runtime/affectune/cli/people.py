@@ -98,7 +98,7 @@ def forget(name: str, since: datetime | None, until: str | None) -> None:
     if until:
         end = (MOMENT(until) + timedelta(days=":" not in until)).timestamp()
     if not (since or until) or start >= end:
-        raise AffectuneError("no stretch is named; give --since, --until, or both in that order")
+        raise AffectuneError("that is no stretch of time; give --since, --until, or both in that order")
     erased = store.forget(person.folder, start, end)
     log.info("Erased %d of the minutes, ratings and markers in %s's diary.", erased, person.name)
 

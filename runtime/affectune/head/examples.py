@@ -46,9 +46,8 @@ def once_each(recordings: Mapping[str, Examples], live: Container[str] = ()) -> 
     kept: dict[str, Examples] = {}
     long: dict[str, Examples] = {}
     for name, examples in reversed(list(recordings.items())):
-        marks = list(
-            zip(examples.times.tolist(), examples.embedding.sum(axis=1).round(4).tolist(), strict=True)
-        )
+        sums = examples.embedding.sum(axis=1).round(4)
+        marks = list(zip(examples.times.tolist(), sums.tolist(), strict=True))
         fresh = np.array([mark not in seen for mark in marks], bool)
         seen.update(marks)
         if len(marks) >= LEAST_SHARED_ROWS:

@@ -39,10 +39,8 @@ class Zero:
     def follow(self, readings: np.ndarray, quality: np.ndarray) -> np.ndarray:
         """Take in rows of shape (rows, 2), each counting by its quality, and give the zero at each."""
         zeros = []
-        for (valence, arousal), seconds in zip(
-            readings.tolist(), (quality * ROW_SECONDS).tolist(), strict=True
-        ):
-            reading = complex(valence, arousal)
+        for (valence, arousal), share in zip(readings.tolist(), quality.tolist(), strict=True):
+            reading, seconds = complex(valence, arousal), share * ROW_SECONDS
             self._recent_seconds = self._recent_seconds * math.exp(-seconds / RECENT_SECONDS) + seconds
             self._recent += (reading - self._recent) * seconds / self._recent_seconds
             seconds *= max(1 - (abs(self._recent) / self._range) ** 2, 0) ** 2

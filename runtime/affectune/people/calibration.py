@@ -168,9 +168,8 @@ def _rated_voice_only(table: FeatureTable, labels: Labels) -> FeatureTable:
     features = dict(table.features)
     for block in (block for block in features if extractor_of(block) == VOICE):
         kept = labels if block == SPEAKER else replace(labels, end=labels.end + PAUSE_SECONDS)
-        features[block] = features[block].emptied(
-            np.isnan(kept.at(table.times, VOICE)).all(axis=1), NO_SIGNAL
-        )
+        unrated = np.isnan(kept.at(table.times, VOICE)).all(axis=1)
+        features[block] = features[block].emptied(unrated, NO_SIGNAL)
     return replace(table, features=features)
 
 
@@ -178,9 +177,8 @@ def _counted_from(start: float, item: Item) -> Item | None:
     if not start:
         return item
     if isinstance(item, Event | Tick):
-        return (
-            replace(item, time=item.time - start) if isinstance(item, Tick) or item.kind == "marker" else None
-        )
+        is_kept = isinstance(item, Tick) or item.kind == "marker"
+        return replace(item, time=item.time - start) if is_kept else None
     _, later = cut(item, count_until(item, start - 1e-5))
     if isinstance(later, Audio):
         return replace(later, start=later.start - start)

@@ -54,6 +54,13 @@ def list_people(uncalibrated: bool = False) -> list["Person"]:
     return [person for person in people if (person.is_stored() if uncalibrated else person.recordings())]
 
 
+def _stored_field(path: Path, name: str) -> object:
+    try:
+        return json.loads(path.read_bytes())[name]
+    except (ValueError, KeyError, TypeError) as error:
+        raise AffectuneError(f"{path} is damaged; delete that one file, and it is written anew") from error
+
+
 class Person:
     """Someone's folder of rated recordings. It need not exist yet, and `name` is matched in any case."""
 
@@ -103,12 +110,7 @@ class Person:
 
     def _check_format(self) -> None:
         marker = self.folder / MARKER
-        try:
-            version = json.loads(marker.read_bytes())["format"] if marker.exists() else FORMAT_VERSION
-        except (ValueError, KeyError, TypeError) as error:
-            raise AffectuneError(
-                f"{marker} is damaged; delete that one file, and it is written anew"
-            ) from error
+        version = _stored_field(marker, "format") if marker.exists() else FORMAT_VERSION
         if version != FORMAT_VERSION:
             raise AffectuneError(f"{self.name} is stored in format {version}; upgrade affectune to open it")
 
@@ -138,14 +140,8 @@ class Person:
 
     def strap(self) -> str | None:
         """Give the address of the Bluetooth strap that they last wore, so that `ble` takes no other."""
-        if not (path := self.folder / STRAP_FILE).exists():
-            return None
-        try:
-            return str(json.loads(path.read_bytes())["address"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise AffectuneError(
-                f"{path} is damaged; delete that one file, and it is written anew"
-            ) from error
+        path = self.folder / STRAP_FILE
+        return str(_stored_field(path, "address")) if path.exists() else None
 
     def remember_strap(self, address: str | None) -> None:
         if address is None or address == self.strap() or not self.recordings():

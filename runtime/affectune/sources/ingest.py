@@ -102,9 +102,8 @@ def refuse_resistance(times: np.ndarray, values: np.ndarray, name: str, source: 
     """
     known = values[np.isfinite(values)]
     ambiguous = re.search("gsr|galvanic", name.lower()) and "conduct" not in name.lower()
-    if (ambiguous and len(known) and median(known) > RARE_CONDUCTANCE) or looks_like_resistance(
-        times, values
-    ):
+    is_high = len(known) and median(known) > RARE_CONDUCTANCE
+    if (ambiguous and is_high) or looks_like_resistance(times, values):
         raise AffectuneError(
             f"{source} is high for conductance, and may be skin resistance; state its unit: {remedy}"
         )

@@ -57,9 +57,7 @@ class Household:
         """Find the wearer of a name, in any letter case."""
         if name is None or name in self.wearers:
             return self.wearers.get(name)
-        return next(
-            (self.wearers[own] for own in self.wearers if own and name_key(own) == name_key(name)), None
-        )
+        return {name_key(own): wearer for own, wearer in self.wearers.items() if own}.get(name_key(name))
 
     def wearer(self, name: str | None = None) -> Wearer:
         """Give the wearer of a name, or else the only one."""

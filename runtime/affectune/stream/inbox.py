@@ -71,10 +71,8 @@ class PushInbox:
         """Take samples of a signal, or of an `owned_name`. Bytes are 16-bit sound; pictures are measured."""
         if isinstance(values, (bytes, bytearray)) and signal.endswith(Audio.signal):
             data = self._odd_bytes.pop(signal, b"") + values
-            values, self._odd_bytes[signal] = (
-                np.frombuffer(data, "<i2", len(data) // 2),
-                data[len(data) // 2 * 2 :],
-            )
+            values = np.frombuffer(data, "<i2", len(data) // 2)
+            self._odd_bytes[signal] = data[values.nbytes :]
         if signal.endswith(FACE) and (pictures := np.asarray(values)).dtype == np.uint8:
             values, times = self._look(signal, pictures, times, rate, now)
             rate = None

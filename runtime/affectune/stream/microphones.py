@@ -31,9 +31,8 @@ class GivenTurns:
         if heard.voiced_frames is not None:
             shares: dict[str, float] = {}
             for start, end, name in self._open:
-                shares[name] = shares.get(name, 0) + max(min(end, last) - max(start, first), 0) / (
-                    last - first
-                )
+                overlap = max(min(end, last) - max(start, first), 0)
+                shares[name] = shares.get(name, 0) + overlap / (last - first)
             ranked = sorted((name for name in shares if shares[name]), key=shares.__getitem__, reverse=True)
             alone = len(ranked) == 1 or (ranked and shares[ranked[1]] < 0.5)
             self._last = Speaker(ranked[0]) if alone else NOBODY
@@ -97,11 +96,8 @@ class Microphones:
     @staticmethod
     def _loudest(owner: str, worn: Mapping[str, list[Heard]]) -> list[Speaker]:
         powers = {name: {row.start: row.power for row in rows} for name, rows in worn.items()}
-        return [
-            Speaker(
-                owner
-                if row.voiced_frames is None
-                else max(worn, key=lambda name: powers[name].get(row.start, 0))
-            )
-            for row in worn[owner]
-        ]
+
+        def loudest(start: float) -> str:
+            return max(worn, key=lambda name: powers[name].get(start, 0))
+
+        return [Speaker(owner if row.voiced_frames is None else loudest(row.start)) for row in worn[owner]]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from affectune.core.items import ANOTHER_VOICE, NO_SIGNAL, Audio, Estimate
+from affectune.core.records import number_names
 from affectune.features.voice.hearing import NO_SPEECH, Heard
 from affectune.features.voice.speaker import Whose
 
@@ -39,11 +40,9 @@ class SpokenTurns:
     def add(self, rows: Sequence[Estimate], sounds: Sequence[tuple[Heard, Whose] | None]) -> list[Estimate]:
         """Take each person's row and sound for the next half second. Gives the turns that it ends."""
         spoken = [
-            (row, heard, whose is not Whose.OTHER and Audio.signal in row.signals)
-            for row, (heard, whose) in (
-                (row, sound) for row, sound in zip(rows, sounds, strict=True) if sound
-            )
-            if heard.voiced_frames is not None
+            (row, sound[0], sound[1] is not Whose.OTHER and Audio.signal in row.signals)
+            for row, sound in zip(rows, sounds, strict=True)
+            if sound and sound[0].voiced_frames is not None
         ]
         row, speech, is_read = max(spoken, key=lambda each: each[2], default=(rows[0], None, False))
         self._last, turn, ended = row, self._turn, []
@@ -94,20 +93,14 @@ def _mean(rows: list[Estimate], weights: list[float]) -> Estimate:
 
     def mean(values: Iterable[float | None]) -> float | None:
         known = [(value, weight) for value, weight in zip(values, weights, strict=True) if value is not None]
-        return (
-            float(np.average([value for value, _ in known], weights=[weight for _, weight in known]))
-            if known
-            else None
-        )
+        total = sum(weight for _, weight in known)
+        return sum(value * weight for value, weight in known) / total if known else None
 
     def means(field: str) -> dict:
         names = dict.fromkeys(name for row in rows for name in getattr(row, field))
         return {name: mean(getattr(row, field).get(name) for row in rows) for name in names}
 
-    axes = {
-        name: mean(getattr(row, name) for row in rows)
-        for name in ("valence", "arousal", "valence_sd", "arousal_sd")
-    }
+    axes = {name: mean(getattr(row, name) for row in rows) for name in number_names(())}
     encoders = {
         name: tuple(mean(row.encoders.get(name, (None, None))[axis] for row in rows) for axis in range(2))
         for name in dict.fromkeys(name for row in rows for name in row.encoders)

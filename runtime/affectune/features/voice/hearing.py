@@ -125,11 +125,9 @@ class Hearing:
         added, kept = row_sums(measured)
         frames = measured.voiced.reshape(-1, FRAMES)
         rows = []
-        for row, (spoken, count) in enumerate(
-            zip(measured.spoken.tolist(), frames.sum(axis=1).tolist(), strict=True)
-        ):
+        for row, count in enumerate(frames.sum(axis=1).tolist()):
             rows.append(heard := Heard(start + row * ROW_SECONDS))
-            self._hold = _HOLD_ROWS + 1 if spoken else max(0, self._hold - 1)
+            self._hold = _HOLD_ROWS + 1 if measured.spoken[row] else max(0, self._hold - 1)
             if not self._hold:
                 continue
             if count > SPOKEN_FRAMES:

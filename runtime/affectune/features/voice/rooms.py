@@ -51,7 +51,6 @@ def _convolve(samples: np.ndarray, response: np.ndarray, lead: int = 0) -> np.nd
     spectrum, step = np.fft.rfft(response.astype(np.float32), size), size - len(response)
     filtered = np.zeros(len(samples) + size, np.float32)
     for first in range(0, len(samples), step):
-        filtered[first : first + size] += np.fft.irfft(
-            np.fft.rfft(samples[first : first + step], size) * spectrum
-        )
+        block = np.fft.rfft(samples[first : first + step], size)
+        filtered[first : first + size] += np.fft.irfft(block * spectrum)
     return filtered[lead : lead + len(samples)]
