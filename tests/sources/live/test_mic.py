@@ -143,6 +143,19 @@ def test_a_buffer_shorter_than_a_row_never_overflows(monkeypatch):
     assert max(card.delays) < 0.09 and not card.bench.ports[0].dropped
 
 
+def test_an_error_that_cannot_describe_itself_is_still_told(monkeypatch):
+    class HostError(OSError):
+        def __str__(self):
+            raise LookupError("the sound server is gone")
+
+    def fail(*_):
+        raise HostError("Unanticipated host error")
+
+    monkeypatch.setattr(Card, "read", fail)
+    with pytest.raises(OSError, match="Unanticipated host error"):
+        listened_to(monkeypatch)
+
+
 def hear_and_rejoin(folder):
     hub.RETRY_SECONDS = 0.05
     noise = np.random.default_rng(0).integers(1000, 20000, RATE // 2).astype(np.int16)

@@ -172,6 +172,12 @@ class Microphone:
         self._clock: AudioClock | None = None
 
     def capture(self, port: Port) -> None:
+        try:
+            self._capture(port)
+        except self._audio.PortAudioError as error:  # Its full text asks the sound server, which may be gone.
+            raise OSError(error.args[0]) from error
+
+    def _capture(self, port: Port) -> None:
         if port.was_connected:  # PortAudio lists devices only when it starts.
             if self._audio._initialized:  # It cannot start while the sound server is down.
                 self._audio._terminate()
