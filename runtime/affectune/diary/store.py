@@ -75,7 +75,8 @@ def opened(folder: Path, writing: bool = False, create: bool = False) -> Iterato
         path.touch(0o600)
     place = f"{path.absolute().as_uri()}?mode=rw" if path.exists() else ":memory:"
     try:
-        with closing(sqlite3.connect(place, BUSY_SECONDS, isolation_level=None, uri=True)) as diary, diary:
+        diary = sqlite3.connect(place, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+        with closing(diary), diary:
             diary.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = 2")
             diary.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             if not (version := diary.execute("PRAGMA user_version").fetchone()[0]):
